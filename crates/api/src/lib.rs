@@ -1,0 +1,1 @@
+//! Nomad's JSON, and its conversion to and from the model. Internal to Bowline.

@@ -1,0 +1,1 @@
+//! Reads agent configuration. Internal to Bowline.

@@ -1,0 +1,1 @@
+//! Namespaces, mounts, cgroups and processes. Internal to Bowline.

@@ -1,0 +1,1 @@
+//! Domain types and their rules. Internal to Bowline.

@@ -1,0 +1,1 @@
+//! Links, addresses, routes, nftables and conntrack. Internal to Bowline.

@@ -1,0 +1,1 @@
+//! An allocation's network sandbox. Internal to Bowline.

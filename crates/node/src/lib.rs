@@ -1,0 +1,1 @@
+//! Runs the allocations assigned to one machine. Internal to Bowline.

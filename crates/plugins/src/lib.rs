@@ -1,0 +1,1 @@
+//! The built-in CNI plugins. Internal to Bowline.

@@ -1,0 +1,1 @@
+//! Cluster state, scheduling and the HTTP API. Internal to Bowline.

@@ -1,0 +1,1 @@
+//! Supervises one task process. Internal to Bowline.

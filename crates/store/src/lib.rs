@@ -1,0 +1,1 @@
+//! Durable, versioned records. Internal to Bowline.

@@ -1,0 +1,11 @@
+//! Test hosts made of namespaces. Internal to Bowline.
+//!
+//! A test that touches the kernel wraps its body in [`isolated`].
+
+mod host;
+mod isolation;
+mod wait;
+
+pub use host::{HOST_IP, HOST_IP2, HOST_IPV6, Host, PEER_IP, PEER_IP2, PEER_IPV6, require};
+pub use isolation::isolated;
+pub use wait::{eventually, wait_until};
