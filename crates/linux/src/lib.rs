@@ -1,1 +1,5 @@
 //! Namespaces, mounts, cgroups and processes. Internal to Bowline.
+
+#![allow(unsafe_code)]
+
+pub mod fs;
