@@ -1,1 +1,3 @@
 //! Nomad's JSON, and its conversion to and from the model. Internal to Bowline.
+
+pub mod job;
