@@ -1,1 +1,74 @@
 //! Domain types and their rules. Internal to Bowline.
+//!
+//! These types are strict, and their JSON is the stored form. Nomad's JSON stays in `api`.
+
+mod allocation;
+mod change;
+mod constraint;
+pub mod driver;
+mod duration;
+mod evaluation;
+mod id;
+mod job;
+mod network;
+mod node;
+mod policy;
+mod port_set;
+pub mod protocol;
+mod signal;
+mod status;
+mod text;
+mod version;
+mod word;
+
+pub use allocation::{AllocatedPort, Allocation, Desired, Grant, Rescheduling};
+pub use change::{AllocSpec, ServerOnly, Shape, TaskShape, TaskTuning, classify};
+pub use constraint::{Constraint, Operator};
+pub use driver::{Capability, Driver, NamespaceMode};
+pub use duration::{InvalidDuration, format_duration, parse_duration};
+pub use evaluation::{EvalStatus, Evaluation, PlacementFailure, Trigger};
+pub use id::{AllocId, ClusterId, EvalId, GroupName, InvalidName, JobId, NodeId, TaskName};
+pub use jiff::Timestamp;
+pub use job::{Group, Job, JobKind, JobVersion, LogLimits, Resources, Task};
+pub use network::{Dns, Network, NetworkMode, Port};
+pub use node::{Capacity, HostNetwork, Node, Support};
+pub use policy::{DelayFunction, ReschedulePolicy, RestartMode, RestartPolicy};
+pub use port_set::{InvalidPorts, PortSet};
+pub use signal::Signal;
+pub use status::{
+    AllocAddress, AllocStatus, ClientStatus, EventKind, TaskEvent, TaskExit, TaskPhase, TaskState,
+};
+pub use text::Text;
+pub use version::{VersionRange, VersionSyntax};
+pub use word::Word;
+use word::words;
+
+use serde::{Deserialize, Serialize};
+
+/// The number of a commit to the server's store; also `X-Nomad-Index`.
+pub type Index = u64;
+
+/// The only namespace, and the name of the default node pool and host network.
+pub const DEFAULT: &str = "default";
+
+/// The Nomad release whose job files and API Bowline follows.
+pub const NOMAD_VERSION: &str = "1.11.3";
+
+/// When a record was made and last changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamps {
+    pub create_index: Index,
+    pub modify_index: Index,
+    pub create_time: Timestamp,
+    pub modify_time: Timestamp,
+}
+
+impl Stamps {
+    /// Records a write. The first one is the creation.
+    pub fn touch(&mut self, index: Index, now: Timestamp) {
+        if self.create_index == 0 {
+            (self.create_index, self.create_time) = (index, now);
+        }
+        (self.modify_index, self.modify_time) = (index, now);
+    }
+}

@@ -1,0 +1,94 @@
+//! One copy of a group, placed on a node.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AllocId, AllocStatus, EvalId, GroupName, Index, JobId, NodeId, Stamps, Timestamp};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Allocation {
+    pub id: AllocId,
+    /// The evaluation that placed it, or last updated it in place.
+    pub eval_id: EvalId,
+    pub job_id: JobId,
+    /// The `index` of the job version that it runs.
+    pub job_index: Index,
+    pub group: GroupName,
+    /// Which of the group's `count` it is: `NOMAD_ALLOC_INDEX`.
+    pub ordinal: u32,
+    pub node_id: NodeId,
+    pub grant: Grant,
+    pub desired: Desired,
+    /// The allocation that this one replaces, and the one that replaced it.
+    pub previous: Option<AllocId>,
+    pub next: Option<AllocId>,
+    /// The failures that led to this one, oldest first.
+    pub reschedulings: Vec<Rescheduling>,
+    pub status: AllocStatus,
+    pub stamps: Stamps,
+}
+
+impl Allocation {
+    /// Such as `web.app[0]`.
+    pub fn name(&self) -> String {
+        format!("{}.{}[{}]", self.job_id, self.group, self.ordinal)
+    }
+
+    /// Whether it holds its grant. One that is told to stop gives it up at once; its node makes
+    /// the next holder of a port wait.
+    pub fn is_live(&self) -> bool {
+        self.desired == Desired::Run && !self.status.client.is_terminal()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Desired {
+    Run,
+    Stop { reason: String },
+}
+
+/// The part of a node that an allocation was given.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grant {
+    pub cpu_mhz: u64,
+    pub memory_mb: u64,
+    pub disk_mb: u64,
+    /// Whether it takes one of the bridge's addresses.
+    pub bridge_address: bool,
+    /// By label.
+    pub ports: BTreeMap<String, AllocatedPort>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AllocatedPort {
+    pub host_ip: IpAddr,
+    pub host_port: u16,
+    pub to: Option<u16>,
+    /// Published on every address of the node, so it takes the number on all of them.
+    pub everywhere: bool,
+}
+
+impl AllocatedPort {
+    /// The port that the task listens on.
+    pub fn inner(&self) -> u16 {
+        self.to.unwrap_or(self.host_port)
+    }
+
+    pub fn collides_with(&self, other: &Self) -> bool {
+        self.host_port == other.host_port
+            && (self.everywhere || other.everywhere || self.host_ip == other.host_ip)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rescheduling {
+    pub time: Timestamp,
+    pub failed: AllocId,
+    pub failed_on: NodeId,
+    /// How long was waited after the failure.
+    pub delay: Duration,
+}

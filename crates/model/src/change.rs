@@ -1,0 +1,156 @@
+//! Sorts every field of a job by what editing it does.
+//!
+//! [`classify`] names each field, with no `..`, so a new one does not compile until it is sorted.
+//! A node is sent only an [`AllocSpec`], and builds sandboxes and processes from its `replace`
+//! half, so nothing that shapes a running task can escape the comparison.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Constraint, Driver, Group, GroupName, Job, JobId, JobKind, LogLimits, Network,
+    ReschedulePolicy, Resources, RestartPolicy, Signal, Task, TaskName, Text,
+};
+
+/// All that a node knows of a group.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AllocSpec {
+    pub replace: Shape,
+    pub in_place: BTreeMap<TaskName, TaskTuning>,
+}
+
+/// Any difference here needs a new allocation.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    pub job_id: JobId,
+    pub job_name: String,
+    pub region: String,
+    pub kind: JobKind,
+    pub group: GroupName,
+    pub network: Network,
+    pub disk_mb: u32,
+    pub tasks: BTreeMap<TaskName, TaskShape>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskShape {
+    pub driver: Driver,
+    pub user: Option<String>,
+    pub env: BTreeMap<String, Text>,
+    /// The task's over the group's over the job's.
+    pub meta: BTreeMap<String, Text>,
+    pub resources: Resources,
+    pub logs_disabled: bool,
+}
+
+/// Takes effect on a task that keeps running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskTuning {
+    pub restart: RestartPolicy,
+    pub log_limits: LogLimits,
+    pub kill_signal: Option<Signal>,
+    pub kill_timeout: Duration,
+}
+
+/// Decides how many allocations run, and where. Nodes never see it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ServerOnly<'a> {
+    pub stop: bool,
+    pub priority: u8,
+    pub count: u32,
+    pub datacenters: &'a [String],
+    pub node_pool: &'a str,
+    /// Kept apart because `distinct_*` here spans the job's groups.
+    pub job_constraints: &'a [Constraint],
+    /// The group's and its tasks'.
+    pub group_constraints: Vec<&'a Constraint>,
+    pub reschedule: ReschedulePolicy,
+}
+
+#[deny(unused_variables)]
+pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a>) {
+    let Job {
+        id,
+        name: job_name,
+        region,
+        kind,
+        stop,
+        priority,
+        datacenters,
+        node_pool,
+        constraints: job_constraints,
+        meta: job_meta,
+        groups: _each_is_classified_alone,
+    } = job;
+    let Group {
+        name: group_name,
+        count,
+        constraints: group_constraints,
+        meta: group_meta,
+        network,
+        disk_mb,
+        restart: _merged_into_each_task,
+        reschedule,
+        tasks,
+    } = group;
+
+    let mut server_only = ServerOnly {
+        stop: *stop,
+        priority: *priority,
+        count: *count,
+        datacenters,
+        node_pool,
+        job_constraints,
+        group_constraints: group_constraints.iter().collect(),
+        reschedule: *reschedule,
+    };
+    let mut replace = Shape {
+        job_id: id.clone(),
+        job_name: job_name.clone(),
+        region: region.clone(),
+        kind: *kind,
+        group: group_name.clone(),
+        network: network.clone(),
+        disk_mb: *disk_mb,
+        tasks: BTreeMap::new(),
+    };
+    let mut in_place = BTreeMap::new();
+
+    for task in tasks {
+        let Task {
+            name,
+            driver,
+            user,
+            env,
+            meta,
+            constraints,
+            resources,
+            restart,
+            logs_disabled,
+            log_limits,
+            kill_signal,
+            kill_timeout,
+        } = task;
+        let meta = [job_meta, group_meta, meta].into_iter().flatten();
+        let shape = TaskShape {
+            driver: driver.clone(),
+            user: user.clone(),
+            env: env.clone(),
+            meta: meta.map(|(key, value)| (key.clone(), value.clone())).collect(),
+            resources: *resources,
+            logs_disabled: *logs_disabled,
+        };
+        let tuning = TaskTuning {
+            restart: *restart,
+            log_limits: *log_limits,
+            kill_signal: *kill_signal,
+            kill_timeout: *kill_timeout,
+        };
+        replace.tasks.insert(name.clone(), shape);
+        in_place.insert(name.clone(), tuning);
+        server_only.group_constraints.extend(constraints);
+    }
+    (AllocSpec { replace, in_place }, server_only)
+}

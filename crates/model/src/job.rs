@@ -1,0 +1,92 @@
+//! A job, with every default filled in.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Constraint, Driver, GroupName, Index, JobId, Network, ReschedulePolicy, RestartPolicy, Signal,
+    TaskName, Text, Timestamp,
+};
+
+/// A job as it was submitted once. It never changes; allocations refer to it by `index`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobVersion {
+    pub job: Job,
+    /// Counts from 0, and starts again after a purge.
+    pub number: u64,
+    /// The commit that stored it: Nomad's `JobModifyIndex`. Never used twice.
+    pub index: Index,
+    pub submitted: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Job {
+    pub id: JobId,
+    pub name: String,
+    pub region: String,
+    pub kind: JobKind,
+    pub stop: bool,
+    pub priority: u8,
+    /// Names, in which `*` matches any run of characters.
+    pub datacenters: Vec<String>,
+    /// A pool's name, or `all`.
+    pub node_pool: String,
+    pub constraints: Vec<Constraint>,
+    pub meta: BTreeMap<String, Text>,
+    pub groups: Vec<Group>,
+}
+
+impl Job {
+    pub fn group(&self, name: &GroupName) -> Option<&Group> {
+        self.groups.iter().find(|group| group.name == *name)
+    }
+}
+
+crate::words! {
+    JobKind { Service = "service", Batch = "batch" }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Group {
+    pub name: GroupName,
+    pub count: u32,
+    pub constraints: Vec<Constraint>,
+    pub meta: BTreeMap<String, Text>,
+    pub network: Network,
+    pub disk_mb: u32,
+    /// What its tasks' policies were merged over; only theirs take effect.
+    pub restart: RestartPolicy,
+    pub reschedule: ReschedulePolicy,
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Task {
+    pub name: TaskName,
+    pub driver: Driver,
+    pub user: Option<String>,
+    pub env: BTreeMap<String, Text>,
+    pub meta: BTreeMap<String, Text>,
+    pub constraints: Vec<Constraint>,
+    pub resources: Resources,
+    pub restart: RestartPolicy,
+    pub logs_disabled: bool,
+    pub log_limits: LogLimits,
+    /// `None` leaves the choice to the driver.
+    pub kill_signal: Option<Signal>,
+    pub kill_timeout: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Resources {
+    pub cpu_mhz: u32,
+    pub memory_mb: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogLimits {
+    pub max_files: u32,
+    pub max_file_size_mb: u32,
+}

@@ -1,0 +1,82 @@
+//! What a node and its server say to each other.
+//!
+//! Messages carry state, never events, so one that is lost or repeated does no harm.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AllocId, AllocSpec, AllocStatus, ClusterId, Grant, Index, Node};
+
+/// Raised only when an older peer could not understand a message.
+pub const VERSION: u32 = 1;
+
+/// The largest message, in bytes of JSON.
+pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FromNode {
+    /// The first message, sent again whenever the node changes.
+    Describe {
+        protocol: u32,
+        node: Box<Node>,
+    },
+    Report(BTreeMap<AllocId, AllocStatus>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FromServer {
+    Assign(Assignment),
+    /// The last message of a connection.
+    Refuse {
+        reason: String,
+    },
+}
+
+/// Orders assignments, so that an empty or restored store cannot stop a node's tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Generation {
+    pub cluster: ClusterId,
+    /// Raised when the store is restored from a backup.
+    pub epoch: u64,
+    pub index: Index,
+}
+
+impl Generation {
+    pub fn may_follow(&self, earlier: &Self) -> bool {
+        self.cluster == earlier.cluster
+            && (self.epoch, self.index) >= (earlier.epoch, earlier.index)
+    }
+}
+
+/// Everything that a node should have. What it has and is not named here, it removes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub generation: Generation,
+    /// The allocations that the server has not yet heard to be over.
+    pub groups: Vec<AssignedGroup>,
+    /// Allocations that are over, and whose logs are still wanted.
+    pub finished: BTreeSet<AllocId>,
+}
+
+/// Allocations of one version of one group, which share its spec.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AssignedGroup {
+    pub spec: AllocSpec,
+    pub allocations: Vec<AssignedAlloc>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AssignedAlloc {
+    pub id: AllocId,
+    pub ordinal: u32,
+    pub grant: Grant,
+    pub stop: bool,
+    /// The allocation that must be over before this one starts.
+    pub previous: Option<AllocId>,
+    /// Whether the server has heard from the node about it. If so and the node has no record,
+    /// the node lost its state, and the allocation must not be run a second time.
+    pub reported: bool,
+}
