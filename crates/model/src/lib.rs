@@ -30,7 +30,7 @@ pub use evaluation::{EvalStatus, Evaluation, PlacementFailure, Trigger};
 pub use id::{AllocId, ClusterId, EvalId, GroupName, InvalidName, JobId, NodeId, TaskName};
 pub use jiff::Timestamp;
 pub use job::{Group, Job, JobKind, JobVersion, LogLimits, Resources, Task};
-pub use network::{Dns, Network, NetworkMode, Port};
+pub use network::{Dns, HOSTNAME_RULE, Network, NetworkMode, Port, is_hostname, is_resolver_word};
 pub use node::{Capacity, HostNetwork, Node, Support};
 pub use policy::{DelayFunction, ReschedulePolicy, RestartMode, RestartPolicy};
 pub use port_set::{InvalidPorts, PortSet};

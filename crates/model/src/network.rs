@@ -43,3 +43,16 @@ pub struct Dns {
     pub searches: Vec<Text>,
     pub options: Vec<Text>,
 }
+
+pub const HOSTNAME_RULE: &str =
+    "Use at most 64 letters, digits, \"-\" and \"_\", in parts joined by single dots.";
+
+pub fn is_hostname(text: &str) -> bool {
+    let legal = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    text.len() <= 64 && text.split('.').all(|label| !label.is_empty() && label.chars().all(legal))
+}
+
+/// Whether it stays one word in resolv.conf.
+pub fn is_resolver_word(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_graphic() && !"#;".contains(c))
+}

@@ -1,0 +1,81 @@
+//! The `constraint` block.
+
+use model::{Constraint, Node, Operator, Text, VersionRange, VersionSyntax};
+
+use super::field::Field;
+use crate::job as wire;
+
+const MAX_CONSTRAINTS: usize = 1000;
+
+/// The constraints of the job, group or task at `owner`.
+pub(super) fn read_all(constraints: &[wire::Constraint], owner: &Field) -> Vec<Constraint> {
+    let items = owner.key("Constraints").items("constraints", constraints, MAX_CONSTRAINTS);
+    items.into_iter().map(|(constraint, at)| read(constraint, &at)).collect()
+}
+
+fn read(constraint: &wire::Constraint, at: &Field) -> Constraint {
+    let wire::Constraint { l_target, r_target, operand } = constraint;
+    let operator = match operand.as_str() {
+        "" | "==" | "is" => Operator::Equal,
+        "not" => Operator::NotEqual,
+        "set_contains_all" => Operator::SetContains,
+        word => at.key("Operand").word("constraint operator", word),
+    };
+    let (attribute, value) = (Text::from(l_target), Text::from(r_target));
+    check_reference(&attribute, &at.key("LTarget"));
+    check_reference(&value, &at.key("RTarget"));
+    if l_target.is_empty() && operator != Operator::DistinctHosts {
+        at.error("the constraint has no `attribute`", None);
+    }
+    if value.as_reference().is_none()
+        && let Some(cause) = value_fault(operator, r_target)
+    {
+        at.key("RTarget").error(format!("the value {r_target:?} of `{operator}` {cause}"), None);
+    }
+    Constraint { attribute, operator, value }
+}
+
+fn value_fault(operator: Operator, value: &str) -> Option<String> {
+    let unless = |valid: bool, cause: &str| (!valid).then(|| cause.to_owned());
+    let range = |syntax| {
+        let valid = VersionRange::parse(value, syntax).is_some();
+        unless(valid, "is not a version range such as \">= 1.2, < 2\"")
+    };
+    match operator {
+        Operator::Regexp => regex_lite::Regex::new(value)
+            .err()
+            .map(|cause| format!("is not a regular expression: {cause}")),
+        Operator::Version => range(VersionSyntax::Loose),
+        Operator::Semver => range(VersionSyntax::Semver),
+        Operator::IsSet | Operator::IsNotSet => {
+            unless(value.is_empty(), "would be ignored; remove it")
+        }
+        Operator::DistinctHosts => {
+            unless(["", "true", "false"].contains(&value), "must be true or false")
+        }
+        Operator::DistinctProperty => unless(
+            value.is_empty() || value.parse::<u32>().is_ok_and(|count| count > 0),
+            "must be a count of 1 or more",
+        ),
+        Operator::SetContains | Operator::SetContainsAny => unless(!value.is_empty(), "is empty"),
+        Operator::Equal
+        | Operator::NotEqual
+        | Operator::Less
+        | Operator::LessOrEqual
+        | Operator::Greater
+        | Operator::GreaterOrEqual => None,
+    }
+}
+
+/// A reference that no node could ever have is a slip, not a reason to stay blocked.
+fn check_reference(text: &Text, at: &Field) {
+    let Some(name) = text.as_reference() else { return };
+    match name.trim().split_once('.').unwrap_or((name, "")) {
+        ("attr" | "meta", key) if !key.is_empty() => {}
+        ("node", field) if Node::FIELDS.contains(&field) => {}
+        ("node", field) => at.unknown("node field", field, Node::FIELDS.into_iter()),
+        (root, _) => {
+            at.unknown("kind of node property", root, ["attr", "meta", "node"].into_iter())
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! The `group` block.
+
+use std::collections::BTreeSet;
+
+use model::{JobKind, ReschedulePolicy, RestartPolicy};
+
+use super::field::{Field, given};
+use super::job::{MAX_COUNT, NO_DRAINING, USE_CONSTRAINT};
+use super::task::{NO_CONSUL, NO_SERVICES, NO_VOLUMES};
+use super::{constraint, network, policy, task};
+use crate::job as wire;
+
+const MAX_TASKS: usize = 100;
+const DEFAULT_DISK_MB: u32 = 300;
+
+pub(super) fn read(
+    group: &wire::TaskGroup,
+    kind: JobKind,
+    job_reschedule: ReschedulePolicy,
+    at: &Field,
+) -> Option<model::Group> {
+    let wire::TaskGroup {
+        name,
+        count,
+        constraints,
+        affinities,
+        tasks,
+        spreads,
+        volumes,
+        restart_policy,
+        disconnect,
+        reschedule_policy,
+        ephemeral_disk,
+        update,
+        migrate,
+        networks,
+        meta,
+        services,
+        shutdown_delay,
+        stop_after_client_disconnect: stop_after,
+        max_client_disconnect: max_disconnect,
+        scaling,
+        consul,
+        prevent_reschedule_on_lost: stay_lost,
+    } = group;
+
+    let one_machine = "Remove it: the server and the node are one process.";
+    let first_volume = format!("Volumes.{}", volumes.keys().next().map_or("", String::as_str));
+    at.refuse_used(&[
+        (!affinities.is_empty(), "Affinities[0]", "affinity", USE_CONSTRAINT),
+        (!spreads.is_empty(), "Spreads[0]", "spread", USE_CONSTRAINT),
+        (!volumes.is_empty(), &first_volume, "volume", NO_VOLUMES),
+        (!services.is_empty(), "Services[0]", "service", NO_SERVICES),
+        (given(migrate).is_some(), "Migrate", "migrate", NO_DRAINING),
+        (given(shutdown_delay).is_some(), "ShutdownDelay", "shutdown_delay", "Remove it."),
+        (scaling.is_some(), "Scaling", "scaling", "Change `count` instead."),
+        (task::asks_for_consul(consul), "Consul", "consul", NO_CONSUL),
+        (given(disconnect).is_some(), "Disconnect", "disconnect", one_machine),
+        (
+            given(stop_after).is_some(),
+            "StopAfterClientDisconnect",
+            "stop_after_client_disconnect",
+            one_machine,
+        ),
+        (
+            given(max_disconnect).is_some(),
+            "MaxClientDisconnect",
+            "max_client_disconnect",
+            one_machine,
+        ),
+        (
+            given(stay_lost).is_some(),
+            "PreventRescheduleOnLost",
+            "prevent_reschedule_on_lost",
+            one_machine,
+        ),
+    ]);
+    policy::refuse_rolling_update(update.as_ref(), &at.key("Update"));
+
+    let name = at.key("Name").name("group name", name.as_deref().unwrap_or(""));
+    let count = count.map_or(1, |n| at.key("Count").number("count", n, 0..=MAX_COUNT));
+    let constraints = constraint::read_all(constraints, at);
+    let meta = at.key("Meta").variables(meta);
+    let network = network::read(networks, &at.key("Networks"));
+    let disk_mb = read_disk(ephemeral_disk.as_ref(), &at.key("EphemeralDisk"));
+    let restart = policy::merge_restart(
+        RestartPolicy::default_for(kind),
+        restart_policy.as_ref(),
+        &at.key("RestartPolicy"),
+    );
+    let at_reschedule = at.key("ReschedulePolicy");
+    let reschedule =
+        policy::merge_reschedule(job_reschedule, reschedule_policy.as_ref(), &at_reschedule);
+    let tasks = read_tasks(tasks, restart, disk_mb, at);
+    Some(model::Group {
+        name: name?,
+        count,
+        constraints,
+        meta,
+        network,
+        disk_mb,
+        restart,
+        reschedule,
+        tasks,
+    })
+}
+
+fn read_disk(disk: Option<&wire::EphemeralDisk>, at: &Field) -> u32 {
+    let Some(wire::EphemeralDisk { sticky, migrate, size_mb }) = disk else {
+        return DEFAULT_DISK_MB;
+    };
+    let cure = "Remove it: a new allocation starts with an empty directory.";
+    at.refuse_used(&[
+        (given(sticky).is_some(), "Sticky", "ephemeral_disk.sticky", cure),
+        (given(migrate).is_some(), "Migrate", "ephemeral_disk.migrate", cure),
+    ]);
+    size_mb.map_or(DEFAULT_DISK_MB, |size| at.key("SizeMB").number("size", size, 10..=u32::MAX))
+}
+
+fn read_tasks(
+    tasks: &[wire::Task],
+    restart: RestartPolicy,
+    disk_mb: u32,
+    group: &Field,
+) -> Vec<model::Task> {
+    if tasks.is_empty() {
+        group.error("the group has no `task`", None);
+    }
+    let mut names = BTreeSet::new();
+    let mut read = Vec::new();
+    for (task, at) in group.key("Tasks").items("tasks", tasks, MAX_TASKS) {
+        let Some(task) = task::read(task, restart, &at) else { continue };
+        at.key("Name").unique("task name", task.name.as_str(), &mut names);
+        let logs_mb =
+            u64::from(task.log_limits.max_files) * u64::from(task.log_limits.max_file_size_mb);
+        if !task.logs_disabled && logs_mb >= u64::from(disk_mb) {
+            at.key("LogConfig").error(
+                format!("log storage ({logs_mb} MB) must be less than the group's disk ({disk_mb} MB)"),
+                "Lower `max_files` or `max_file_size` in `logs`, or raise `size` in `ephemeral_disk`."
+                    .to_owned(),
+            );
+        }
+        read.push(task);
+    }
+    read
+}

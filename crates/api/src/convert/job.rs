@@ -1,0 +1,168 @@
+//! The `job` block.
+
+use std::collections::BTreeSet;
+
+use model::{DEFAULT, JobKind, ReschedulePolicy};
+
+use super::field::{Field, given};
+use super::{constraint, group, policy};
+use crate::job as wire;
+
+const MAX_GROUPS: usize = 1000;
+
+/// The most allocations that one job may ask for.
+pub(super) const MAX_COUNT: u32 = 50_000;
+
+pub(super) const USE_CONSTRAINT: &str = "Remove it, or use a `constraint`.";
+pub(super) const NO_DRAINING: &str = "Remove it: nodes are not drained.";
+
+pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
+    let wire::Job {
+        region,
+        namespace,
+        id,
+        name,
+        r#type,
+        priority,
+        all_at_once,
+        datacenters,
+        node_pool,
+        constraints,
+        affinities,
+        task_groups,
+        update,
+        multiregion,
+        spreads,
+        periodic,
+        parameterized_job,
+        reschedule,
+        migrate,
+        meta,
+        ui,
+        stop,
+        parent_id,
+        dispatched,
+        dispatch_idempotency_token,
+        payload,
+        consul_namespace,
+        vault_namespace,
+        version_tag,
+        // The server writes these; they come back when an inspected job is submitted again.
+        nomad_token_id: _,
+        status: _,
+        status_description: _,
+        stable: _,
+        version: _,
+        submit_time: _,
+        create_index: _,
+        modify_index: _,
+        job_modify_index: _,
+    } = job;
+
+    let no_dispatch = "Remove it: jobs are not dispatched.";
+    at.refuse_used(&[
+        (given(all_at_once).is_some(), "AllAtOnce", "all_at_once", "Remove it."),
+        (!affinities.is_empty(), "Affinities[0]", "affinity", USE_CONSTRAINT),
+        (!spreads.is_empty(), "Spreads[0]", "spread", USE_CONSTRAINT),
+        (multiregion.is_some(), "Multiregion", "multiregion", "Submit the job to each region."),
+        (periodic.is_some(), "Periodic", "periodic", "Start a batch job from a timer instead."),
+        (parameterized_job.is_some(), "ParameterizedJob", "parameterized", "Use `-var` instead."),
+        (given(migrate).is_some(), "Migrate", "migrate", NO_DRAINING),
+        (given(parent_id).is_some(), "ParentID", "ParentID", no_dispatch),
+        (*dispatched, "Dispatched", "Dispatched", no_dispatch),
+        (
+            given(dispatch_idempotency_token).is_some(),
+            "DispatchIdempotencyToken",
+            "DispatchIdempotencyToken",
+            no_dispatch,
+        ),
+        (given(payload).is_some(), "Payload", "Payload", no_dispatch),
+        (given(consul_namespace).is_some(), "ConsulNamespace", "ConsulNamespace", "Remove it."),
+        (given(vault_namespace).is_some(), "VaultNamespace", "VaultNamespace", "Remove it."),
+        (given(version_tag).is_some(), "VersionTag", "VersionTag", "Remove it."),
+    ]);
+    if let Some(namespace) = given(namespace).filter(|namespace| *namespace != DEFAULT) {
+        let cure = "Remove `namespace`: there is only \"default\".";
+        at.key("Namespace").refuse(&format!("namespace {namespace:?}"), cure);
+    }
+    if given(ui).is_some() {
+        at.key("UI").warn("`ui` has no effect, and is not kept: there is no web interface", None);
+    }
+    policy::refuse_rolling_update(update.as_ref(), &at.key("Update"));
+
+    let id_text = given(id).or(given(name)).map_or("", String::as_str);
+    let id = at.key("ID").name("job ID", id_text);
+    let name = given(name).map_or(id_text, String::as_str);
+    if name.contains(char::is_control) {
+        at.key("Name").error(format!("the job name {name:?} holds a control character"), None);
+    }
+    let kind = read_kind(given(r#type), &at.key("Type"));
+    let reschedule = policy::merge_reschedule(
+        ReschedulePolicy::default_for(kind),
+        reschedule.as_ref(),
+        &at.key("Reschedule"),
+    );
+    let groups = read_groups(task_groups, kind, reschedule, at);
+    let priority =
+        given(priority).map_or(50, |n| at.key("Priority").number("priority", *n, 1..=100));
+    let datacenters = read_datacenters(datacenters, &at.key("Datacenters"));
+    let constraints = constraint::read_all(constraints, at);
+    let meta = at.key("Meta").variables(meta);
+    Some(model::Job {
+        id: id?,
+        name: name.to_owned(),
+        region: given(region).map_or("global", String::as_str).to_owned(),
+        kind,
+        stop: stop.unwrap_or(false),
+        priority,
+        datacenters,
+        node_pool: given(node_pool).map_or(DEFAULT, String::as_str).to_owned(),
+        constraints,
+        meta,
+        groups,
+    })
+}
+
+fn read_kind(word: Option<&String>, at: &Field) -> JobKind {
+    match word.map(String::as_str) {
+        None => JobKind::Service,
+        Some(word @ ("system" | "sysbatch")) => {
+            let cure = "Use \"service\" or \"batch\", with a `distinct_hosts` constraint.";
+            at.refuse(&format!("job type {word:?}"), cure);
+            JobKind::Service
+        }
+        Some(word) => at.word("job type", word),
+    }
+}
+
+fn read_datacenters(names: &[String], at: &Field) -> Vec<String> {
+    if let Some(position) = names.iter().position(String::is_empty) {
+        at.item(position).error("a datacenter's name is empty", None);
+    }
+    if names.is_empty() { vec!["*".to_owned()] } else { names.to_vec() }
+}
+
+fn read_groups(
+    groups: &[wire::TaskGroup],
+    kind: JobKind,
+    reschedule: ReschedulePolicy,
+    job: &Field,
+) -> Vec<model::Group> {
+    if groups.is_empty() {
+        job.error("the job has no `group`", None);
+    }
+    let mut names = BTreeSet::new();
+    let mut total = 0;
+    let mut read = Vec::new();
+    for (group, at) in job.key("TaskGroups").items("groups", groups, MAX_GROUPS) {
+        let Some(group) = group::read(group, kind, reschedule, &at) else { continue };
+        at.key("Name").unique("group name", group.name.as_str(), &mut names);
+        if total <= MAX_COUNT && total + group.count > MAX_COUNT {
+            let message = format!("the groups' `count` adds up to more than {MAX_COUNT}");
+            at.key("Count").error(message, None);
+        }
+        total += group.count;
+        read.push(group);
+    }
+    read
+}

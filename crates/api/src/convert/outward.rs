@@ -1,0 +1,171 @@
+//! From the model back to Nomad's JSON. Reading the result gives the same job again.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use model::{DEFAULT, Text};
+
+use super::driver;
+use crate::job as wire;
+
+/// The job as the API shows it, but for its status, which the caller knows.
+pub fn from_model(version: &model::JobVersion) -> wire::Job {
+    let job = &version.job;
+    let empty = || Some(String::new());
+    wire::Job {
+        region: Some(job.region.clone()),
+        namespace: Some(DEFAULT.to_owned()),
+        id: Some(job.id.to_string()),
+        name: Some(job.name.clone()),
+        r#type: Some(job.kind.to_string()),
+        priority: Some(job.priority.into()),
+        all_at_once: Some(false),
+        datacenters: job.datacenters.clone(),
+        node_pool: Some(job.node_pool.clone()),
+        constraints: constraints(&job.constraints),
+        task_groups: job.groups.iter().map(group).collect(),
+        update: Some(all_at_once_update()),
+        meta: texts(&job.meta),
+        stop: Some(job.stop),
+        parent_id: empty(),
+        dispatch_idempotency_token: empty(),
+        consul_namespace: empty(),
+        vault_namespace: empty(),
+        nomad_token_id: empty(),
+        status_description: empty(),
+        stable: Some(false),
+        version: Some(version.number),
+        submit_time: version.submitted.as_nanosecond().try_into().ok(),
+        create_index: Some(version.index),
+        modify_index: Some(version.index),
+        job_modify_index: Some(version.index),
+        ..Default::default()
+    }
+}
+
+fn all_at_once_update() -> wire::UpdateStrategy {
+    wire::UpdateStrategy {
+        stagger: Some(0),
+        max_parallel: Some(0),
+        health_check: Some(String::new()),
+        min_healthy_time: Some(0),
+        healthy_deadline: Some(0),
+        progress_deadline: Some(0),
+        canary: Some(0),
+        auto_revert: Some(false),
+        auto_promote: Some(false),
+    }
+}
+
+fn group(group: &model::Group) -> wire::TaskGroup {
+    let reschedule = &group.reschedule;
+    let has_network = group.network != model::Network::default();
+    wire::TaskGroup {
+        name: Some(group.name.to_string()),
+        count: Some(group.count.into()),
+        constraints: constraints(&group.constraints),
+        tasks: group.tasks.iter().map(task).collect(),
+        restart_policy: Some(restart(&group.restart)),
+        reschedule_policy: Some(wire::ReschedulePolicy {
+            attempts: Some(reschedule.attempts.into()),
+            interval: nanoseconds(reschedule.interval),
+            delay: nanoseconds(reschedule.delay),
+            delay_function: Some(reschedule.delay_function.to_string()),
+            max_delay: nanoseconds(reschedule.max_delay),
+            unlimited: Some(reschedule.unlimited),
+        }),
+        ephemeral_disk: Some(wire::EphemeralDisk {
+            sticky: Some(false),
+            migrate: Some(false),
+            size_mb: Some(group.disk_mb.into()),
+        }),
+        networks: has_network.then(|| network(&group.network)).into_iter().collect(),
+        meta: texts(&group.meta),
+        prevent_reschedule_on_lost: Some(false),
+        ..Default::default()
+    }
+}
+
+fn network(network: &model::Network) -> wire::Network {
+    let port = |(label, port): (&String, &model::Port)| wire::Port {
+        label: label.clone(),
+        value: port.fixed.unwrap_or(0).into(),
+        to: port.to.unwrap_or(0).into(),
+        host_network: port.host_network.to_string(),
+        ignore_collision: port.ignore_collision,
+    };
+    let (reserved_ports, dynamic_ports) =
+        network.ports.iter().map(port).partition(|port| port.value != 0);
+    let list = |texts: &[Text]| texts.iter().map(Text::to_string).collect();
+    wire::Network {
+        mode: network.mode.to_string(),
+        dns: network.dns.as_ref().map(|dns| wire::Dns {
+            servers: list(&dns.servers),
+            searches: list(&dns.searches),
+            options: list(&dns.options),
+        }),
+        reserved_ports,
+        dynamic_ports,
+        hostname: network.hostname.as_ref().map(Text::to_string).unwrap_or_default(),
+        ..Default::default()
+    }
+}
+
+fn task(task: &model::Task) -> wire::Task {
+    wire::Task {
+        name: task.name.to_string(),
+        driver: task.driver.name().to_owned(),
+        user: task.user.clone().unwrap_or_default(),
+        config: driver::write(&task.driver),
+        constraints: constraints(&task.constraints),
+        env: texts(&task.env),
+        resources: Some(wire::Resources {
+            cpu: Some(task.resources.cpu_mhz.into()),
+            cores: Some(0),
+            memory_mb: Some(task.resources.memory_mb.into()),
+            memory_max_mb: Some(0),
+            disk_mb: Some(0),
+            secrets_mb: Some(0),
+            iops: Some(0),
+            ..Default::default()
+        }),
+        restart_policy: Some(restart(&task.restart)),
+        meta: texts(&task.meta),
+        kill_timeout: nanoseconds(task.kill_timeout),
+        log_config: Some(wire::LogConfig {
+            max_files: Some(task.log_limits.max_files.into()),
+            max_file_size_mb: Some(task.log_limits.max_file_size_mb.into()),
+            enabled: None,
+            disabled: Some(task.logs_disabled),
+        }),
+        kill_signal: task.kill_signal.map(|signal| signal.to_string()).unwrap_or_default(),
+        ..Default::default()
+    }
+}
+
+fn restart(policy: &model::RestartPolicy) -> wire::RestartPolicy {
+    wire::RestartPolicy {
+        interval: nanoseconds(policy.interval),
+        attempts: Some(policy.attempts.into()),
+        delay: nanoseconds(policy.delay),
+        mode: Some(policy.mode.to_string()),
+        render_templates: Some(false),
+    }
+}
+
+fn constraints(constraints: &[model::Constraint]) -> Vec<wire::Constraint> {
+    let write = |constraint: &model::Constraint| wire::Constraint {
+        l_target: constraint.attribute.to_string(),
+        r_target: constraint.value.to_string(),
+        operand: constraint.operator.to_string(),
+    };
+    constraints.iter().map(write).collect()
+}
+
+fn texts(map: &BTreeMap<String, Text>) -> BTreeMap<String, String> {
+    map.iter().map(|(key, value)| (key.clone(), value.to_string())).collect()
+}
+
+fn nanoseconds(duration: Duration) -> Option<wire::Nanoseconds> {
+    duration.as_nanos().try_into().ok()
+}

@@ -1,0 +1,199 @@
+//! The `task` block.
+
+use std::time::Duration;
+
+use model::{DEFAULT, LogLimits, Operator, Resources, RestartPolicy, Signal};
+
+use super::field::{Field, given};
+use super::job::USE_CONSTRAINT;
+use super::{constraint, driver, policy};
+use crate::job as wire;
+
+pub(super) const NO_SERVICES: &str = "Remove it, and reach the task by its published port.";
+pub(super) const NO_VOLUMES: &str = "A `raw_exec` task can use the host's directories directly.";
+pub(super) const NO_CONSUL: &str = "Remove it: Bowline does not talk to Consul.";
+
+const DEFAULT_KILL_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(super) fn read(
+    task: &wire::Task,
+    group_restart: RestartPolicy,
+    at: &Field,
+) -> Option<model::Task> {
+    let wire::Task {
+        name,
+        driver,
+        user,
+        lifecycle,
+        config,
+        constraints,
+        affinities,
+        env,
+        services,
+        resources,
+        restart_policy,
+        meta,
+        kill_timeout,
+        log_config,
+        artifacts,
+        vault,
+        consul,
+        templates,
+        dispatch_payload,
+        volume_mounts,
+        csi_plugin_config,
+        leader,
+        shutdown_delay,
+        kill_signal,
+        kind,
+        scaling_policies,
+        secrets,
+        identity,
+        identities,
+        actions,
+        schedule,
+    } = task;
+
+    let use_env = "Pass the value in `env`.";
+    let together = "Remove it: a group's tasks all start together.";
+    at.refuse_used(&[
+        (given(lifecycle).is_some(), "Lifecycle", "lifecycle", together),
+        (*leader, "Leader", "leader", "Remove it."),
+        (!affinities.is_empty(), "Affinities[0]", "affinity", USE_CONSTRAINT),
+        (!services.is_empty(), "Services[0]", "service", NO_SERVICES),
+        (!artifacts.is_empty(), "Artifacts[0]", "artifact", "Install the files on the node."),
+        (!templates.is_empty(), "Templates[0]", "template", "Pass values in `env` or `args`."),
+        (!volume_mounts.is_empty(), "VolumeMounts[0]", "volume_mount", NO_VOLUMES),
+        (csi_plugin_config.is_some(), "CSIPluginConfig", "csi_plugin", NO_VOLUMES),
+        (vault.is_some(), "Vault", "vault", use_env),
+        (!secrets.is_empty(), "Secrets[0]", "secret", use_env),
+        (asks_for_consul(consul), "Consul", "consul", NO_CONSUL),
+        (given(dispatch_payload).is_some(), "DispatchPayload", "dispatch_payload", use_env),
+        (*shutdown_delay != 0, "ShutdownDelay", "shutdown_delay", "Remove it."),
+        (!kind.is_empty(), "Kind", "kind", "Remove it."),
+        (!scaling_policies.is_empty(), "ScalingPolicies[0]", "scaling", "Remove it."),
+        (identity.as_ref().is_some_and(exposes_identity), "Identity", "identity", "Remove it."),
+        (!identities.is_empty(), "Identities[0]", "identity", "Remove it."),
+        (!actions.is_empty(), "Actions[0]", "action", "Remove it."),
+        (schedule.is_some(), "Schedule", "schedule", "Remove it."),
+    ]);
+
+    let name = at.key("Name").name("task name", name);
+    let driver = driver::read(driver, config, at);
+    let user = (!user.is_empty()).then(|| at.key("User").text(user).raw().to_owned());
+    let env = at.key("Env").variables(env);
+    let meta = at.key("Meta").variables(meta);
+    let constraints = read_constraints(constraints, at);
+    let resources = read_resources(&resources.clone().unwrap_or_default(), &at.key("Resources"));
+    let restart =
+        policy::merge_restart(group_restart, restart_policy.as_ref(), &at.key("RestartPolicy"));
+    let (logs_disabled, log_limits) =
+        read_logs(&log_config.clone().unwrap_or_default(), &at.key("LogConfig"));
+    let kill_signal = read_signal(kill_signal, &at.key("KillSignal"));
+    let kill_timeout = given(kill_timeout)
+        .map_or(DEFAULT_KILL_TIMEOUT, |n| at.key("KillTimeout").duration("kill_timeout", *n));
+    Some(model::Task {
+        name: name?,
+        driver: driver?,
+        user,
+        env,
+        meta,
+        constraints,
+        resources,
+        restart,
+        logs_disabled,
+        log_limits,
+        kill_signal,
+        kill_timeout,
+    })
+}
+
+/// Go clients fill in a block that names only the default cluster.
+pub(super) fn asks_for_consul(consul: &Option<wire::Consul>) -> bool {
+    consul.as_ref().is_some_and(|wire::Consul { namespace, cluster, partition }| {
+        !namespace.is_empty() || !partition.is_empty() || !["", DEFAULT].contains(&cluster.as_str())
+    })
+}
+
+/// Nomad gives every task a default identity, which the task cannot see unless it asks.
+fn exposes_identity(identity: &wire::Identity) -> bool {
+    let hidden = wire::Identity {
+        name: identity.name.clone(),
+        audience: identity.audience.clone(),
+        ..Default::default()
+    };
+    *identity != hidden
+}
+
+fn read_constraints(constraints: &[wire::Constraint], task: &Field) -> Vec<model::Constraint> {
+    let read = constraint::read_all(constraints, task);
+    for (position, constraint) in read.iter().enumerate() {
+        if matches!(constraint.operator, Operator::DistinctHosts | Operator::DistinctProperty) {
+            task.key("Constraints").item(position).error(
+                format!("`{}` cannot be set on a task", constraint.operator),
+                "Move it to the group or the job.".to_owned(),
+            );
+        }
+    }
+    read
+}
+
+fn read_resources(resources: &wire::Resources, at: &Field) -> Resources {
+    let wire::Resources {
+        cpu,
+        cores,
+        memory_mb,
+        memory_max_mb,
+        disk_mb,
+        networks,
+        devices,
+        numa,
+        secrets_mb,
+        iops,
+    } = resources;
+    at.refuse_used(&[
+        (given(cores).is_some(), "Cores", "cores", "Use `cpu`."),
+        (given(memory_max_mb).is_some(), "MemoryMaxMB", "memory_max", "Raise `memory` instead."),
+        (given(disk_mb).is_some(), "DiskMB", "disk", "Use the group's `ephemeral_disk`."),
+        (!networks.is_empty(), "Networks[0]", "resources.network", "Move it to the group."),
+        (!devices.is_empty(), "Devices[0]", "device", "Remove it."),
+        (given(numa).is_some(), "NUMA", "numa", "Remove it."),
+        (given(secrets_mb).is_some(), "SecretsMB", "resources.secrets", "Remove it."),
+    ]);
+    if given(iops).is_some() {
+        at.key("IOPS").warn("`iops` has no effect, as in Nomad", "Remove it.".to_owned());
+    }
+    Resources {
+        cpu_mhz: cpu.map_or(100, |n| at.key("CPU").number("cpu", n, 1..=u32::MAX)),
+        memory_mb: memory_mb.map_or(300, |n| at.key("MemoryMB").number("memory", n, 10..=u32::MAX)),
+    }
+}
+
+fn read_logs(logs: &wire::LogConfig, at: &Field) -> (bool, LogLimits) {
+    let wire::LogConfig { max_files, max_file_size_mb, enabled, disabled } = logs;
+    if *enabled == Some(false) {
+        at.key("Enabled").refuse("`logs.enabled`", "Write `disabled = true`.");
+    }
+    let limit = |key, what, value: Option<i64>| {
+        value.map_or(10, |n| at.key(key).number(what, n, 1..=u32::MAX))
+    };
+    let limits = LogLimits {
+        max_files: limit("MaxFiles", "max_files", *max_files),
+        max_file_size_mb: limit("MaxFileSizeMB", "max_file_size", *max_file_size_mb),
+    };
+    (disabled.unwrap_or(false), limits)
+}
+
+fn read_signal(name: &str, at: &Field) -> Option<Signal> {
+    let signal = Signal::from_name(name);
+    if signal.is_none() && !name.is_empty() {
+        let prefixed = Signal::from_name(&format!("SIG{name}"));
+        match prefixed {
+            Some(meant) => {
+                at.error(format!("unknown signal {name:?}"), format!("Did you mean \"{meant}\"?"))
+            }
+            None => at.unknown("signal", name, Signal::names()),
+        }
+    }
+    signal
+}
