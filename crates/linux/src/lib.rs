@@ -2,4 +2,9 @@
 
 #![allow(unsafe_code)]
 
+pub mod cgroup;
 pub mod fs;
+pub mod isolation;
+pub mod mount;
+pub mod process;
+pub mod signal;
