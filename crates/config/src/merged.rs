@@ -1,0 +1,102 @@
+//! The settings of all files together, by dotted key.
+
+use std::collections::BTreeMap;
+
+use crate::origin::Origin;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Value {
+    Text(String),
+    Bool(bool),
+    Number(u64),
+    List(Vec<String>),
+}
+
+impl Value {
+    /// Nomad cannot tell these from a key that was left out.
+    pub(crate) fn is_empty(&self) -> bool {
+        match self {
+            Self::Text(text) => text.is_empty(),
+            Self::Bool(on) => !on,
+            Self::Number(number) => *number == 0,
+            Self::List(_) => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Setting {
+    pub value: Value,
+    pub origin: Origin,
+}
+
+#[derive(Default)]
+pub(crate) struct Merged {
+    pub values: BTreeMap<String, Setting>,
+    /// Each `host_network` block, by its label. They add up rather than merge.
+    pub host_networks: Vec<(String, Merged)>,
+}
+
+impl Merged {
+    /// The settings below `block`, without that prefix.
+    pub(crate) fn under(&self, block: &str) -> impl Iterator<Item = (&str, &Setting)> {
+        let prefix = format!("{block}.");
+        let from = self.values.range(prefix.clone()..);
+        from.map_while(move |(key, setting)| Some((key.strip_prefix(&prefix)?, setting)))
+    }
+
+    pub(crate) fn switch(&self, key: &str) -> Option<bool> {
+        match self.values.get(key)?.value {
+            Value::Bool(on) => Some(on),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_on(&self, key: &str) -> bool {
+        self.switch(key) == Some(true)
+    }
+
+    /// Zero counts as not given.
+    pub(crate) fn number(&self, key: &str) -> Option<u64> {
+        match self.values.get(key)?.value {
+            Value::Number(number) if number > 0 => Some(number),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn text(&self, key: &str) -> Option<&str> {
+        self.values.get(key)?.text()
+    }
+
+    pub(crate) fn origin(&self, key: &str) -> Option<&Origin> {
+        self.values.get(key).map(|setting| &setting.origin)
+    }
+}
+
+impl Setting {
+    pub(crate) fn text(&self) -> Option<&str> {
+        match &self.value {
+            Value::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+}
+
+pub(crate) fn parse_bool(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "t" | "1" => Some(true),
+        "false" | "f" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+/// With Go's prefixes: `0x` for hexadecimal, and `0` for octal.
+pub(crate) fn parse_number(text: &str) -> Option<u64> {
+    let text = text.to_ascii_lowercase();
+    let (digits, radix) = match text.as_bytes() {
+        [b'0', b'x', ..] => (&text[2..], 16),
+        [b'0', _, ..] => (&text[1..], 8),
+        _ => (&text[..], 10),
+    };
+    u64::from_str_radix(digits, radix).ok()
+}

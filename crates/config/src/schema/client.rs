@@ -1,0 +1,81 @@
+//! The keys of the `client` block.
+
+use super::server::SERVER_JOIN;
+use super::{NO_CLUSTERS, NO_GC, NO_VOLUMES, Rule, Shape, block, keys, known};
+
+pub(super) const CLIENT: &[Rule] = &[
+    keys("enabled", Shape::Bool),
+    keys(
+        "alloc_dir state_dir node_class node_pool network_interface preferred_address_family
+         bridge_network_name bridge_network_subnet bridge_network_subnet_ipv6 max_kill_timeout
+         cgroup_parent",
+        Shape::Text,
+    ),
+    keys(
+        "min_dynamic_port max_dynamic_port cpu_total_compute memory_total_mb disk_total_mb",
+        Shape::Number,
+    ),
+    keys("bridge_network_hairpin_mode bind_wildcard_default_host_network", Shape::Toggle),
+    keys("meta options chroot_env", Shape::Map),
+    keys("host_network", Shape::HostNetworks(HOST_NETWORK)),
+    block("reserved", RESERVED),
+    known("servers").unused(NO_CLUSTERS),
+    SERVER_JOIN,
+    known("cni_path cni_config_dir")
+        .unused("bridge mode uses built-in plugins, and cni/NAME networks are not built yet"),
+    known(
+        "gc_interval gc_disk_usage_threshold gc_inode_usage_threshold gc_max_allocs
+         gc_parallel_destroys",
+    )
+    .unused(NO_GC),
+    keys("host_volume", Shape::Named(&[known("name path read_only")])).unused(NO_VOLUMES),
+    known("host_volumes_dir host_volume_plugin_dir gc_volumes_on_node_gc").unused(NO_VOLUMES),
+    known("alloc_mounts_dir common_plugin_dir").unused("Bowline loads no Nomad plugins"),
+    known("client_min_port client_max_port").unused("it is for Windows"),
+    known("disk_free_mb").unused("Nomad ignores it too; use reserved.disk"),
+    known("network_speed").unused("Bowline does not schedule bandwidth"),
+    known("reservable_cores").unused(NO_CORES),
+    known("node_max_allocs").unused("only resources limit the number of allocations"),
+    known("no_host_uuid").unused("a node's id is always random"),
+    known("cpu_disable_dmidecode").unused("Bowline never runs dmidecode"),
+    known("disable_remote_exec").unused("Bowline has no remote exec yet"),
+    known("nomad_service_discovery").unused("Bowline has no service discovery yet"),
+    known("log_file").unused("Bowline logs only to standard error"),
+    block("drain_on_shutdown", &[known("deadline force ignore_system_jobs")])
+        .unused("stopping the agent always leaves its tasks running"),
+    block("users", &[known("dynamic_user_min dynamic_user_max")])
+        .unused("Bowline makes no dynamic users"),
+    keys(
+        "fingerprint",
+        Shape::Named(&[known("name retry_attempts retry_interval exit_on_failure")]),
+    )
+    .unused("Bowline never probes cloud metadata"),
+    block("artifact", ARTIFACT).unused("Bowline fetches no artifacts yet"),
+    block("template", TEMPLATE).unused("Bowline renders no templates yet"),
+];
+
+const NO_CORES: &str = "Bowline does not pin tasks to cores yet; use reserved.cpu";
+
+const HOST_NETWORK: &[Rule] = &[keys("cidr interface reserved_ports", Shape::Text), known("name")];
+
+const RESERVED: &[Rule] = &[
+    keys("cpu memory disk", Shape::Number),
+    keys("reserved_ports", Shape::Text),
+    known("cores").unused(NO_CORES),
+    known("iops").unused("Bowline does not schedule disk operations"),
+];
+
+const ARTIFACT: &[Rule] = &[known(
+    "http_read_timeout http_max_size gcs_timeout git_timeout hg_timeout s3_timeout
+     decompression_size_limit decompression_file_count_limit disable_artifact_inspection
+     disable_filesystem_isolation filesystem_isolation_extra_paths set_environment_variables",
+)];
+
+const TEMPLATE: &[Rule] = &[
+    known(
+        "function_denylist function_blacklist disable_file_sandbox max_stale block_query_wait
+         use_client_consul_token",
+    ),
+    block("wait wait_bounds", &[known("min max")]),
+    block("consul_retry vault_retry nomad_retry", &[known("attempts backoff max_backoff")]),
+];

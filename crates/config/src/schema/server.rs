@@ -1,0 +1,69 @@
+//! The keys of the `server` block.
+
+use super::{ENTERPRISE, NO_CLUSTERS, NO_GC, Rule, Shape, block, keys, known};
+
+pub(super) const SERVER: &[Rule] = &[
+    keys("enabled", Shape::Bool),
+    keys("bootstrap_expect", Shape::Number),
+    known("data_dir").unused("the server's state is kept under the top-level data_dir"),
+    SERVER_JOIN,
+    known(
+        "authoritative_region encrypt rejoin_after_leave retry_join retry_interval retry_max
+         start_join heartbeat_grace min_heartbeat_ttl failover_heartbeat_ttl
+         max_heartbeats_per_second protocol_version",
+    )
+    .unused(NO_CLUSTERS),
+    block("client_introduction", &[known("enforcement default_identity_ttl max_identity_ttl")])
+        .unused(NO_CLUSTERS),
+    known(
+        "raft_protocol raft_multiplier raft_snapshot_threshold raft_snapshot_interval
+         raft_trailing_logs",
+    )
+    .unused(NO_RAFT),
+    block("raft_boltdb", &[known("no_freelist_sync")]).unused(NO_RAFT),
+    known(
+        "node_gc_threshold job_gc_interval job_gc_threshold eval_gc_threshold
+         batch_eval_gc_threshold deployment_gc_threshold csi_volume_claim_gc_interval
+         csi_volume_claim_gc_threshold csi_plugin_gc_threshold acl_token_gc_threshold",
+    )
+    .unused(NO_GC),
+    known("num_schedulers enabled_schedulers deploy_query_rate_limit").unused(ONE_SCHEDULER),
+    block("default_scheduler_config", SCHEDULER).unused(ONE_SCHEDULER),
+    block("plan_rejection_tracker", &[known("enabled node_threshold node_window")])
+        .unused(ONE_SCHEDULER),
+    known(
+        "job_max_priority job_default_priority job_max_count job_max_source_size
+         job_tracked_versions",
+    )
+    .unused("Bowline's limits on jobs are fixed"),
+    known(
+        "root_key_gc_interval root_key_gc_threshold root_key_rotation_threshold oidc_issuer
+         start_timeout",
+    )
+    .unused("Bowline keeps no encryption keys and issues no identities yet"),
+    known("enable_event_broker event_buffer_size").unused("Bowline has no event stream yet"),
+    block("search", &[known("fuzzy_enabled limit_query limit_results min_term_length")])
+        .unused("Bowline has no fuzzy search"),
+    known("non_voting_server redundancy_zone upgrade_version license_path").unused(ENTERPRISE),
+];
+
+pub(super) const SERVER_JOIN: Rule =
+    block("server_join", &[known("retry_join retry_interval retry_max start_join")])
+        .unused(NO_CLUSTERS);
+
+const NO_RAFT: &str = "Bowline keeps its state in SQLite, not Raft";
+const ONE_SCHEDULER: &str = "Bowline has one scheduler, which packs bins and never preempts";
+
+const SCHEDULER: &[Rule] = &[
+    known(
+        "scheduler_algorithm memory_oversubscription_enabled reject_job_registration
+         pause_eval_broker node_limit_for_feasibility_checks",
+    ),
+    block(
+        "preemption_config",
+        &[known(
+            "batch_scheduler_enabled system_scheduler_enabled service_scheduler_enabled
+             sysbatch_scheduler_enabled",
+        )],
+    ),
+];

@@ -1,0 +1,99 @@
+//! The checked configuration, with every default applied.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ipnet::{Ipv4Net, Ipv6Net};
+use model::{Capability, Capacity, NamespaceMode};
+
+use crate::Http;
+use crate::networks::Networking;
+
+/// An agent that can run. It always has a server, since a client cannot yet join another's.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// `None` stands for the machine's host name.
+    pub name: Option<String>,
+    pub region: String,
+    pub datacenter: String,
+    /// Absolute. `None` only in dev mode.
+    pub data_dir: Option<PathBuf>,
+    pub log_level: LogLevel,
+    pub log_json: bool,
+    pub http: Http,
+    /// `None` on a server that runs no tasks.
+    pub client: Option<Client>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogLevel {
+    Trace,
+    Debug,
+    Info,
+    Warn,
+    Error,
+    Off,
+}
+
+#[derive(Clone, Debug)]
+pub struct Client {
+    /// Absolute. `None` stands for a folder under `data_dir`.
+    pub alloc_dir: Option<PathBuf>,
+    /// Absolute. `None` stands for a folder under `data_dir`.
+    pub state_dir: Option<PathBuf>,
+    /// Empty when the node has no class.
+    pub node_class: String,
+    pub node_pool: String,
+    pub meta: BTreeMap<String, String>,
+    /// What [`Client::networks`] chooses addresses by.
+    pub(crate) networking: Networking,
+    /// Whether ports are published on every local address. False once there is a `host_network`.
+    pub bind_wildcard: bool,
+    /// What is kept back from tasks. Reserved ports come with [`Client::networks`].
+    pub reserved: Capacity,
+    pub dynamic_ports: RangeInclusive<u16>,
+    pub bridge: Bridge,
+    /// In MHz. `None`, here and in the next two, leaves the figure to be detected.
+    pub cpu_total_compute: Option<u64>,
+    pub memory_total_mb: Option<u64>,
+    pub disk_total_mb: Option<u64>,
+    pub max_kill_timeout: Duration,
+    /// A path from the cgroup root with no leading slash and no `..`. `None` leaves the default.
+    pub cgroup_parent: Option<String>,
+    pub raw_exec: DriverPolicy,
+    pub exec: DriverPolicy,
+    pub isolation: Isolation,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bridge {
+    pub name: String,
+    pub subnet: Ipv4Net,
+    pub subnet_ipv6: Option<Ipv6Net>,
+    pub hairpin: bool,
+}
+
+/// Whether a driver may be used, and by which users.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DriverPolicy {
+    /// Why the driver is off and how to turn it on; `None` when it is on.
+    pub disabled: Option<String>,
+    /// Names that a task's `user` may not give.
+    pub denied_users: Vec<String>,
+    pub denied_uids: Vec<RangeInclusive<u32>>,
+    pub denied_gids: Vec<RangeInclusive<u32>>,
+}
+
+/// How the `exec` driver confines a task.
+#[derive(Clone, Debug)]
+pub struct Isolation {
+    /// Host path to the path in the task, both absolute. `None` leaves the default view.
+    pub chroot_env: Option<BTreeMap<PathBuf, PathBuf>>,
+    /// `None` leaves the default set.
+    pub allow_caps: Option<Vec<Capability>>,
+    pub default_pid_mode: NamespaceMode,
+    pub default_ipc_mode: NamespaceMode,
+    pub no_pivot_root: bool,
+}
