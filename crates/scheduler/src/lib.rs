@@ -1,1 +1,71 @@
 //! Decides what runs where. Internal to Bowline.
+//!
+//! [`schedule`] is a pure function of its [`Input`]: it reads no clock, and all its randomness
+//! comes from the seed. [`check`] judges a plan by arithmetic of its own.
+
+mod candidates;
+mod check;
+mod cluster;
+mod constraint;
+mod failure;
+mod needs;
+mod placer;
+mod planner;
+mod ports;
+mod reconcile;
+mod reschedule;
+mod spread;
+mod usage;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use model::{
+    AllocId, Allocation, EvalId, GroupName, Index, JobVersion, PlacementFailure, Timestamp,
+};
+
+pub use check::{Violation, check};
+pub use cluster::Cluster;
+pub use planner::schedule;
+
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    /// The newest version.
+    pub job: &'a JobVersion,
+    /// At least every version that a live allocation runs.
+    pub versions: &'a BTreeMap<Index, Arc<JobVersion>>,
+    /// All of this job's, finished ones too, in any order.
+    pub allocations: &'a [&'a Allocation],
+    pub cluster: &'a Cluster,
+    pub eval_id: EvalId,
+    pub now: Timestamp,
+    /// New allocations take their ids from it, so it must differ from run to run.
+    pub seed: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    /// To be applied in order. The state after each one is valid.
+    pub steps: Vec<Step>,
+    pub failures: BTreeMap<GroupName, PlacementFailure>,
+    /// When the next failed allocation is due to be rescheduled.
+    pub wake_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    Stop {
+        id: AllocId,
+        reason: String,
+    },
+    /// It keeps running, now as the newest version.
+    Update {
+        id: AllocId,
+    },
+    /// The allocation's `previous`, if any, gets it as its `next`, and is stopped in the same
+    /// commit if there is a reason.
+    Place {
+        allocation: Box<Allocation>,
+        stop_previous: Option<String>,
+    },
+}

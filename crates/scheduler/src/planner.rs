@@ -1,0 +1,275 @@
+//! Turns what must change into steps, in an order that is valid after each one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
+
+use fastrand::Rng;
+use model::{AllocId, AllocStatus, Allocation, Desired, Node, NodeId, Stamps};
+
+use crate::candidates::Candidates;
+use crate::needs::Needs;
+use crate::placer::{Placer, Spot};
+use crate::reconcile::{Edit, Vacancy, Wanted, reconcile};
+use crate::spread::Spread;
+use crate::{Input, Plan, Step, ports};
+
+const NOT_NEEDED: &str = "alloc not needed due to job update";
+const UPDATING: &str = "alloc is being updated due to job update";
+const ADDRESS_GONE: &str = "alloc is being replaced because its node lost the address of its port";
+
+/// Attempts at an exchange that leave out single misfits. Later ones leave out their whole groups,
+/// which bounds the work.
+const FINE_ATTEMPTS: usize = 4;
+
+/// What it takes to bring the job's allocations in line with its newest version.
+pub fn schedule(input: &Input) -> Plan {
+    let groups = Needs::of_each_group(&input.job.job);
+    let static_numbers = ports::static_numbers(&input.job.job);
+    let work = reconcile(input, &groups);
+
+    let (mut live, mut current) = (Spread::default(), Spread::default());
+    for wanted in &work.wanted {
+        if let Some(node) = node_of(input, wanted.allocation) {
+            live.add(wanted.needs, node);
+            if wanted.edit == Edit::None {
+                current.add(wanted.needs, node);
+            }
+        }
+    }
+    let mut rng = Rng::with_seed(input.seed);
+    let mut planner = Planner {
+        input,
+        placer: Placer::new(input.cluster, &static_numbers, live, rng.fork()),
+        current,
+        rng,
+        plan: Plan { wake_at: work.wake_at, ..Plan::default() },
+    };
+    for allocation in work.surplus {
+        planner.placer.release_grant(allocation);
+        planner.plan.steps.push(Step::Stop { id: allocation.id, reason: NOT_NEEDED.to_owned() });
+    }
+
+    // One step can make room for another, so go on until a whole pass does nothing. That pass is
+    // what a second run would do, and its failures describe the state that the plan leaves.
+    let (mut outdated, mut vacancies) = (work.wanted, work.vacancies);
+    loop {
+        let steps = planner.plan.steps.len();
+        planner.plan.failures.clear();
+        outdated.retain_mut(|wanted| !planner.keep(wanted));
+        planner.replace_singly(&mut outdated);
+        planner.exchange(&mut outdated);
+        planner.fill(&mut vacancies);
+        if planner.plan.steps.len() == steps {
+            return planner.plan;
+        }
+    }
+}
+
+struct Planner<'a> {
+    input: &'a Input<'a>,
+    placer: Placer<'a>,
+    /// Counts only allocations of the newest version, so that of those which a new `distinct_*`
+    /// finds together, as many stay as it allows.
+    current: Spread,
+    rng: Rng,
+    plan: Plan,
+}
+
+/// Each group's candidates, for one sweep over the allocations.
+struct Decks {
+    by_group: BTreeMap<usize, Candidates>,
+    nodes: usize,
+    rng: Rng,
+}
+
+impl Decks {
+    fn new(input: &Input, rng: Rng) -> Self {
+        Self { by_group: BTreeMap::new(), nodes: input.cluster.members().len(), rng }
+    }
+
+    fn of(&mut self, needs: &Needs) -> &mut Candidates {
+        let deck = || Candidates::new(self.nodes, self.rng.u64(..));
+        self.by_group.entry(needs.position).or_insert_with(deck)
+    }
+}
+
+impl<'a> Planner<'a> {
+    /// Updates the allocation in place if that can be done. False if it needs replacing.
+    fn keep(&mut self, wanted: &mut Wanted) -> bool {
+        let Wanted { needs, allocation, edit } = *wanted;
+        let node = node_of(self.input, allocation);
+        let misplaced = |node| needs.allows(node).and(self.current.admits(needs, node)).is_err();
+        match edit {
+            Edit::Replace => return false,
+            Edit::Placement if node.is_some_and(misplaced) => return false,
+            Edit::Placement | Edit::InPlace => {
+                self.plan.steps.push(Step::Update { id: allocation.id });
+                wanted.edit = Edit::None;
+                if let Some(node) = node {
+                    self.current.add(needs, node);
+                }
+            }
+            Edit::None => {}
+        }
+        !node.is_some_and(|node| lost_address(node, allocation))
+    }
+
+    /// Replaces those that fit once they alone have made way.
+    fn replace_singly(&mut self, outdated: &mut Vec<Wanted>) {
+        let mut decks = Decks::new(self.input, self.rng.fork());
+        outdated.retain(|wanted| {
+            let Wanted { needs, allocation: old, .. } = *wanted;
+            self.placer.release(needs, old);
+            let stays = self.placer.try_node(needs, old.node_id);
+            let Some(spot) = stays.or_else(|| self.placer.search(needs, decks.of(needs), &[]))
+            else {
+                self.placer.take(needs, old);
+                self.report(needs, decks.of(needs));
+                return true;
+            };
+            let new = self.allocate(needs, old.ordinal, Some(old), spot);
+            let reason = self.retire(wanted);
+            self.place(needs, new, Some(reason));
+            false
+        });
+    }
+
+    /// Replaces those that fit only when several make way at once, as when two groups swap static
+    /// ports. None is stopped unless its own replacement has a place.
+    fn exchange(&mut self, outdated: &mut Vec<Wanted>) {
+        let mut party = outdated.clone();
+        let mut attempts = 0;
+        while party.len() > 1 {
+            let before = self.placer.clone();
+            let placed = self.try_together(&party);
+            if placed.iter().all(Option::is_some) {
+                for wanted in &party {
+                    let reason = self.retire(wanted).to_owned();
+                    self.plan.steps.push(Step::Stop { id: wanted.allocation.id, reason });
+                }
+                for (wanted, new) in party.iter().zip(placed.into_iter().flatten()) {
+                    self.place(wanted.needs, new, None);
+                }
+                let gone: BTreeSet<_> = party.iter().map(|wanted| wanted.allocation.id).collect();
+                return outdated.retain(|wanted| !gone.contains(&wanted.allocation.id));
+            }
+            self.placer = before;
+            attempts += 1;
+            let mut misfit_groups = BTreeSet::new();
+            for (wanted, new) in mem::take(&mut party).into_iter().zip(placed) {
+                match new {
+                    Some(_) => party.push(wanted),
+                    None => _ = misfit_groups.insert(wanted.needs.position),
+                }
+            }
+            if attempts >= FINE_ATTEMPTS {
+                party.retain(|wanted| !misfit_groups.contains(&wanted.needs.position));
+            }
+        }
+    }
+
+    fn try_together(&mut self, party: &[Wanted]) -> Vec<Option<Allocation>> {
+        for wanted in party {
+            self.placer.release(wanted.needs, wanted.allocation);
+        }
+        // Whether an exchange works can turn on the nodes chosen. They do not follow the seed, so
+        // that what fails now does not succeed by chance when nothing has changed.
+        let mut decks = Decks::new(self.input, Rng::with_seed(0));
+        let mut placed = vec![None; party.len()];
+        for moving in [false, true] {
+            let open = party.iter().zip(&mut placed).filter(|(_, new)| new.is_none());
+            for (&Wanted { needs, allocation: old, .. }, new) in open {
+                let spot = if moving {
+                    self.placer.search(needs, decks.of(needs), &[])
+                } else {
+                    self.placer.try_node(needs, old.node_id)
+                };
+                *new = spot.map(|spot| self.allocate(needs, old.ordinal, Some(old), spot));
+            }
+        }
+        placed
+    }
+
+    fn fill(&mut self, vacancies: &mut Vec<Vacancy>) {
+        let mut decks = Decks::new(self.input, self.rng.fork());
+        vacancies.retain_mut(|vacancy| {
+            let needs = vacancy.needs;
+            let avoid = nodes_to_avoid(vacancy);
+            let Some(spot) = self.placer.search(needs, decks.of(needs), &avoid) else {
+                self.report(needs, decks.of(needs));
+                return true;
+            };
+            let mut new = self.allocate(needs, vacancy.ordinal, vacancy.previous, spot);
+            new.reschedulings = mem::take(&mut vacancy.history);
+            self.place(needs, new, vacancy.stop_previous);
+            false
+        });
+    }
+
+    /// Makes an allocation, and takes its grant.
+    fn allocate(
+        &mut self,
+        needs: &Needs,
+        ordinal: u32,
+        previous: Option<&Allocation>,
+        spot: Spot,
+    ) -> Allocation {
+        let allocation = Allocation {
+            id: AllocId::from_bits(self.rng.u128(..)),
+            eval_id: self.input.eval_id,
+            job_id: self.input.job.job.id.clone(),
+            job_index: self.input.job.index,
+            group: needs.group.name.clone(),
+            ordinal,
+            node_id: spot.node,
+            grant: spot.grant,
+            desired: Desired::Run,
+            previous: previous.map(|previous| previous.id),
+            next: None,
+            reschedulings: Vec::new(),
+            status: AllocStatus::default(),
+            stamps: Stamps::default(),
+        };
+        self.placer.take(needs, &allocation);
+        allocation
+    }
+
+    fn place(&mut self, needs: &Needs, allocation: Allocation, stop_previous: Option<&str>) {
+        if let Some(node) = node_of(self.input, &allocation) {
+            self.current.add(needs, node);
+        }
+        let stop_previous = stop_previous.map(str::to_owned);
+        self.plan.steps.push(Step::Place { allocation: Box::new(allocation), stop_previous });
+    }
+
+    /// Forgets an allocation that has been replaced, and says why it was.
+    fn retire(&mut self, wanted: &Wanted) -> &'static str {
+        if wanted.edit != Edit::None {
+            return UPDATING;
+        }
+        if let Some(node) = node_of(self.input, wanted.allocation) {
+            self.current.remove(wanted.needs, node);
+        }
+        ADDRESS_GONE
+    }
+
+    fn report(&mut self, needs: &Needs, spent: &Candidates) {
+        let explain = || spent.rejections.explain(needs, self.input.cluster);
+        self.plan.failures.entry(needs.group.name.clone()).or_insert_with(explain).unplaced += 1;
+    }
+}
+
+fn node_of<'a>(input: &Input<'a>, allocation: &Allocation) -> Option<&'a Node> {
+    input.cluster.member(allocation.node_id).map(|member| &*member.node)
+}
+
+fn lost_address(node: &Node, allocation: &Allocation) -> bool {
+    // An address that the node still offers is not lost: the replacement would get it again.
+    let offered = |ip| node.host_networks.values().any(|network| network.addresses.contains(ip));
+    let mut addresses = allocation.grant.ports.values().map(|port| &port.host_ip);
+    addresses.any(|ip| !node.addresses.contains(ip) && !offered(ip))
+}
+
+fn nodes_to_avoid(vacancy: &Vacancy) -> Vec<NodeId> {
+    vacancy.history.iter().map(|rescheduling| rescheduling.failed_on).collect()
+}
