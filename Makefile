@@ -1,0 +1,58 @@
+CARGO_TARGET_DIR ?= target
+export CARGO_TARGET_DIR
+
+BOWLINE := $(CARGO_TARGET_DIR)/release/bowline
+VENV := $(CARGO_TARGET_DIR)/venv
+AS_ROOT := scripts/as-root.sh
+
+.PHONY: build demo test tools lint bench
+.NOTPARALLEL:
+
+build:
+	cargo build --release --locked -p bowline
+
+# With no shell in between, Ctrl-C reaches bowline, and make waits while it cleans up.
+demo: build
+	$(AS_ROOT) $(BOWLINE) up examples/hello.nomad.hcl
+
+# Tests make namespaces, which needs root. Only the test binaries get it, not the build.
+test: lint
+	python3 -B -m unittest discover --start-directory scripts
+	cargo test --workspace --locked --config 'target."cfg(all())".runner=["$(AS_ROOT)"]'
+
+lint: tools $(VENV)/installed
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	shellcheck .ci/run scripts/*.sh
+	$(VENV)/bin/ruff format --no-cache --check bench scripts
+	$(VENV)/bin/ruff check --no-cache bench scripts
+	$(VENV)/bin/mypy --strict --cache-dir $(VENV)/mypy-cache bench scripts
+	python3 scripts/licences.py
+
+tools:
+	scripts/install-test-tools.sh
+
+$(VENV)/installed: scripts/requirements.txt | tools
+	python3 -m venv --clear $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+define BENCH_HELP
+make bench runs Bowline beside a real Nomad, which needs the reference CNI plugins.
+Both are on conda-forge:
+
+    micromamba create -y -p ~/nomad -c conda-forge nomad=1.11.3 cni-plugins
+    make bench NOMAD=~/nomad/bin/nomad CNI_DIR=~/nomad/lib/cni
+
+ARGS is passed on, as in ARGS='--count 20 --driver exec'.
+endef
+
+ifeq ($(and $(NOMAD),$(CNI_DIR)),)
+bench:
+	$(info $(BENCH_HELP))
+	$(error set NOMAD and CNI_DIR)
+else
+bench: tools build
+	$(AS_ROOT) python3 bench/orchestrator.py --agent $(BOWLINE) \
+	    --versus $(NOMAD) --cni-path $(CNI_DIR) $(ARGS)
+endif
