@@ -45,6 +45,12 @@ macro_rules! uuid_types {
 
 uuid_types!(AllocId, ClusterId, EvalId, NodeId);
 
+/// A seed from the kernel, for decisions that draw ids and ports.
+pub fn random_seed() -> u64 {
+    let (high, low) = Uuid::new_v4().as_u64_pair();
+    high ^ low
+}
+
 /// Leaves room in a 255-byte file name for a log file's suffix.
 const MAX_NAME_BYTES: usize = 200;
 

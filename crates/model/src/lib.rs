@@ -27,7 +27,9 @@ pub use constraint::{Constraint, Operator};
 pub use driver::{Capability, Driver, NamespaceMode};
 pub use duration::{InvalidDuration, format_duration, parse_duration};
 pub use evaluation::{EvalStatus, Evaluation, PlacementFailure, Trigger};
-pub use id::{AllocId, ClusterId, EvalId, GroupName, InvalidName, JobId, NodeId, TaskName};
+pub use id::{
+    AllocId, ClusterId, EvalId, GroupName, InvalidName, JobId, NodeId, TaskName, random_seed,
+};
 pub use jiff::Timestamp;
 pub use job::{Group, Job, JobKind, JobVersion, LogLimits, Resources, Task};
 pub use network::{Dns, HOSTNAME_RULE, Network, NetworkMode, Port, is_hostname, is_resolver_word};

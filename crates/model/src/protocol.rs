@@ -76,7 +76,4 @@ pub struct AssignedAlloc {
     pub stop: bool,
     /// The allocation that must be over before this one starts.
     pub previous: Option<AllocId>,
-    /// Whether the server has heard from the node about it. If so and the node has no record,
-    /// the node lost its state, and the allocation must not be run a second time.
-    pub reported: bool,
 }

@@ -6,27 +6,37 @@ pub const MAX_COMMIT_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Operation {
-    pub key: String,
+    pub(crate) key: String,
     /// JSON; `None` deletes the key.
-    pub value: Option<String>,
+    pub(crate) value: Option<String>,
 }
 
 impl Operation {
+    pub fn put(key: String, record: &impl serde::Serialize) -> Self {
+        let json = serde_json::to_string(record).expect("records are plain data with text keys");
+        Self { key, value: Some(json) }
+    }
+
+    pub fn delete(key: String) -> Self {
+        Self { key, value: None }
+    }
+
     pub fn bytes(&self) -> usize {
         self.key.len() + self.value.as_ref().map_or(0, String::len)
     }
 }
 
-/// How many of the leading `units` go in the next commit. A unit is never split, so one that is
-/// too large alone is still counted, and the commit then refuses it.
-pub fn pack<'a>(units: impl IntoIterator<Item = &'a [Operation]>) -> usize {
+/// The leading `units` that go in the next commit. A unit is never split, so one that is too large
+/// alone is still taken, and the commit then refuses it.
+pub fn pack(units: impl IntoIterator<Item = Vec<Operation>>) -> Vec<Vec<Operation>> {
     let (mut operations, mut bytes) = (0, 0);
-    let fits = |(position, unit): &(usize, &[Operation])| {
+    let fits = |unit: &Vec<Operation>| {
+        let is_first = operations == 0;
         operations += unit.len();
         bytes += unit.iter().map(Operation::bytes).sum::<usize>();
-        *position == 0 || (operations <= MAX_COMMIT_OPERATIONS && bytes <= MAX_COMMIT_BYTES)
+        is_first || (operations <= MAX_COMMIT_OPERATIONS && bytes <= MAX_COMMIT_BYTES)
     };
-    units.into_iter().enumerate().take_while(fits).count()
+    units.into_iter().take_while(fits).collect()
 }
 
 #[cfg(test)]
@@ -40,7 +50,7 @@ mod tests {
 
     #[test]
     fn a_commit_takes_whole_units_up_to_either_limit() {
-        let taken = |units: Vec<Vec<Operation>>| pack(units.iter().map(Vec::as_slice));
+        let taken = |units: Vec<Vec<Operation>>| pack(units).len();
         assert_eq!(taken(units(50, 3, 1)), 33);
         assert_eq!(taken(units(50, 1, 300_000)), 3);
         assert_eq!(taken(units(2, 1, 2 << 20)), 1);

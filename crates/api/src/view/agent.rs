@@ -32,7 +32,8 @@ super::views! {
 
     /// `GET /v1/agent/health`.
     struct AgentHealth {
-        client as "client": Health,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        client as "client": Option<Health>,
         server as "server": Health,
     }
 
@@ -43,41 +44,42 @@ super::views! {
 }
 
 impl AgentSelf {
-    /// An agent that is both the server and `node`.
-    pub fn new(node: &model::Node) -> Self {
+    /// `node` is `None` on an agent that runs no tasks.
+    pub fn new(name: &str, region: &str, datacenter: &str, node: Option<model::NodeId>) -> Self {
         let pairs = |pairs: &[(&str, &str)]| {
             pairs.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect()
         };
         Self {
             config: AgentConfig {
-                region: node.region.clone(),
-                datacenter: node.datacenter.clone(),
-                node_name: node.name.clone(),
+                region: region.into(),
+                datacenter: datacenter.into(),
+                node_name: name.into(),
                 version: AgentVersion {
                     version: model::NOMAD_VERSION.into(),
                     version_metadata: concat!("bowline.", env!("CARGO_PKG_VERSION")).into(),
                 },
             },
             member: Member {
-                name: format!("{}.{}", node.name, node.region),
+                name: format!("{name}.{region}"),
                 status: "alive".into(),
                 tags: pairs(&[
                     ("build", model::NOMAD_VERSION),
-                    ("dc", &node.datacenter),
-                    ("region", &node.region),
+                    ("dc", datacenter),
+                    ("region", region),
                 ]),
             },
-            stats: BTreeMap::from([
-                ("client".into(), pairs(&[("node_id", &node.id.to_string())])),
-                ("nomad".into(), pairs(&[("server", "true"), ("leader", "true")])),
-            ]),
+            stats: node
+                .map(|id| ("client".into(), pairs(&[("node_id", &id.to_string())])))
+                .into_iter()
+                .chain([("nomad".into(), pairs(&[("server", "true"), ("leader", "true")]))])
+                .collect(),
         }
     }
 }
 
 impl AgentHealth {
-    pub fn new(node_ready: bool) -> Self {
+    pub fn new(node_ready: Option<bool>) -> Self {
         let health = |ok| Health { ok, message: if ok { "ok" } else { "not ready" }.into() };
-        Self { client: health(node_ready), server: health(true) }
+        Self { client: node_ready.map(health), server: health(true) }
     }
 }

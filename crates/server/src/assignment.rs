@@ -1,0 +1,35 @@
+//! What one node is told to have.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use model::NodeId;
+use model::protocol::{AssignedAlloc, AssignedGroup, Assignment, Generation};
+
+use crate::state::State;
+
+pub(crate) fn assignment(state: &State, node: NodeId) -> Option<Assignment> {
+    let cluster = state.cluster?;
+    let mut groups = BTreeMap::new();
+    let mut finished = BTreeSet::new();
+    for allocation in state.allocations_on(node) {
+        if allocation.status.client.is_terminal() {
+            finished.insert(allocation.id);
+            continue;
+        }
+        // Leaving an allocation out would stop it, so a damaged store gives no assignment at all.
+        let job = &state.version_of(allocation)?.job;
+        let group = job.group(&allocation.group)?;
+        let assigned = groups.entry((allocation.job_index, &group.name)).or_insert_with(|| {
+            AssignedGroup { spec: model::classify(job, group).0, allocations: Vec::new() }
+        });
+        assigned.allocations.push(AssignedAlloc {
+            id: allocation.id,
+            ordinal: allocation.ordinal,
+            grant: allocation.grant.clone(),
+            stop: !allocation.is_live(),
+            previous: allocation.previous,
+        });
+    }
+    let generation = Generation { cluster: cluster.id, epoch: cluster.epoch, index: state.index };
+    Some(Assignment { generation, groups: groups.into_values().collect(), finished })
+}

@@ -1,0 +1,45 @@
+//! What to write, as pure functions of the state, the time and a seed.
+
+mod evaluate;
+mod nodes;
+mod submit;
+mod sweep;
+
+use std::collections::BTreeMap;
+
+use model::{EvalId, EvalStatus, Evaluation, JobVersion, Stamps, Timestamp, Trigger};
+
+pub(crate) use evaluate::{due, evaluate, next_pause};
+pub(crate) use nodes::{describe, jobs_of, report};
+pub(crate) use submit::{Receipt, Refusal, Submission, deregister, register};
+pub(crate) use sweep::sweep;
+
+/// All that a decision may know beside the state.
+pub(crate) struct Chance {
+    pub now: Timestamp,
+    random: fastrand::Rng,
+}
+
+impl Chance {
+    pub(crate) fn new(now: Timestamp, seed: u64) -> Self {
+        Self { now, random: fastrand::Rng::with_seed(seed) }
+    }
+
+    fn pending_evaluation(&mut self, version: &JobVersion, trigger: Trigger) -> Evaluation {
+        Evaluation {
+            id: EvalId::from_bits(self.random.u128(..)),
+            job_id: version.job.id.clone(),
+            job_index: version.index,
+            kind: version.job.kind,
+            priority: version.job.priority,
+            trigger,
+            status: EvalStatus::Pending,
+            description: String::new(),
+            failures: BTreeMap::new(),
+            previous: None,
+            blocked: None,
+            wait_until: None,
+            stamps: Stamps::default(),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! What follows from a node's description and its reports.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use model::{
+    AllocId, AllocStatus, Allocation, ClientStatus, JobId, JobKind, Node, NodeId, Stamps, Trigger,
+};
+
+use super::Chance;
+use crate::record::{Change, NodeRecord, Record, Unit};
+use crate::state::State;
+
+/// `node` is `None` when it has hung up.
+pub(crate) fn describe(
+    state: &State,
+    id: NodeId,
+    node: Option<&Node>,
+    chance: &mut Chance,
+) -> Vec<Unit> {
+    let known = state.nodes.get(&id);
+    let ready = node.is_some();
+    let Some(node) = node.or(known.map(|known| &known.node)) else { return Vec::new() };
+    if known.is_some_and(|known| known.node == *node && known.ready == ready) {
+        return Vec::new();
+    }
+    let lost_its_address = |allocation: &&Allocation| {
+        let mut ports = allocation.grant.ports.values();
+        ready && allocation.is_live() && ports.any(|port| !node.addresses.contains(&port.host_ip))
+    };
+    let stranded = state.allocations_on(id).filter(lost_its_address);
+    let mut units = evaluate_jobs(state, stranded, Trigger::NodeUpdate, chance);
+    let stamps = known.map_or(Stamps::default(), |known| known.stamps);
+    let record = NodeRecord { node: node.clone(), ready, stamps };
+    units.push(vec![Change::Put(Record::Node(Box::new(record)))]);
+    units
+}
+
+/// Evaluations come first: after a crash in between, the node says the same again.
+pub(crate) fn report(
+    state: &State,
+    node: NodeId,
+    statuses: &BTreeMap<AllocId, AllocStatus>,
+    chance: &mut Chance,
+) -> Vec<Unit> {
+    let news = statuses.iter().filter_map(|(id, status)| {
+        let known = state.allocations.get(id)?;
+        let is_news =
+            known.node_id == node && !known.status.client.is_terminal() && known.status != *status;
+        is_news.then_some((known, status))
+    });
+    let needs_replacing = |(known, status): &(&Allocation, &AllocStatus)| {
+        let is_service = state.version_of(known).is_some_and(|v| v.job.kind == JobKind::Service);
+        let has_failed = status.client == ClientStatus::Failed;
+        known.is_live() && status.client.is_terminal() && (is_service || has_failed)
+    };
+    let ended = news.clone().filter(needs_replacing).map(|(known, _)| known);
+    let mut units = evaluate_jobs(state, ended, Trigger::AllocFailure, chance);
+    units.extend(news.map(|(known, status)| {
+        vec![Allocation { status: status.clone(), ..known.clone() }.into()]
+    }));
+    units
+}
+
+pub(crate) fn jobs_of<'a>(
+    state: &State,
+    ids: impl Iterator<Item = &'a AllocId>,
+) -> BTreeSet<JobId> {
+    ids.filter_map(|id| state.allocations.get(id)).map(|found| found.job_id.clone()).collect()
+}
+
+/// One evaluation for each job that has one of these allocations.
+fn evaluate_jobs<'a>(
+    state: &State,
+    allocations: impl Iterator<Item = &'a Allocation>,
+    trigger: Trigger,
+    chance: &mut Chance,
+) -> Vec<Unit> {
+    let ids: BTreeSet<_> = allocations.map(|allocation| allocation.job_id.as_str()).collect();
+    let jobs = ids.into_iter().filter_map(|id| state.visible_job(id));
+    jobs.map(|job| vec![chance.pending_evaluation(job.current, trigger).into()]).collect()
+}

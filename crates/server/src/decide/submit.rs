@@ -1,0 +1,132 @@
+//! Registering and stopping a job. The new version and its evaluation commit together.
+
+use std::sync::Arc;
+
+use model::{EvalId, Index, Job, JobId, JobKind, JobVersion, Stamps, Trigger};
+
+use super::Chance;
+use crate::record::{Change, JobRecord, Record, SourceRecord, Unit};
+use crate::state::{JobRef, State};
+
+/// Leaves room in the commit for the job's record and its evaluation.
+const MAX_JOB_BYTES: usize = store::MAX_COMMIT_BYTES - (8 << 10);
+
+pub(crate) struct Submission {
+    pub job: Job,
+    /// Its `version` is filled in here.
+    pub source: Option<SourceRecord>,
+    /// The job's `JobModifyIndex` as the caller last saw it; 0 for none.
+    pub check_index: Option<Index>,
+    /// Keep the counts that the job's groups have now.
+    pub preserve_counts: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Receipt {
+    pub evaluation: EvalId,
+    pub index: Index,
+    pub job_index: Index,
+    pub warning: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("job not found")]
+    NotFound,
+    #[error("Enforcing job modify index {expected}: {}", match .found {
+        0 => "job does not exist".to_owned(),
+        found => format!("job exists with conflicting job modify index: {found}"),
+    })]
+    Conflict { expected: Index, found: Index },
+    #[error(
+        "cannot update job from type \"{from}\" to \"{to}\"; remove it first, with `job stop -purge`"
+    )]
+    KindChanged { from: JobKind, to: JobKind },
+    #[error("the job takes {0} bytes to store; the limit is {MAX_JOB_BYTES}")]
+    TooLarge(usize),
+    #[error(transparent)]
+    Store(#[from] store::Error),
+}
+
+pub(crate) fn register(
+    state: &State,
+    submission: Submission,
+    chance: &mut Chance,
+) -> Result<(Unit, Receipt), Refusal> {
+    let Submission { mut job, source, check_index, preserve_counts } = submission;
+    let existing = state.visible_job(job.id.as_str());
+    let found = existing.map_or(0, |existing| existing.current.index);
+    if let Some(expected) = check_index.filter(|expected| *expected != found) {
+        return Err(Refusal::Conflict { expected, found });
+    }
+    if let Some(JobRef { current, .. }) = existing {
+        if current.job.kind != job.kind {
+            return Err(Refusal::KindChanged { from: current.job.kind, to: job.kind });
+        }
+        for group in job.groups.iter_mut().filter(|_| preserve_counts) {
+            group.count = current.job.group(&group.name).map_or(group.count, |old| old.count);
+        }
+    }
+
+    let (mut unit, mut receipt) = submit(state, existing, job, false, Trigger::JobRegister, chance);
+    let bytes =
+        |unit: &[Change]| unit.iter().map(|change| change.operation().bytes()).sum::<usize>();
+    let job_bytes = bytes(&unit);
+    if job_bytes > MAX_JOB_BYTES {
+        return Err(Refusal::TooLarge(job_bytes));
+    }
+    if let Some(source) = source.filter(|_| receipt.job_index == receipt.index) {
+        let source = SourceRecord { version: receipt.index, ..source };
+        let source = [Change::Put(Record::Source(Arc::new(source)))];
+        if job_bytes + bytes(&source) <= MAX_JOB_BYTES {
+            unit.extend(source);
+        } else {
+            receipt.warning =
+                Some("the job file's text is too large to keep beside the job".into());
+        }
+    }
+    Ok((unit, receipt))
+}
+
+pub(crate) fn deregister(
+    state: &State,
+    id: &JobId,
+    purge: bool,
+    chance: &mut Chance,
+) -> Result<(Unit, Receipt), Refusal> {
+    let existing = state.visible_job(id.as_str()).ok_or(Refusal::NotFound)?;
+    let job = Job { stop: true, ..existing.current.job.clone() };
+    Ok(submit(state, Some(existing), job, purge, Trigger::JobDeregister, chance))
+}
+
+/// A job equal to its newest version gets an evaluation and no new version.
+fn submit(
+    state: &State,
+    existing: Option<JobRef>,
+    job: Job,
+    purged: bool,
+    trigger: Trigger,
+    chance: &mut Chance,
+) -> (Unit, Receipt) {
+    let index = state.index + 1;
+    let mut unit = Vec::new();
+    let evaluation = match existing.filter(|existing| existing.current.job == job && !purged) {
+        Some(unchanged) => chance.pending_evaluation(unchanged.current, trigger),
+        None => {
+            let number = existing.map_or(0, |existing| existing.current.number + 1);
+            let stamps = existing.map_or(Stamps::default(), |existing| existing.record.stamps);
+            let record = JobRecord { id: job.id.clone(), current: index, purged, stamps };
+            let version = Arc::new(JobVersion { job, number, index, submitted: chance.now });
+            unit.extend([Record::Job(record), Record::Version(version.clone())].map(Change::Put));
+            chance.pending_evaluation(&version, trigger)
+        }
+    };
+    let receipt = Receipt {
+        evaluation: evaluation.id,
+        index,
+        job_index: evaluation.job_index,
+        warning: None,
+    };
+    unit.push(evaluation.into());
+    (unit, receipt)
+}

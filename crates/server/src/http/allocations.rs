@@ -1,0 +1,82 @@
+//! Reading allocations.
+
+use api::view::{self, AllocationStub};
+use axum::extract::Path;
+use axum::response::Response;
+use model::{Allocation, EvalId};
+
+use super::query::Query;
+use super::{Failure, jobs};
+use crate::state::State;
+
+pub(super) async fn list(query: Query) -> Result<Response, Failure> {
+    let view = |state: &State| {
+        stubs(state, state.allocations.values().filter(|found| query.matches_prefix(found.id)))
+    };
+    query.block(|state| state.changed.allocations, view).await
+}
+
+pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+    let id = id.parse().ok();
+    let changed = |state: &State| {
+        let found = id.and_then(|id| state.allocations.get(&id));
+        found.map_or(state.changed.allocations, |found| found.stamps.modify_index)
+    };
+    let view = |state: &State| {
+        let found = id.and_then(|id| full(state, state.allocations.get(&id)?));
+        found.ok_or_else(|| Failure::not_found("alloc not found"))
+    };
+    query.block(changed, view).await
+}
+
+pub(super) async fn of_job(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+    let all = query.flag("all")?;
+    let view = |state: &State| {
+        // Those of an earlier job of the same name, which are still stopping, only on request.
+        let since =
+            state.visible_job(&id).filter(|_| !all).map_or(0, |job| job.record.stamps.create_index);
+        stubs(state, state.allocations_of(&id).filter(|found| found.job_index >= since))
+    };
+    query.block(|state| jobs::changed(state, &id), view).await
+}
+
+pub(super) async fn of_evaluation(
+    Path(id): Path<String>,
+    query: Query,
+) -> Result<Response, Failure> {
+    let id = id.parse::<EvalId>().ok();
+    let view = |state: &State| {
+        let evaluation = id.and_then(|id| state.evaluations.get(&id));
+        let of_job =
+            evaluation.into_iter().flat_map(|found| state.allocations_of(found.job_id.as_str()));
+        stubs(state, of_job.filter(|found| Some(found.eval_id) == id))
+    };
+    query.block(|state| state.changed.allocations, view).await
+}
+
+pub(super) async fn of_node(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+    let view = |state: &State| {
+        let found = id.parse().into_iter().flat_map(|id| state.allocations_on(id));
+        Ok(found.filter_map(|allocation| full(state, allocation)).collect::<Vec<_>>())
+    };
+    query.block(|state| state.changed.allocations, view).await
+}
+
+fn stubs<'a>(
+    state: &'a State,
+    allocations: impl Iterator<Item = &'a Allocation>,
+) -> Result<Vec<AllocationStub>, Failure> {
+    let stub =
+        |found| Some(AllocationStub::new(found, state.version_of(found)?, node_name(state, found)));
+    Ok(allocations.filter_map(stub).collect())
+}
+
+fn full(state: &State, allocation: &Allocation) -> Option<view::Allocation> {
+    let version = state.version_of(allocation)?;
+    let job = api::job::Job { status: Some(String::new()), ..api::convert::from_model(version) };
+    Some(view::Allocation::new(allocation, version, node_name(state, allocation), job))
+}
+
+fn node_name<'a>(state: &'a State, allocation: &Allocation) -> &'a str {
+    state.nodes.get(&allocation.node_id).map_or("", |record| &record.node.name)
+}

@@ -1,0 +1,114 @@
+//! Reading jobs.
+
+use api::view::{JobStub, JobSubmission, JobSummary, JobVersions, job_status};
+use axum::extract::Path;
+use axum::response::Response;
+use model::{EvalStatus, Index, JobVersion};
+
+use super::Failure;
+use super::query::Query;
+use crate::state::{JobRef, State};
+
+/// The last commit that touched the job, its allocations or its evaluations.
+pub(super) fn changed(state: &State, id: &str) -> Index {
+    state.jobs.get(id).map_or(state.changed.jobs, |job| job.changed)
+}
+
+pub(super) async fn list(query: Query) -> Result<Response, Failure> {
+    let view = |state: &State| {
+        let ids = state.jobs.keys().filter(|id| query.matches_prefix(id));
+        let jobs = ids.filter_map(|id| state.visible_job(id.as_str()));
+        let stub =
+            |job: JobRef| JobStub::new(job.current, status(state, job), summarise(state, job));
+        Ok(jobs.map(stub).collect::<Vec<_>>())
+    };
+    query.block(|state| state.changed.jobs, view).await
+}
+
+pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+    about(&id, &query, |state, job| Ok(with_status(state, job, job.current))).await
+}
+
+pub(super) async fn summary(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+    about(&id, &query, |state, job| Ok(summarise(state, job))).await
+}
+
+pub(super) async fn versions(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+    if query.flag("diffs")? {
+        return Err(Failure::bad_request("`diffs` is not supported by this version of Bowline"));
+    }
+    about(&id, &query, |state, job| {
+        let versions = history(job).map(|version| with_status(state, job, version));
+        Ok(JobVersions { versions: versions.collect() })
+    })
+    .await
+}
+
+pub(super) async fn submission(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+    let number = query.parsed::<u64>("version")?;
+    about(&id, &query, |state, job| {
+        let version = history(job).find(|version| number.is_none_or(|n| n == version.number));
+        let source = version.and_then(|version| state.sources.get(&version.index));
+        let source = source.ok_or_else(|| Failure::not_found("job source not found"))?;
+        Ok(JobSubmission {
+            source: source.text.clone(),
+            format: source.format.clone(),
+            variable_flags: source.variable_flags.clone(),
+            variables: source.variable_files.clone(),
+        })
+    })
+    .await
+}
+
+/// Edits are applied all at once, so no job has a deployment.
+pub(super) async fn latest_deployment(
+    Path(id): Path<String>,
+    query: Query,
+) -> Result<Response, Failure> {
+    query.block(|state| changed(state, &id), |_| Ok(())).await
+}
+
+pub(super) async fn deployments(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+    query.block(|state| changed(state, &id), |_| Ok([(); 0])).await
+}
+
+async fn about<T: serde::Serialize>(
+    id: &str,
+    query: &Query,
+    view: impl FnOnce(&State, JobRef) -> Result<T, Failure>,
+) -> Result<Response, Failure> {
+    let view = |state: &State| {
+        view(state, state.visible_job(id).ok_or_else(|| Failure::not_found("job not found"))?)
+    };
+    query.block(|state| changed(state, id), view).await
+}
+
+/// Newest first.
+fn history(job: JobRef<'_>) -> impl Iterator<Item = &JobVersion> {
+    let versions = job.all.versions.values().rev().map(|version| &**version);
+    versions.filter(|version| !job.record.has_purged(version.index))
+}
+
+fn with_status(state: &State, job: JobRef, version: &JobVersion) -> api::job::Job {
+    api::job::Job {
+        status: Some(status(state, job).to_owned()),
+        create_index: Some(job.record.stamps.create_index),
+        ..api::convert::from_model(version)
+    }
+}
+
+fn status(state: &State, job: JobRef) -> &'static str {
+    let id = job.record.id.as_str();
+    let evaluating = state.open_evaluations_of(id).next().is_some();
+    job_status(&job.current.job, state.allocations_of(id), evaluating)
+}
+
+fn summarise(state: &State, job: JobRef) -> JobSummary {
+    let id = job.record.id.as_str();
+    let blocked = state.open_evaluations_of(id).filter(|found| found.status == EvalStatus::Blocked);
+    let failures = blocked.flat_map(|evaluation| &evaluation.failures);
+    let queued = failures.map(|(group, failure)| (group.clone(), failure.unplaced)).collect();
+    let allocations =
+        state.allocations_of(id).filter(|found| !job.record.has_purged(found.job_index));
+    JobSummary::new(job.current, &job.record.stamps, allocations, &queued)
+}

@@ -1,0 +1,27 @@
+//! Reading nodes.
+
+use api::view::{Node, NodeStub};
+use axum::extract::Path;
+use axum::response::Response;
+
+use super::Failure;
+use super::query::Query;
+use crate::record::NodeRecord;
+use crate::state::State;
+
+pub(super) async fn list(query: Query) -> Result<Response, Failure> {
+    let view = |state: &State| {
+        let found = state.nodes.values().filter(|record| query.matches_prefix(record.node.id));
+        let stub = |NodeRecord { node, ready, stamps }: &_| NodeStub::new(node, *ready, stamps);
+        Ok(found.map(stub).collect::<Vec<_>>())
+    };
+    query.block(|state| state.changed.nodes, view).await
+}
+
+pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+    let view = |state: &State| match id.parse().ok().and_then(|id| state.nodes.get(&id)) {
+        Some(NodeRecord { node, ready, stamps }) => Ok(Node::new(node, *ready, stamps)),
+        None => Err(Failure::not_found("node not found")),
+    };
+    query.block(|state| state.changed.nodes, view).await
+}

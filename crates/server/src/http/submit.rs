@@ -1,0 +1,187 @@
+//! The routes that take a job, or stop one.
+
+use api::convert::{Accepted, to_model};
+use api::view::{
+    DeregisterResponse, ParseRequest, RegisterRequest, RegisterResponse, ValidateRequest,
+    ValidateResponse,
+};
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{Path, State};
+use axum::response::Response;
+use model::{JobVersion, Timestamp};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+use super::query::Query;
+use super::{Api, Failure};
+use crate::Server;
+use crate::decide::{Receipt, Refusal, Submission};
+use crate::leader::{Command, Reply};
+use crate::record::SourceRecord;
+
+pub(super) async fn register(
+    State(api): State<Api>,
+    query: Query,
+    body: Bytes,
+) -> Result<Response, Failure> {
+    submit(&api, None, &query, &body).await
+}
+
+pub(super) async fn update(
+    State(api): State<Api>,
+    Path(id): Path<String>,
+    query: Query,
+    body: Bytes,
+) -> Result<Response, Failure> {
+    submit(&api, Some(&id), &query, &body).await
+}
+
+async fn submit(
+    api: &Api,
+    id: Option<&str>,
+    query: &Query,
+    body: &[u8],
+) -> Result<Response, Failure> {
+    let RegisterRequest {
+        job,
+        submission,
+        enforce_index,
+        job_modify_index,
+        preserve_counts,
+        preserve_resources,
+        eval_priority,
+        // There are no policies to override.
+        policy_override: _,
+    } = decode(body, &["Job", "Submission", "EnforceIndex", "JobModifyIndex", "PreserveCounts"])?;
+    refuse_option(preserve_resources, "PreserveResources")?;
+    refuse_option(eval_priority != 0, "EvalPriority")?;
+    let Accepted { job, warnings } = accept(job, &api.identity.region).map_err(invalid)?;
+    if id.is_some_and(|id| id != job.id.as_str()) {
+        return Err(Failure::bad_request("Job ID does not match name"));
+    }
+    let source = submission.map(|submission| SourceRecord {
+        version: 0,
+        text: submission.source,
+        format: submission.format,
+        variable_flags: submission.variable_flags,
+        variable_files: submission.variables,
+    });
+    let check_index = enforce_index.then_some(job_modify_index);
+    let submission = Box::new(Submission { job, source, check_index, preserve_counts });
+    let receipt = ask(&api.server, |reply| Command::Register(submission, reply)).await?;
+
+    let warnings: Vec<_> =
+        warnings.iter().map(ToString::to_string).chain(receipt.warning).collect();
+    let response = RegisterResponse {
+        eval_id: receipt.evaluation.to_string(),
+        eval_create_index: receipt.index,
+        job_modify_index: receipt.job_index,
+        warnings: warnings.join("\n"),
+        index: receipt.index,
+    };
+    Ok(query.answer(receipt.index, Ok(response)))
+}
+
+pub(super) async fn deregister(
+    State(server): State<Server>,
+    Path(id): Path<String>,
+    query: Query,
+) -> Result<Response, Failure> {
+    refuse_option(query.parsed::<i64>("eval_priority")?.is_some_and(|n| n != 0), "eval_priority")?;
+    let job = id.parse().map_err(|_| Refusal::NotFound)?;
+    let purge = query.flag("purge")?;
+    let receipt = ask(&server, |reply| Command::Deregister { job, purge, reply }).await?;
+    let response = DeregisterResponse {
+        eval_id: receipt.evaluation.to_string(),
+        eval_create_index: receipt.index,
+        job_modify_index: receipt.job_index,
+        index: receipt.index,
+    };
+    Ok(query.answer(receipt.index, Ok(response)))
+}
+
+pub(super) async fn validate(
+    State(api): State<Api>,
+    body: Bytes,
+) -> Result<Json<ValidateResponse>, Failure> {
+    let ValidateRequest { job } = decode(&body, &["Job"])?;
+    Ok(Json(match accept(job, &api.identity.region) {
+        Ok(accepted) => ValidateResponse::new(Vec::new(), &lines(&accepted.warnings)),
+        Err(errors) => ValidateResponse::new(errors, &[]),
+    }))
+}
+
+pub(super) async fn parse(body: Bytes) -> Result<Json<api::job::Job>, Failure> {
+    let ParseRequest { job_hcl, variables, canonicalize } =
+        decode(&body, &["JobHCL", "Variables", "Canonicalize"])?;
+    // With no `base_dir`, the text cannot read this machine's files.
+    let options = jobspec::Options {
+        var_files: vec![("variables.hcl".to_owned(), variables)],
+        ..Default::default()
+    };
+    let parsing =
+        tokio::task::spawn_blocking(move || jobspec::parse("input.hcl", &job_hcl, &options));
+    let job =
+        parsing.await.map_err(Failure::internal)?.map_err(|found| invalid(lines(&found)))?.job;
+    if !canonicalize {
+        return Ok(Json(job));
+    }
+    let job = to_model(&job).map_err(|problems| invalid(lines(&problems)))?.job;
+    let version = JobVersion { job, number: 0, index: 0, submitted: Timestamp::UNIX_EPOCH };
+    Ok(Json(api::convert::from_model(&version)))
+}
+
+/// Reads a request whose `keys` may come in any letter case, as Go allows.
+fn decode<T: DeserializeOwned>(body: &[u8], keys: &[&str]) -> Result<T, Failure> {
+    let unreadable =
+        |cause| Failure::bad_request(format!("the request's JSON cannot be read: {cause}"));
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    let fields: serde_json::Map<String, Value> =
+        serde_json::from_slice(body).map_err(unreadable)?;
+    let respell = |(key, value): (String, Value)| {
+        let known = keys.iter().find(|known| known.eq_ignore_ascii_case(&key));
+        (known.map_or(key, |known| (*known).to_owned()), value)
+    };
+    serde_json::from_value(Value::Object(fields.into_iter().map(respell).collect()))
+        .map_err(unreadable)
+}
+
+fn accept(job: Value, region: &str) -> Result<Accepted, Vec<String>> {
+    if job.is_null() {
+        return Err(vec!["Job must be specified: send {\"Job\": {...}}".to_owned()]);
+    }
+    let job = api::job::from_json(job).map_err(|error| vec![error.to_string()])?;
+    let mut accepted = to_model(&job).map_err(|problems| lines(&problems))?;
+    // As in Nomad, "global" stands for whichever region this is.
+    match accepted.job.region.as_str() {
+        "global" => region.clone_into(&mut accepted.job.region),
+        asked if asked == region => {}
+        asked => {
+            return Err(vec![format!("Region: the job is for {asked:?}, and this is {region:?}")]);
+        }
+    }
+    Ok(accepted)
+}
+
+async fn ask(server: &Server, command: impl FnOnce(Reply) -> Command) -> Result<Receipt, Failure> {
+    let (reply, answer) = oneshot::channel();
+    // If the leader has gone, so has `reply`, and the wait below says so.
+    let _ = server.leader.send(command(reply));
+    Ok(answer.await.map_err(|_| Failure::internal("the server has stopped"))??)
+}
+
+fn refuse_option(is_used: bool, name: &str) -> Result<(), Failure> {
+    let refusal =
+        || Failure::bad_request(format!("`{name}` is not supported by this version of Bowline"));
+    if is_used { Err(refusal()) } else { Ok(()) }
+}
+
+fn lines(problems: &[impl ToString]) -> Vec<String> {
+    problems.iter().map(ToString::to_string).collect()
+}
+
+fn invalid(problems: Vec<String>) -> Failure {
+    Failure::bad_request(problems.join("\n"))
+}

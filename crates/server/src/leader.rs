@@ -1,0 +1,199 @@
+//! The one thread that writes.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
+
+use model::{AllocId, AllocStatus, ClusterId, Index, JobId, Node, NodeId, Timestamp};
+use store::Store;
+use tokio::sync::{oneshot, watch};
+
+use crate::Error;
+use crate::decide::{self, Chance, Receipt, Refusal, Submission};
+use crate::record::{Change, ClusterRecord, FORMAT, Record, Unit};
+use crate::state::State;
+
+/// How long to wait before trying again when the store cannot be written.
+const RETRY: Duration = Duration::from_secs(1);
+
+/// Commands taken before their evaluations get a turn.
+const BURST: usize = 64;
+
+pub(crate) type Reply = oneshot::Sender<Result<Receipt, Refusal>>;
+
+pub(crate) enum Command {
+    Register(Box<Submission>, Reply),
+    Deregister { job: JobId, purge: bool, reply: Reply },
+    Describe(Box<Node>),
+    Disconnected(NodeId),
+    Report(NodeId, BTreeMap<AllocId, AllocStatus>),
+}
+
+pub(crate) struct Leader {
+    store: Store,
+    state: Arc<RwLock<State>>,
+    announce: watch::Sender<Index>,
+    /// What nodes have said and the store does not hold yet. `None` is a node that hung up.
+    unsaved_nodes: BTreeMap<NodeId, Option<Node>>,
+    unsaved_reports: BTreeMap<NodeId, BTreeMap<AllocId, AllocStatus>>,
+    /// The state's `changed.room` when blocked evaluations were last tried.
+    room_tried: Index,
+}
+
+impl Leader {
+    pub(crate) fn load(path: &Path, announce: watch::Sender<Index>) -> Result<Self, Error> {
+        let store = Store::open(path, FORMAT)?;
+        let mut state = State { index: store.index(), ..State::default() };
+        // A deletion leaves no record, so anything may have changed as late as the last commit.
+        let changed = &mut state.changed;
+        [changed.jobs, changed.allocations, changed.evaluations, changed.nodes] = [state.index; 4];
+        for (key, value) in store.load()? {
+            let unreadable = |cause| Error::Record { path: path.display().to_string(), key, cause };
+            state.apply(Change::Put(serde_json::from_str(&value).map_err(unreadable)?));
+        }
+        let is_new = state.cluster.is_none();
+        let mut leader = Self {
+            store,
+            // No node is connected yet, so trying now would only lose the reasons.
+            room_tried: state.changed.room,
+            state: Arc::new(RwLock::new(state)),
+            announce,
+            unsaved_nodes: BTreeMap::new(),
+            unsaved_reports: BTreeMap::new(),
+        };
+        if is_new {
+            let cluster = ClusterRecord { id: ClusterId::random(), epoch: 1 };
+            leader.commit(&[vec![Change::Put(Record::Cluster(cluster))]])?;
+        }
+        Ok(leader)
+    }
+
+    pub(crate) fn state(&self) -> Arc<RwLock<State>> {
+        self.state.clone()
+    }
+
+    pub(crate) fn run(mut self, inbox: &Receiver<Command>) {
+        let mut pause = RETRY;
+        loop {
+            match inbox.recv_timeout(pause) {
+                Ok(command) => self.handle(command),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+            }
+            inbox.try_iter().take(BURST).for_each(|command| self.handle(command));
+            pause = match self.catch_up() {
+                Ok(()) => self.decide(|state, chance| decide::next_pause(state, chance.now)),
+                Err(error) => {
+                    tracing::error!("{error}; running tasks are not affected, trying again");
+                    RETRY
+                }
+            };
+        }
+    }
+
+    fn handle(&mut self, command: Command) {
+        match command {
+            Command::Register(submission, reply) => {
+                let decision =
+                    self.decide(|state, chance| decide::register(state, *submission, chance));
+                self.answer(decision, reply);
+            }
+            Command::Deregister { job, purge, reply } => {
+                let decision =
+                    self.decide(|state, chance| decide::deregister(state, &job, purge, chance));
+                self.answer(decision, reply);
+            }
+            Command::Describe(node) => {
+                self.unsaved_nodes.insert(node.id, Some(*node));
+            }
+            Command::Disconnected(node) => {
+                self.unsaved_nodes.insert(node, None);
+            }
+            Command::Report(node, statuses) => {
+                self.unsaved_reports.entry(node).or_default().extend(statuses);
+            }
+        }
+    }
+
+    fn answer(&mut self, decision: Result<(Unit, Receipt), Refusal>, reply: Reply) {
+        let outcome = decision.and_then(|(unit, receipt)| {
+            self.commit(&[unit])?;
+            Ok(receipt)
+        });
+        // The caller may have hung up; what was committed stands.
+        let _ = reply.send(outcome);
+    }
+
+    /// Saves what nodes said, then runs every evaluation that can make progress.
+    fn catch_up(&mut self) -> Result<(), store::Error> {
+        while let Some((&id, node)) = self.unsaved_nodes.first_key_value() {
+            let units =
+                self.decide(|state, chance| decide::describe(state, id, node.as_ref(), chance));
+            self.commit(&units)?;
+            self.unsaved_nodes.pop_first();
+        }
+        while let Some((&id, statuses)) = self.unsaved_reports.first_key_value() {
+            let units = self.decide(|state, chance| decide::report(state, id, statuses, chance));
+            let jobs = self.decide(|state, _| decide::jobs_of(state, statuses.keys()));
+            self.commit(&units)?;
+            jobs.iter().try_for_each(|job| self.sweep(job))?;
+            self.unsaved_reports.pop_first();
+        }
+        loop {
+            let (room, due) = self.decide(|state, chance| {
+                let room = state.changed.room;
+                (room, decide::due(state, chance.now, room > self.room_tried))
+            });
+            for (evaluation, job) in &due {
+                let units =
+                    self.decide(|state, chance| decide::evaluate(state, *evaluation, chance));
+                self.commit(&units)?;
+                self.sweep(job)?;
+            }
+            self.room_tried = room;
+            if due.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn sweep(&mut self, job: &JobId) -> Result<(), store::Error> {
+        self.commit(&self.decide(|state, _| decide::sweep(state, job)))
+    }
+
+    fn decide<T>(&self, decide: impl FnOnce(&State, &mut Chance) -> T) -> T {
+        let state = self.state.read().unwrap_or_else(PoisonError::into_inner);
+        decide(&state, &mut Chance::new(Timestamp::now(), model::random_seed()))
+    }
+
+    /// Commits the units in order, in as few commits as the store's limits allow.
+    fn commit(&mut self, mut units: &[Unit]) -> Result<(), store::Error> {
+        while !units.is_empty() {
+            let (index, now) = (self.store.index() + 1, Timestamp::now());
+            let stamp =
+                |unit: &Unit| unit.iter().map(|change| change.stamped(index, now)).collect();
+            let mut stamped: Vec<Unit> = Vec::new();
+            let operations = store::pack(units.iter().map(|unit| {
+                let unit: Unit = stamp(unit);
+                let operations = unit.iter().map(Change::operation).collect();
+                stamped.push(unit);
+                operations
+            }));
+            self.store.commit(&operations.concat())?;
+
+            let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
+            state.index = index;
+            stamped
+                .into_iter()
+                .take(operations.len())
+                .flatten()
+                .for_each(|change| state.apply(change));
+            drop(state);
+            self.announce.send_replace(index);
+            units = &units[operations.len()..];
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,148 @@
+//! What the store holds: one JSON record for each key.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use model::{
+    AllocId, Allocation, ClusterId, EvalId, Evaluation, Index, JobId, JobVersion, Node, Stamps,
+    Timestamp,
+};
+use serde::{Deserialize, Serialize};
+use store::Operation;
+
+/// The version of the records below, and of the model types inside them.
+pub(crate) const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Record {
+    Cluster(ClusterRecord),
+    Job(JobRecord),
+    Version(Arc<JobVersion>),
+    Source(Arc<SourceRecord>),
+    Allocation(Box<Allocation>),
+    Evaluation(Box<Evaluation>),
+    Node(Box<NodeRecord>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ClusterRecord {
+    pub id: ClusterId,
+    pub epoch: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct JobRecord {
+    pub id: JobId,
+    /// The `index` of its newest version.
+    pub current: Index,
+    /// Hidden from the API, and kept only until its allocations are over.
+    pub purged: bool,
+    pub stamps: Stamps,
+}
+
+impl JobRecord {
+    /// Whether the version with this index was purged, even if the name is in use again.
+    pub(crate) fn has_purged(&self, version: Index) -> bool {
+        self.purged || version < self.stamps.create_index
+    }
+}
+
+/// The text that a job version was made from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SourceRecord {
+    pub version: Index,
+    pub text: String,
+    pub format: String,
+    pub variable_flags: BTreeMap<String, String>,
+    pub variable_files: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct NodeRecord {
+    pub node: Node,
+    /// Whether it is connected, which no restart of the server can vouch for.
+    #[serde(skip)]
+    pub ready: bool,
+    pub stamps: Stamps,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Change {
+    Put(Record),
+    Delete(Key),
+}
+
+/// Changes that are committed together or not at all. The state after each unit is valid.
+pub(crate) type Unit = Vec<Change>;
+
+/// The records that can be deleted.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Key {
+    Job(JobId),
+    Version(JobId, Index),
+    Source(Index),
+    Allocation(AllocId),
+    Evaluation(EvalId),
+}
+
+impl Key {
+    fn text(&self) -> String {
+        match self {
+            Self::Job(id) => format!("job/{id}"),
+            Self::Version(_, index) => format!("version/{index}"),
+            Self::Source(index) => format!("source/{index}"),
+            Self::Allocation(id) => format!("allocation/{id}"),
+            Self::Evaluation(id) => format!("evaluation/{id}"),
+        }
+    }
+}
+
+impl Record {
+    fn key(&self) -> String {
+        match self {
+            Self::Cluster(_) => "cluster".to_owned(),
+            Self::Node(record) => format!("node/{}", record.node.id),
+            Self::Job(job) => Key::Job(job.id.clone()).text(),
+            Self::Version(version) => Key::Version(version.job.id.clone(), version.index).text(),
+            Self::Source(source) => Key::Source(source.version).text(),
+            Self::Allocation(allocation) => Key::Allocation(allocation.id).text(),
+            Self::Evaluation(evaluation) => Key::Evaluation(evaluation.id).text(),
+        }
+    }
+}
+
+impl Change {
+    /// As it is written by the commit with this index.
+    pub(crate) fn stamped(&self, index: Index, now: Timestamp) -> Self {
+        let mut change = self.clone();
+        match &mut change {
+            Self::Put(Record::Job(job)) => job.stamps.touch(index, now),
+            Self::Put(Record::Allocation(allocation)) => allocation.stamps.touch(index, now),
+            Self::Put(Record::Evaluation(evaluation)) => evaluation.stamps.touch(index, now),
+            Self::Put(Record::Node(node)) => node.stamps.touch(index, now),
+            Self::Put(Record::Cluster(_) | Record::Version(_) | Record::Source(_))
+            | Self::Delete(_) => {}
+        }
+        change
+    }
+
+    pub(crate) fn operation(&self) -> Operation {
+        match self {
+            Self::Put(record) => Operation::put(record.key(), record),
+            Self::Delete(key) => Operation::delete(key.text()),
+        }
+    }
+}
+
+impl From<Allocation> for Change {
+    fn from(allocation: Allocation) -> Self {
+        Self::Put(Record::Allocation(Box::new(allocation)))
+    }
+}
+
+impl From<Evaluation> for Change {
+    fn from(evaluation: Evaluation) -> Self {
+        Self::Put(Record::Evaluation(Box::new(evaluation)))
+    }
+}

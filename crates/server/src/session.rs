@@ -1,0 +1,99 @@
+//! The server's end of one node's connection: a JSON message on each line.
+
+use futures_util::{SinkExt, StreamExt};
+use model::protocol::{self, FromNode, FromServer};
+use model::{Index, NodeId};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_util::codec::{Framed, LinesCodec, LinesCodecError};
+
+use crate::Server;
+use crate::assignment::assignment;
+use crate::leader::Command;
+use crate::state::State;
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Stream(#[from] LinesCodecError),
+    #[error("a message cannot be read: {0}")]
+    Message(#[from] serde_json::Error),
+    #[error("the node speaks protocol {0}, and this server {ours}; upgrade the older", ours = protocol::VERSION)]
+    Protocol(u32),
+    #[error("a node must describe itself first, and may speak only for itself")]
+    Identity,
+    #[error("the store lacks a job version that one of the node's allocations runs")]
+    Damaged,
+    #[error("the server has stopped")]
+    Stopped,
+}
+
+struct Session<'a, S> {
+    server: &'a Server,
+    lines: Framed<S, LinesCodec>,
+    node: Option<NodeId>,
+    /// The index of the last assignment that was sent.
+    sent: Option<Index>,
+}
+
+impl Server {
+    /// Talks to one node until either side hangs up.
+    pub async fn serve_node(self, stream: impl AsyncRead + AsyncWrite + Unpin) {
+        let lines =
+            Framed::new(stream, LinesCodec::new_with_max_length(protocol::MAX_MESSAGE_BYTES));
+        let mut session = Session { server: &self, lines, node: None, sent: None };
+        if let Err(error) = session.converse().await {
+            // The node logs the reason; if it cannot be told, it has gone and will call again.
+            let _ = session.send(&FromServer::Refuse { reason: error.to_string() }).await;
+        }
+        if let Some(node) = session.node {
+            let _ = self.leader.send(Command::Disconnected(node));
+        }
+    }
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
+    async fn converse(&mut self) -> Result<(), Error> {
+        loop {
+            let (node, sent) = (self.node, self.sent);
+            let is_due = move |state: &State| {
+                let assigned = |node| state.on_node.get(&node).map_or(0, |work| work.assigned);
+                node.is_some_and(|node| Some(assigned(node)) > sent)
+            };
+            tokio::select! {
+                line = self.lines.next() => match line {
+                    Some(line) => self.receive(serde_json::from_str(&line?)?)?,
+                    None => return Ok(()),
+                },
+                is_due = self.server.wait_until(is_due) => {
+                    self.assign(node.filter(|_| is_due).ok_or(Error::Stopped)?).await?;
+                }
+            }
+        }
+    }
+
+    fn receive(&mut self, message: FromNode) -> Result<(), Error> {
+        let command = match message {
+            FromNode::Describe { protocol, .. } if protocol != protocol::VERSION => {
+                return Err(Error::Protocol(protocol));
+            }
+            FromNode::Describe { node, .. } if *self.node.get_or_insert(node.id) == node.id => {
+                Command::Describe(node)
+            }
+            FromNode::Describe { .. } => return Err(Error::Identity),
+            FromNode::Report(statuses) => {
+                Command::Report(self.node.ok_or(Error::Identity)?, statuses)
+            }
+        };
+        self.server.leader.send(command).map_err(|_| Error::Stopped)
+    }
+
+    async fn assign(&mut self, node: NodeId) -> Result<(), Error> {
+        let assignment = assignment(&self.server.read(), node).ok_or(Error::Damaged)?;
+        self.sent = Some(assignment.generation.index);
+        self.send(&FromServer::Assign(assignment)).await
+    }
+
+    async fn send(&mut self, message: &FromServer) -> Result<(), Error> {
+        Ok(self.lines.send(serde_json::to_string(message)?).await?)
+    }
+}

@@ -1,0 +1,193 @@
+//! The records in memory, and the look-ups derived from them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use model::{
+    AllocId, Allocation, EvalId, EvalStatus, Evaluation, Index, JobId, JobVersion, NodeId,
+};
+
+use crate::record::{Change, ClusterRecord, JobRecord, Key, NodeRecord, Record, SourceRecord};
+
+#[derive(Default)]
+pub(crate) struct State {
+    /// Of the last commit.
+    pub index: Index,
+    pub cluster: Option<ClusterRecord>,
+    pub jobs: BTreeMap<JobId, JobState>,
+    pub sources: BTreeMap<Index, Arc<SourceRecord>>,
+    pub allocations: BTreeMap<AllocId, Allocation>,
+    pub evaluations: BTreeMap<EvalId, Evaluation>,
+    pub nodes: BTreeMap<NodeId, NodeRecord>,
+    pub on_node: BTreeMap<NodeId, NodeWork>,
+    /// The evaluations that are pending or blocked.
+    pub open: BTreeSet<EvalId>,
+    pub usage: scheduler::Cluster,
+    pub changed: Changed,
+}
+
+/// The last commit that touched each kind of thing, for blocking queries.
+#[derive(Default)]
+pub(crate) struct Changed {
+    pub jobs: Index,
+    pub allocations: Index,
+    pub evaluations: Index,
+    pub nodes: Index,
+    /// That may have made room for something blocked.
+    pub room: Index,
+}
+
+/// All that belongs to one job id. Evaluations can outlast a purged job's record.
+#[derive(Default)]
+pub(crate) struct JobState {
+    pub record: Option<JobRecord>,
+    pub versions: BTreeMap<Index, Arc<JobVersion>>,
+    pub allocations: BTreeSet<AllocId>,
+    pub evaluations: BTreeSet<EvalId>,
+    pub changed: Index,
+}
+
+#[derive(Default)]
+pub(crate) struct NodeWork {
+    pub allocations: BTreeSet<AllocId>,
+    /// The last commit that changed what the node should do.
+    pub assigned: Index,
+}
+
+/// A job that has a record, with its newest version.
+#[derive(Clone, Copy)]
+pub(crate) struct JobRef<'a> {
+    pub record: &'a JobRecord,
+    pub current: &'a JobVersion,
+    pub all: &'a JobState,
+}
+
+impl State {
+    /// Purged or not.
+    pub(crate) fn job(&self, id: &str) -> Option<JobRef<'_>> {
+        let all = self.jobs.get(id)?;
+        let record = all.record.as_ref()?;
+        Some(JobRef { record, current: all.versions.get(&record.current)?, all })
+    }
+
+    pub(crate) fn visible_job(&self, id: &str) -> Option<JobRef<'_>> {
+        self.job(id).filter(|job| !job.record.purged)
+    }
+
+    pub(crate) fn version_of(&self, allocation: &Allocation) -> Option<&JobVersion> {
+        Some(self.jobs.get(&allocation.job_id)?.versions.get(&allocation.job_index)?)
+    }
+
+    pub(crate) fn allocations_of(&self, job: &str) -> impl Iterator<Item = &Allocation> {
+        let ids = self.jobs.get(job).into_iter().flat_map(|job| &job.allocations);
+        ids.filter_map(|id| self.allocations.get(id))
+    }
+
+    pub(crate) fn allocations_on(&self, node: NodeId) -> impl Iterator<Item = &Allocation> {
+        let ids = self.on_node.get(&node).into_iter().flat_map(|work| &work.allocations);
+        ids.filter_map(|id| self.allocations.get(id))
+    }
+
+    pub(crate) fn evaluations_of(&self, job: &str) -> impl Iterator<Item = &Evaluation> {
+        let ids = self.jobs.get(job).into_iter().flat_map(|job| &job.evaluations);
+        ids.filter_map(|id| self.evaluations.get(id))
+    }
+
+    pub(crate) fn open_evaluations_of(&self, job: &str) -> impl Iterator<Item = &Evaluation> {
+        self.evaluations_of(job).filter(|evaluation| self.open.contains(&evaluation.id))
+    }
+
+    pub(crate) fn open_evaluations(&self) -> impl Iterator<Item = &Evaluation> {
+        self.open.iter().filter_map(|id| self.evaluations.get(id))
+    }
+
+    /// Applies a change that the commit `self.index` made. Records may come in any order.
+    pub(crate) fn apply(&mut self, change: Change) {
+        match change {
+            Change::Put(Record::Cluster(cluster)) => self.cluster = Some(cluster),
+            Change::Put(Record::Job(record)) => {
+                let job = self.touch_job(&record.id);
+                job.record = Some(record);
+            }
+            Change::Put(Record::Version(version)) => {
+                let job = self.touch_job(&version.job.id);
+                job.versions.insert(version.index, version);
+            }
+            Change::Put(Record::Source(source)) => {
+                self.sources.insert(source.version, source);
+            }
+            Change::Put(Record::Allocation(allocation)) => self.put_allocation(*allocation),
+            Change::Put(Record::Evaluation(evaluation)) => self.put_evaluation(*evaluation),
+            Change::Put(Record::Node(record)) => {
+                (self.changed.nodes, self.changed.room) = (self.index, self.index);
+                self.usage.set_node(record.node.clone(), record.ready);
+                self.nodes.insert(record.node.id, *record);
+            }
+            Change::Delete(key) => self.delete(key),
+        }
+    }
+
+    fn touch_job(&mut self, id: &JobId) -> &mut JobState {
+        self.changed.jobs = self.index;
+        let job = self.jobs.entry(id.clone()).or_default();
+        job.changed = self.index;
+        job
+    }
+
+    fn put_allocation(&mut self, new: Allocation) {
+        let old = self.allocations.remove(&new.id);
+        if let Some(old) = &old {
+            self.usage.remove(old);
+            if old.is_live() && !new.is_live() {
+                self.changed.room = self.index;
+            }
+        }
+        self.usage.add(&new);
+        let work = self.on_node.entry(new.node_id).or_default();
+        work.allocations.insert(new.id);
+        if old.is_none_or(|old| old.desired != new.desired || old.job_index != new.job_index) {
+            work.assigned = self.index;
+        }
+        self.touch_job(&new.job_id).allocations.insert(new.id);
+        self.changed.allocations = self.index;
+        self.allocations.insert(new.id, new);
+    }
+
+    fn put_evaluation(&mut self, evaluation: Evaluation) {
+        if matches!(evaluation.status, EvalStatus::Pending | EvalStatus::Blocked) {
+            self.open.insert(evaluation.id);
+        } else {
+            self.open.remove(&evaluation.id);
+        }
+        self.touch_job(&evaluation.job_id).evaluations.insert(evaluation.id);
+        self.changed.evaluations = self.index;
+        self.evaluations.insert(evaluation.id, evaluation);
+    }
+
+    fn delete(&mut self, key: Key) {
+        match key {
+            Key::Job(id) => self.touch_job(&id).record = None,
+            Key::Version(id, index) => {
+                self.touch_job(&id).versions.remove(&index);
+            }
+            Key::Source(index) => {
+                self.sources.remove(&index);
+            }
+            Key::Allocation(id) => {
+                let Some(allocation) = self.allocations.remove(&id) else { return };
+                self.usage.remove(&allocation);
+                let work = self.on_node.entry(allocation.node_id).or_default();
+                work.allocations.remove(&id);
+                work.assigned = self.index;
+                self.touch_job(&allocation.job_id).allocations.remove(&id);
+                self.changed.allocations = self.index;
+            }
+            Key::Evaluation(id) => {
+                let Some(evaluation) = self.evaluations.remove(&id) else { return };
+                self.open.remove(&id);
+                self.touch_job(&evaluation.job_id).evaluations.remove(&id);
+                self.changed.evaluations = self.index;
+            }
+        }
+    }
+}
