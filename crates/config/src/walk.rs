@@ -212,6 +212,11 @@ impl Walk<'_> {
                 }
             }
         }
+        if let Some(long) = all.iter().find(|named| named.label.len() > schema::MAX_KEY_BYTES) {
+            let most = schema::MAX_KEY_BYTES;
+            self.error(&long.span, format!("this name is longer than the limit of {most} bytes"));
+            all.clear();
+        }
         all
     }
 }

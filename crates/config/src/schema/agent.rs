@@ -37,8 +37,7 @@ pub(crate) const AGENT: &[Rule] = &[
     block("sentinel", SENTINEL).unused(ENTERPRISE),
     block("reporting", REPORTING).unused(ENTERPRISE),
     block("eventlog", &[known("enabled level")]).unused("it is for Windows"),
-    // Each provider has keys of its own, which Nomad hands on unread.
-    known("keyring").unused("Bowline keeps no encryption keys yet"),
+    keys("keyring", Shape::Named(KEYRING)).unused("Bowline keeps no encryption keys yet"),
 ];
 
 const CLUSTER_PORTS: Rule = known("rpc serf").unused(NO_CLUSTERS);
@@ -135,6 +134,15 @@ const AUDIT: &[Rule] = &[
     keys("sink", Shape::Named(AUDIT_SINK)),
     keys("filter", Shape::Named(AUDIT_FILTER)),
 ];
+
+/// The keys of all providers together.
+const KEYRING: &[Rule] = &[known(
+    "name active region access_key secret_key session_token kms_key_id endpoint
+     tenant_id client_id client_secret environment vault_name key_name resource
+     credentials project key_ring crypto_key
+     address token namespace mount_path key_id_prefix disable_renewal
+     tls_ca_cert tls_client_cert tls_client_key tls_server_name tls_skip_verify",
+)];
 
 const SENTINEL: &[Rule] = &[
     keys("import", Shape::Named(&[known("name path args")])),

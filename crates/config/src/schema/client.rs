@@ -33,6 +33,7 @@ pub(super) const CLIENT: &[Rule] = &[
     known("alloc_mounts_dir common_plugin_dir").unused("Bowline loads no Nomad plugins"),
     known("client_min_port client_max_port").unused("it is for Windows"),
     known("disk_free_mb").unused("Nomad ignores it too; use reserved.disk"),
+    known("stats").unused("Nomad ignores it too"),
     known("network_speed").unused("Bowline does not schedule bandwidth"),
     known("reservable_cores").unused(NO_CORES),
     known("node_max_allocs").unused("only resources limit the number of allocations"),

@@ -8,8 +8,8 @@ mod server;
 pub(crate) use agent::AGENT;
 pub(crate) use plugins::plugin;
 
-/// The longest key of a map, counting the names of the blocks around it.
-pub(crate) const MAX_KEY_BYTES: usize = 4096;
+/// The longest label, and the longest key of a map with the names of the blocks around it.
+pub(crate) const MAX_KEY_BYTES: usize = 512;
 
 const NO_CLUSTERS: &str = "Bowline does not form clusters yet, so this agent stands alone";
 const NO_GC: &str = "Bowline's garbage collection has no settings yet";

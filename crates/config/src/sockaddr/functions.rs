@@ -81,7 +81,7 @@ impl<'a> Call<'a> {
 
 fn words<const N: usize>(arguments: &[Value]) -> Result<[String; N], String> {
     let texts: Vec<_> = arguments.iter().map(Value::to_string).collect();
-    texts.try_into().map_err(|_| format!("takes {N} arguments, not {}", arguments.len()))
+    texts.try_into().map_err(|_| format!("wrong number of arguments: {} for {N}", arguments.len()))
 }
 
 fn is_private(entry: &Entry) -> bool {

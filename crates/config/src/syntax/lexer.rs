@@ -67,7 +67,7 @@ impl<'a> Lexer<'a> {
                 (Token::Number(number), end)
             }
             Some(first) if first.is_alphabetic() || first == '_' => {
-                let (word, end) = run(|c| c.is_alphanumeric() || "_-.".contains(c));
+                let (word, end) = run(is_in_word);
                 (Token::Word(word), end)
             }
             Some(other) => {
@@ -99,6 +99,11 @@ impl<'a> Lexer<'a> {
             }
         }
     }
+}
+
+fn is_in_word(c: char) -> bool {
+    let is_combining_accent = ('\u{300}'..='\u{36f}').contains(&c);
+    c.is_alphanumeric() || "_-.".contains(c) || is_combining_accent
 }
 
 fn is_number(text: &str) -> bool {

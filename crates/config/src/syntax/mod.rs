@@ -54,7 +54,7 @@ impl Fault {
 
 /// As in Nomad, the content tells JSON from HCL; the file's name does not.
 pub(crate) fn parse(text: &str) -> Result<Vec<Item>, Fault> {
-    let json = text.trim_start().starts_with('{');
+    let json = Lexer::new(text, false).next()?.0 == Token::Mark('{');
     let mut lexer = Lexer::new(text, json);
     let (token, span) = lexer.next()?;
     let mut parser = Parser { lexer, token, span, json };

@@ -1,0 +1,97 @@
+use config::Flags;
+
+use crate::harness::*;
+
+#[test]
+fn a_misspelt_key_is_an_error_at_any_depth() {
+    for (text, meant) in [
+        ("data_dri = \"/x\"", "data_dir"),
+        ("client { reserved { memroy = 1 } }", "memory"),
+        ("client { host_network \"a\" { cdir = \"10.0.0.0/8\" } }", "cidr"),
+        ("client { host_volume \"a\" { readonly = true } }", "read_only"),
+        ("keyring \"awskms\" { name = \"a\", regoin = \"b\" }", "region"),
+        ("consul { task_identity { tll = \"1h\" } }", "ttl"),
+        ("plugin \"raw_exec\" { config { enable = true } }", "enabled"),
+        ("plugin \"raw-exec\" { config { enabled = true } }", "raw_exec"),
+        ("plugin \"docker\" { config { gc { imgae = true } } }", "image"),
+    ] {
+        let help = format!("Did you mean \"{meant}\"?");
+        assert_one(&errors(load(&format!("\n\n{text}"))), &["agent.hcl:3:", text, &help]);
+    }
+}
+
+#[test]
+fn a_key_in_the_wrong_block_is_shown_its_home() {
+    assert_one(&errors(load("network_interface = \"eth0\"")), &["key of that name in client"]);
+}
+
+#[test]
+fn a_key_that_means_nothing_here_warns_once() {
+    for (text, name) in [
+        ("log_rotate_bytes = 1", "log_rotate_bytes"),
+        ("server { raft_protocol = 3 }", "server.raft_protocol"),
+        ("client { cni_path = \"/opt/cni\" }", "client.cni_path"),
+        ("consul { ssl = true, token = \"a\" }\nconsul { name = \"b\" }", "consul"),
+        ("tls { http = false, rpc = true }", "tls"),
+        ("client { host_volume \"a\" {}\nhost_volume \"b\" {} }", "client.host_volume"),
+        ("client { options { docker.volumes.enabled = true } }", "\"docker.volumes.enabled\""),
+        ("plugin \"docker\" { config { volumes { enabled = true } } }", "plugin \"docker\""),
+        ("plugin \"lxc\" { config { anything = 1 } }", "plugin \"lxc\""),
+    ] {
+        assert_one(&warnings(load(text)), &[&format!("{name} has no effect: "), "agent.hcl:1:"]);
+    }
+}
+
+#[test]
+fn a_warning_does_not_show_a_secret_on_its_line() {
+    let shown = warnings(load("server { encrypt = \"s3cret\", raft_protocol = 3 }")).concat();
+    assert!(shown.contains("server.encrypt") && !shown.contains("s3cret"), "{shown}");
+}
+
+#[test]
+fn turning_off_what_bowline_never_does_is_silent() {
+    let text = r#"disable_update_check = true
+        acl { enabled = false }
+        client { options = { "fingerprint.denylist" = "env_aws,env_gce" } }"#;
+    assert_eq!(warnings(load(text)), [""; 0]);
+}
+
+#[test]
+fn what_cannot_run_says_what_to_change() {
+    for (outcome, cure) in [
+        (load("acl { enabled = true }"), "Remove it"),
+        (load("tls { http = true }"), "Remove it"),
+        (load("server { bootstrap_expect = 3 }"), "Set bootstrap_expect = 1"),
+        (
+            load_alone("data_dir = \"/x\"\nclient { enabled = true }"),
+            "Add server { enabled = true }.",
+        ),
+        (load_alone("data_dir = \"/x\""), "or pass -dev"),
+        (load_alone("server { enabled = true }"), "Add data_dir"),
+    ] {
+        assert_one(&errors(outcome), &["Error: cannot run: ", cure]);
+    }
+}
+
+#[test]
+fn a_server_may_run_alone_but_idle_client_settings_warn() {
+    let server = "data_dir = \"/x\"\nserver { enabled = true }\n";
+    assert!(load_alone(server).unwrap().config.client.is_none());
+    let idle = load_alone(format!("{server}client {{ node_class = \"big\" }}"));
+    assert_one(&warnings(idle), &["the client is not enabled", "agent.hcl:3:"]);
+}
+
+#[test]
+fn the_manuals_example_runs_without_a_warning() {
+    let manual = include_str!("../../../../docs/configuration.md");
+    let (_, rest) = manual.split_once("```hcl\n").unwrap();
+    let (example, _) = rest.split_once("```").unwrap();
+    assert_eq!(warnings(load_alone(example)), [""; 0]);
+}
+
+#[test]
+fn dev_mode_needs_no_file() {
+    let loaded = config::load(&[], &Flags { dev: true, ..Flags::default() }).unwrap();
+    assert_eq!((loaded.config.data_dir, loaded.warnings), (None, vec![]));
+    assert_eq!(loaded.config.client.unwrap().raw_exec.disabled, None);
+}

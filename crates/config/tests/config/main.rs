@@ -1,0 +1,10 @@
+//! Configuration as an operator writes it, through the crate's public API.
+
+mod addresses;
+mod harness;
+mod keys;
+mod merging;
+mod networks;
+mod syntax;
+mod templates;
+mod values;
