@@ -1,1 +1,98 @@
-//! The task drivers. Internal to Bowline.
+//! The task drivers, `raw_exec` and `exec`. Internal to Bowline.
+//!
+//! Each run of a task has a shim and a directory of its own. Nothing that a task needs lives in
+//! this process: dropping a [`Run`] leaves the task alone, and [`Drivers::recover`] finds it again.
+
+mod alloc_dir;
+mod capabilities;
+mod command;
+mod error;
+mod launch;
+mod run;
+mod settings;
+mod user;
+mod view;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use linux::cgroup::{self, Cgroups};
+use model::Support;
+
+pub use alloc_dir::{AllocDir, DirError, TaskPaths};
+pub use error::{RecoverError, StartError};
+pub use launch::Launch;
+pub use linux::cgroup::Version as CgroupVersion;
+pub use run::{Exit, Recovered, Run};
+pub use settings::{Isolation, Policy, Settings};
+
+const DEFAULT_CGROUP_PARENT: &str = "nomad.slice";
+
+/// Cheap to clone. The program that uses it must call `shim::dispatch` first thing in `main`.
+#[derive(Clone, Debug)]
+pub struct Drivers {
+    settings: Arc<Settings>,
+    cgroups: Arc<Cgroups>,
+}
+
+impl Drivers {
+    pub fn new(settings: Settings) -> Result<Self, cgroup::Error> {
+        let parent = settings.cgroup_parent.as_deref().unwrap_or(DEFAULT_CGROUP_PARENT);
+        Ok(Self { cgroups: Cgroups::discover(parent)?.into(), settings: settings.into() })
+    }
+
+    /// Whether each driver, by name, can run tasks here.
+    pub fn health(&self) -> BTreeMap<String, Support> {
+        let support =
+            |obstacle: Option<String>| obstacle.map_or(Support::Available, Support::Missing);
+        BTreeMap::from([
+            ("exec".to_owned(), support(self.exec_obstacle())),
+            ("raw_exec".to_owned(), support(self.settings.raw_exec.disabled.clone())),
+        ])
+    }
+
+    /// `None` if this process may not write to any cgroup. A hybrid host counts as v1.
+    pub fn cgroup_version(&self) -> Option<CgroupVersion> {
+        self.cgroups.version()
+    }
+
+    /// Starts one run of a task, and returns once its command has been executed.
+    ///
+    /// `run_dir` is made if need be, and serves one run only; a failed start leaves it unused.
+    /// Remove it once the exit is safely recorded. A task's previous run must have ended.
+    pub async fn start(&self, run_dir: &Path, launch: Launch) -> Result<Run, StartError> {
+        let (drivers, dir) = (self.clone(), run_dir.to_owned());
+        let shim = run::blocking(move || run::spawn_shim(&dir, &drivers.prepare(launch)?)).await?;
+        Run::launch(run_dir, shim).await
+    }
+
+    /// Finds out what became of the run in `run_dir`, which need not exist. An error means
+    /// that the task may be running: do not start it again.
+    pub async fn recover(&self, run_dir: &Path) -> Result<Recovered, RecoverError> {
+        run::recover(run_dir).await
+    }
+
+    /// Removes the cgroups that all tasks share, unless any agent's tasks still use them.
+    pub fn remove_shared(&self) {
+        self.cgroups.remove_shared();
+    }
+
+    fn exec_obstacle(&self) -> Option<String> {
+        let unprivileged =
+            !rustix::process::geteuid().is_root() || !linux::isolation::may_isolate();
+        let needs_root =
+            "exec needs root with CAP_SYS_ADMIN; run the agent as root, or use raw_exec";
+        let needs_controller = |name| {
+            format!(
+                "exec needs the {name} cgroup controller, writable under /sys/fs/cgroup; enable it \
+                 (in a container on cgroup v2, move every process out of the root cgroup first), \
+                 or use raw_exec"
+            )
+        };
+        let disabled = self.settings.exec.disabled.clone();
+        disabled
+            .or_else(|| unprivileged.then(|| needs_root.to_owned()))
+            .or_else(|| self.cgroups.missing_controller().map(needs_controller))
+    }
+}

@@ -6,5 +6,8 @@ pub mod cgroup;
 pub mod fs;
 pub mod isolation;
 pub mod mount;
+pub mod netns;
 pub mod process;
 pub mod signal;
+pub mod tree;
+pub mod xtables;

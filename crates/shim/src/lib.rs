@@ -1,1 +1,26 @@
 //! Supervises one task process. Internal to Bowline.
+//!
+//! A shim is this same program, started under another name by [`RunDir::prepare_shim`]. It
+//! isolates the task, keeps its logs, stops it on request and records how it ended, all without
+//! the agent.
+
+mod control;
+mod launch;
+mod logs;
+pub mod protocol;
+mod run_dir;
+pub mod spec;
+mod supervisor;
+mod task;
+
+use std::env;
+use std::process::ExitCode;
+
+pub use run_dir::{Error, RunDir, State};
+
+const PROGRAM_NAME: &str = "bowline-shim";
+
+/// Runs the shim if this process was started as one. Call it first thing in `main`.
+pub fn dispatch() -> Option<ExitCode> {
+    (env::args_os().next()? == PROGRAM_NAME).then(launch::main)
+}

@@ -1,0 +1,153 @@
+//! An allocation's folders, laid out as Nomad's are.
+//!
+//! ```text
+//! alloc/{data,logs,tmp}        shared by the group's tasks
+//! TASK/{local,secrets,tmp}
+//! ```
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use linux::fs::{ensure_dir, open_dir, open_plain};
+use linux::isolation::Identity;
+use model::{Driver, TaskName};
+use rustix::fs::{CWD, Gid, Mode, Uid, fchmod, fchown};
+
+/// A group's tasks may be different users, and a task may change its user. Other users of the
+/// host cannot list the allocations to find these.
+const OPEN: u32 = 0o777;
+/// Nobody can swap another's entry, such as `secrets`, for their own.
+const STICKY: u32 = 0o1777;
+const PRIVATE: u32 = 0o700;
+const UNLISTED: u32 = 0o711;
+
+#[derive(Debug, thiserror::Error)]
+pub enum DirError {
+    #[error("cannot make the folders of {}: {cause}", path.display())]
+    Create { path: PathBuf, cause: io::Error },
+    #[error("cannot remove {}: {cause}", path.display())]
+    Remove { path: PathBuf, cause: io::Error },
+}
+
+/// The values of `NOMAD_ALLOC_DIR`, `NOMAD_TASK_DIR` and `NOMAD_SECRETS_DIR`.
+#[derive(Debug)]
+pub struct TaskPaths {
+    pub alloc_dir: PathBuf,
+    pub task_dir: PathBuf,
+    pub secrets_dir: PathBuf,
+}
+
+/// Its methods block.
+#[derive(Clone, Debug)]
+pub struct AllocDir {
+    root: PathBuf,
+}
+
+impl AllocDir {
+    /// `root` is absolute, as in `DATA_DIR/alloc/ID`. A `raw_exec` task with a `user` must be able
+    /// to pass through the folders above it. Only the agent can add entries to `root` itself.
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into() }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.root
+    }
+
+    /// Holds `TASK.stdout.N` and `TASK.stderr.N`. Tasks can write there: use [`Self::open_log`].
+    pub fn log_dir(&self) -> PathBuf {
+        self.shared_dir().join("logs")
+    }
+
+    /// Opens a file of [`Self::log_dir`] for reading, unless it is a link, a FIFO or a device.
+    pub fn open_log(&self, file_name: &str) -> io::Result<File> {
+        if file_name.contains('/') {
+            return Err(ErrorKind::InvalidInput.into());
+        }
+        open_plain(open_dir(CWD, self.log_dir())?, file_name.as_ref(), File::options().read(true))
+    }
+
+    /// The paths as the task sees them.
+    pub fn task_paths<T>(&self, task: &TaskName, driver: &Driver<T>) -> TaskPaths {
+        let (alloc_dir, own) = match driver {
+            Driver::RawExec(_) => (self.shared_dir(), self.task_dir(task)),
+            Driver::Exec(_) => ("/alloc".into(), "/".into()),
+        };
+        TaskPaths { alloc_dir, task_dir: own.join("local"), secrets_dir: own.join("secrets") }
+    }
+
+    /// Makes the shared folders, if they are missing. A task's own are made when it starts.
+    pub fn create(&self) -> Result<(), DirError> {
+        self.create_shared()
+            .map(drop)
+            .map_err(|cause| DirError::Create { path: self.root.clone(), cause })
+    }
+
+    /// Removes everything, without following a link or entering a mount. Stop the tasks first.
+    pub fn remove(&self) -> Result<(), DirError> {
+        linux::tree::remove(&self.root)
+            .map_err(|cause| DirError::Remove { path: self.root.clone(), cause })
+    }
+
+    pub(crate) fn shared_dir(&self) -> PathBuf {
+        self.root.join("alloc")
+    }
+
+    pub(crate) fn task_dir(&self, task: &TaskName) -> PathBuf {
+        self.root.join(task.as_str())
+    }
+
+    /// Makes all that a task needs, and repairs what its last run removed or replaced.
+    pub(crate) fn prepare_task(
+        &self,
+        task: &TaskName,
+        owner: Option<&Identity>,
+    ) -> Result<(), DirError> {
+        let prepare = || {
+            let dir = folder(self.create_shared()?, task.as_str(), STICKY)?;
+            let (local, secrets) =
+                (folder(&dir, "local", OPEN)?, folder(&dir, "secrets", PRIVATE)?);
+            if let Some(owner) = owner {
+                for dir in [local, secrets] {
+                    fchown(dir, Some(Uid::from_raw(owner.uid)), Some(Gid::from_raw(owner.gid)))?;
+                }
+            }
+            folder(&dir, "tmp", STICKY).map(drop)
+        };
+        prepare().map_err(|cause| DirError::Create { path: self.task_dir(task), cause })
+    }
+
+    fn create_shared(&self) -> io::Result<OwnedFd> {
+        make_unlisted(&self.root)?;
+        let root = open_dir(CWD, &self.root)?;
+        let shared = folder(&root, "alloc", STICKY)?;
+        for name in ["data", "logs", "tmp"] {
+            folder(&shared, name, OPEN)?;
+        }
+        Ok(root)
+    }
+}
+
+/// Makes `path` and its missing parents, which anyone may pass through whatever the umask.
+fn make_unlisted(path: &Path) -> io::Result<()> {
+    let missing: Vec<_> = path.ancestors().take_while(|dir| !dir.exists()).collect();
+    for dir in missing.into_iter().rev() {
+        match fs::create_dir(dir) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+            _ => fs::set_permissions(dir, fs::Permissions::from_mode(UNLISTED))?,
+        }
+    }
+    Ok(())
+}
+
+/// A folder that is there already keeps its mode: a database may insist on the one that it set.
+fn folder(parent: impl AsFd, name: &str, mode: u32) -> io::Result<OwnedFd> {
+    open_dir(&parent, name).or_else(|_| {
+        let dir = ensure_dir(&parent, name.as_ref())?;
+        fchmod(&dir, Mode::from_raw_mode(mode))?;
+        Ok(dir)
+    })
+}

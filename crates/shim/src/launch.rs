@@ -1,0 +1,176 @@
+//! A shim's life, from leaving the agent to the moment its task runs.
+
+use std::env;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::process::ExitCode;
+
+use linux::cgroup::Group;
+use linux::isolation::{Namespace, unshare};
+use linux::{process, signal};
+use rustix::fs::Mode;
+use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, setsid, umask, waitpid};
+
+use crate::control::Control;
+use crate::logs::{Output, Pipes};
+use crate::protocol::{self, Greeting, Started, VERSION};
+use crate::spec::Spec;
+use crate::supervisor::Supervisor;
+use crate::{RunDir, task};
+
+/// Why a task never ran.
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Failure {
+    pub(crate) message: String,
+    /// Whether the same job would fail the same way again.
+    pub(crate) permanent: bool,
+}
+
+impl Failure {
+    fn passing(error: impl Display) -> Self {
+        Self { message: error.to_string(), permanent: false }
+    }
+}
+
+fn cannot(action: &str) -> impl FnOnce(io::Error) -> Failure {
+    move |cause| Failure::passing(format_args!("the shim cannot {action}: {cause}"))
+}
+
+pub(crate) fn main() -> ExitCode {
+    // There is nobody to tell more: the agent sees the connection close.
+    run().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn run() -> io::Result<()> {
+    let child_events = leave_agent()?;
+    let (listener, lock) = process::take_standard_streams()?;
+    let listener = UnixListener::from(listener);
+    let dir = RunDir::inherited(lock, env::args_os().nth(1).unwrap_or_default().into());
+    let (mut agent, _) = listener.accept()?;
+    let spec = read_spec(&agent)?;
+    let launched = match fork(&spec) {
+        Ok(Side::Task { cgroups, pipes, shim }) => {
+            // Through /proc/self/fd, an open folder would be a way out of the task's root.
+            drop((dir, listener, agent));
+            task::run(&spec, &cgroups, pipes.as_ref(), shim)
+        }
+        Ok(Side::Shim(held)) => held.release(&spec, &dir, child_events),
+        Err(failure) => Err(failure),
+    };
+    drop(spec);
+    match launched {
+        Ok((started, supervisor)) => {
+            let mut control = Control::new(listener, &Greeting::Started(started), agent)?;
+            dir.write_exit(&supervisor.run(&mut control)).map_err(io::Error::other)
+        }
+        Err(Failure { message, permanent }) => {
+            dir.abandon();
+            agent.write_all(&protocol::line(&Greeting::Failed { message, permanent })?)
+        }
+    }
+}
+
+fn leave_agent() -> io::Result<File> {
+    setsid()?;
+    signal::reset_all();
+    signal::ignore_interruptions();
+    umask(Mode::from_raw_mode(0o022));
+    env::set_current_dir("/")?;
+    // Having come from /proc/self/exe, it would be listed as "exe".
+    rustix::thread::set_name(c"bowline-shim")?;
+    set_child_subreaper(Some(getpid()))?;
+    signal::child_events()
+}
+
+fn read_spec(agent: &UnixStream) -> io::Result<Spec> {
+    let mut line = Vec::new();
+    BufReader::new(agent).read_until(b'\n', &mut line)?;
+    Ok(serde_json::from_slice(&line)?)
+}
+
+enum Side {
+    Shim(HeldTask),
+    Task { cgroups: Group, pipes: Option<Pipes>, shim: UnixStream },
+}
+
+fn fork(spec: &Spec) -> Result<Side, Failure> {
+    spec.cgroups.join_shims().map_err(Failure::passing)?;
+    let pipes =
+        spec.logs.as_ref().map(|_| Pipes::new()).transpose().map_err(cannot("make pipes"))?;
+    let (task, shim) = UnixStream::pair().map_err(cannot("make a socket pair"))?;
+    if spec.container.as_ref().is_some_and(|container| container.private_pid) {
+        unshare(Namespace::Pid).map_err(cannot("make a pid namespace"))?;
+    }
+    let cgroups = spec.cgroups.create(&spec.cgroup_name, spec.limits).map_err(Failure::passing)?;
+    match process::fork() {
+        Ok(Some(pid)) => Ok(Side::Shim(HeldTask { pid, cgroups, pipes, task })),
+        Ok(None) => Ok(Side::Task { cgroups, pipes, shim }),
+        Err(cause) => {
+            let _ = cgroups.destroy();
+            Err(cannot("fork")(cause))
+        }
+    }
+}
+
+/// A child that isolates itself, and then waits for leave to run the task.
+struct HeldTask {
+    pid: Pid,
+    cgroups: Group,
+    pipes: Option<Pipes>,
+    task: UnixStream,
+}
+
+impl HeldTask {
+    fn release(
+        self,
+        spec: &Spec,
+        dir: &RunDir,
+        child_events: File,
+    ) -> Result<(Started, Supervisor), Failure> {
+        let Self { pid, cgroups, pipes, task } = self;
+        let launch = || {
+            let outputs = match spec.logs.as_ref().zip(pipes) {
+                Some((logs, pipes)) => {
+                    Output::both(logs, pipes).map_err(cannot("open the log folder"))?
+                }
+                None => Vec::new(),
+            };
+            let started = Started {
+                version: VERSION,
+                pid: pid.as_raw_pid(),
+                unix_nanos: protocol::now(),
+                boot_id: process::boot_id().map_err(cannot("read the boot id"))?,
+                start_ticks: process::start_ticks(pid),
+                cgroups: cgroups.clone(),
+            };
+            dir.write_started(&started).map_err(Failure::passing)?;
+            await_exec(task).map(|()| (started, outputs))
+        };
+        match launch() {
+            Ok((started, outputs)) => {
+                let is_init = spec.container.as_ref().is_some_and(|it| it.private_pid);
+                Ok((started, Supervisor::new(pid, is_init, cgroups, outputs, child_events)))
+            }
+            Err(failure) => {
+                // The child ends by itself, now that its socket is closed.
+                let _ = waitpid(Some(pid), WaitOptions::empty());
+                let _ = cgroups.destroy();
+                Err(failure)
+            }
+        }
+    }
+}
+
+/// A successful exec closes the socket in silence.
+fn await_exec(mut task: UnixStream) -> Result<(), Failure> {
+    let mut report = Vec::new();
+    // Both calls fail if the child has given up already, and its report is read all the same.
+    let _ = task.write_all(b"go");
+    let _ = task.read_to_end(&mut report);
+    if report.is_empty() {
+        return Ok(());
+    }
+    Err(serde_json::from_slice(&report).unwrap_or_else(Failure::passing))
+}

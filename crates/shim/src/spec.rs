@@ -1,0 +1,79 @@
+//! What a shim is to run. Only the binary that wrote a [`Spec`] reads it, so it may change freely.
+
+use std::path::PathBuf;
+
+use linux::cgroup::{Cgroups, Limits};
+use linux::isolation::Identity;
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::LogLimits;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Spec {
+    pub program: Program,
+    pub privileges: Privileges,
+    pub network: Network,
+    /// `None` leaves the task in the host's file system.
+    pub container: Option<Container>,
+    pub cgroups: Cgroups,
+    pub cgroup_name: String,
+    pub limits: Limits,
+    pub oom_score_adj: u16,
+    /// `None` discards the output.
+    pub logs: Option<Logs>,
+}
+
+/// Paths are as the task sees them.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Program {
+    pub command: String,
+    pub args: Vec<String>,
+    /// The whole environment.
+    pub env: Vec<(String, String)>,
+    pub work_dir: PathBuf,
+    /// Where the command may be, best first.
+    pub candidates: Vec<PathBuf>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Privileges {
+    Inherited,
+    User(Identity),
+    /// With exactly the capabilities of this bit mask.
+    Bounded(Identity, u64),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Network {
+    pub netns: Option<PathBuf>,
+    pub hostname: Option<String>,
+    pub hosts_file: Option<PathBuf>,
+    pub resolv_conf: Option<PathBuf>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Container {
+    /// Becomes `/`.
+    pub task_dir: PathBuf,
+    /// Becomes `/alloc`.
+    pub shared_dir: PathBuf,
+    /// Parents come before their children.
+    pub view: Vec<ViewEntry>,
+    pub private_pid: bool,
+    pub private_ipc: bool,
+    pub pivot_root: bool,
+}
+
+/// A part of the host that a container sees. `inside` is relative to its root.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ViewEntry {
+    ReadOnly { inside: PathBuf, host: PathBuf },
+    Link { inside: PathBuf, target: PathBuf },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Logs {
+    pub dir: PathBuf,
+    pub task: String,
+    pub limits: LogLimits,
+}
