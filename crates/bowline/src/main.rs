@@ -1,1 +1,21 @@
-fn main() {}
+//! The `bowline` program: its command line, and the wiring of an agent.
+
+mod alloc;
+mod cli;
+mod client;
+mod eval;
+mod job;
+mod node_status;
+mod show;
+mod status;
+mod terminal;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    // Every task's shim is this program too, and must stay small and quick to start.
+    if let Some(code) = shim::dispatch() {
+        return code;
+    }
+    cli::run(std::env::args_os().skip(1)).unwrap_or_else(|error| terminal::fail(&error))
+}

@@ -129,6 +129,11 @@ impl AllocationStub {
         }
     }
 
+    pub fn network_mode(&self) -> &str {
+        let modes = self.allocated_resources.shared.networks.iter().map(|network| &network.mode);
+        modes.map(String::as_str).find(|mode| !mode.is_empty()).unwrap_or("host")
+    }
+
     /// Whether its tasks have ended for good. Only Nomad says `lost`.
     pub fn is_over(&self) -> bool {
         matches!(self.client_status.as_str(), "complete" | "failed" | "lost")

@@ -15,6 +15,8 @@ super::views! {
         triggered_by: String,
         job_id as "JobID": String,
         job_modify_index: Index,
+        /// Only Nomad names the node that caused an evaluation.
+        node_id as "NodeID": String,
         status: String,
         status_description: String,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,6 +59,7 @@ impl From<&model::Evaluation> for Evaluation {
             triggered_by: eval.trigger.to_string(),
             job_id: eval.job_id.to_string(),
             job_modify_index: eval.job_index,
+            node_id: String::new(),
             status: eval.status.to_string(),
             status_description: eval.description.clone(),
             wait_until: eval.wait_until,

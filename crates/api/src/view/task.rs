@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use model::Timestamp;
+use model::{EventKind, Timestamp, Word};
 
 use super::{UnixNanos, unix_nanos};
 
@@ -51,6 +51,14 @@ super::views! {
     }
 }
 
+impl TaskState {
+    /// Whether it has ever run.
+    pub fn has_started(&self) -> bool {
+        self.started_at.is_some_and(|time| time.as_second() > 0)
+            || self.events.iter().any(|event| event.r#type == EventKind::Started.word())
+    }
+}
+
 impl From<&model::TaskState> for TaskState {
     fn from(task: &model::TaskState) -> Self {
         Self {
@@ -90,9 +98,5 @@ impl LogFrame {
     /// `file` is such as `alloc/logs/web.stdout.0`, and `end` is the offset just after `bytes`.
     pub fn new(file: impl Into<String>, bytes: &[u8], end: u64) -> Self {
         Self { data: BASE64_STANDARD.encode(bytes), file: file.into(), offset: Some(end) }
-    }
-
-    pub fn bytes(&self) -> Result<Vec<u8>, base64::DecodeError> {
-        BASE64_STANDARD.decode(&self.data)
     }
 }

@@ -20,7 +20,6 @@ fn a_frame_carries_any_bytes_and_a_heartbeat_is_empty() {
     assert_eq!(serde_json::to_string(&LogFrame::default()).unwrap(), "{}");
     let frame = LogFrame::new("alloc/logs/t.stdout.0", b"\xff\n", 2);
     assert_eq!(json!(frame), json!({"Data": "/wo=", "File": "alloc/logs/t.stdout.0", "Offset": 2}));
-    assert_eq!(frame.bytes().unwrap(), b"\xff\n");
 }
 
 #[test]

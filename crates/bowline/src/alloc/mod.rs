@@ -1,0 +1,5 @@
+//! `bowline alloc`.
+
+mod listeners;
+pub(crate) mod logs;
+pub(crate) mod status;

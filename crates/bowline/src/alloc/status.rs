@@ -1,0 +1,142 @@
+//! `bowline alloc status`.
+
+use anyhow::{Result, bail};
+use api::view::{Allocation, AllocationStub, Listener, TaskState};
+use serde_json::Value;
+
+use super::listeners;
+use crate::client::{Client, Connection, Route};
+use crate::show::{self, Style, pairs, row, section, table, units};
+use crate::terminal::{bold, say};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// An allocation's id, or the start of one; with -json, leave it out to list them all
+    allocation: Option<String>,
+    /// Show one line for each task
+    #[arg(long)]
+    short: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    style: Style,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let client = args.connection.client()?;
+    let found = args.allocation.as_ref().map(|prefix| client.one::<AllocationStub>(prefix));
+    let route = match (found.transpose()?, args.json) {
+        (Some(alloc), false) => {
+            return Ok(say(describe(&client, &alloc.id, args.short, args.style)?)?);
+        }
+        (Some(alloc), true) => Route::new(&["allocation", &alloc.id]),
+        (None, true) => Route::new(&["allocations"]),
+        (None, false) => bail!("name an allocation; \"bowline job status JOB\" lists them"),
+    };
+    show::print_json(&client.get::<Value>(route)?)
+}
+
+pub(crate) fn describe(client: &Client, id: &str, short: bool, style: Style) -> Result<String> {
+    let full: Allocation = client.get(Route::new(&["allocation", id]))?;
+    let alloc = &full.stub;
+    let mut text = overview(&full, style);
+    if short {
+        let rows = alloc.task_states.iter().map(|(name, task)| {
+            let last = task.events.last();
+            let kind = last.map_or("", |event| &event.r#type);
+            row![
+                name,
+                task.state,
+                kind,
+                last.map(|event| units::date(event.time)).unwrap_or_default()
+            ]
+        });
+        return Ok(text + &section("Tasks", &table(&["Name", "State", "Last Event", "Time"], rows)));
+    }
+    if !alloc.allocated_resources.shared.ports.is_empty() {
+        let title = format!("Allocation Addresses (mode = {:?}):", alloc.network_mode());
+        text += &section(&title, &addresses(alloc));
+        text.extend(port_advice(client, alloc).iter().map(|line| format!("\n{line}")));
+    }
+    text.extend(alloc.task_states.iter().map(|(name, task)| describe_task(alloc, name, task)));
+    Ok(text)
+}
+
+fn overview(full: &Allocation, style: Style) -> String {
+    let alloc = &full.stub;
+    let mut rows = vec![
+        row!["ID", alloc.id],
+        row!["Eval ID", style.id(&alloc.eval_id)],
+        row!["Name", alloc.name],
+        row!["Node ID", style.id(&alloc.node_id)],
+        row!["Node Name", alloc.node_name],
+        row!["Job ID", alloc.job_id],
+        row!["Job Version", full.job.version.unwrap_or(alloc.job_version)],
+        row!["Client Status", alloc.client_status],
+        row!["Client Description", alloc.client_description],
+        row!["Desired Status", alloc.desired_status],
+        row!["Desired Description", alloc.desired_description],
+        row!["Created", style.moment(alloc.create_time)],
+        row!["Modified", style.moment(alloc.modify_time)],
+    ];
+    let optional = [
+        ("Replacement Alloc ID", style.id(&alloc.next_allocation)),
+        (
+            "Allocation Address",
+            alloc.network_status.as_ref().map(show::own_addresses).unwrap_or_default(),
+        ),
+    ];
+    rows.extend(optional.iter().filter(|(_, value)| !value.is_empty()).map(|(k, v)| row![k, v]));
+    pairs(rows)
+}
+
+fn addresses(alloc: &AllocationStub) -> String {
+    let shared = &alloc.allocated_resources.shared;
+    let rows = shared.ports.iter().map(|port| {
+        let mut fixed = shared.networks.iter().flat_map(|network| &network.reserved_ports);
+        let dynamic = if fixed.any(|fixed| fixed.label == port.label) { "no" } else { "yes" };
+        row![
+            format!("*{}", port.label),
+            dynamic,
+            show::mapping(port, alloc.network_mode() != "host")
+        ]
+    });
+    table(&["Label", "Dynamic", "Address"], rows)
+}
+
+fn port_advice(client: &Client, alloc: &AllocationStub) -> Vec<String> {
+    if alloc.client_status != "running" || alloc.network_mode() != "bridge" {
+        return Vec::new();
+    }
+    // The rest is worth showing even if the node cannot be asked, and Nomad has no such route.
+    let route = Route::new(&["client", "allocation", &alloc.id, "listeners"]);
+    let Ok(open) = client.get::<Vec<Listener>>(route) else { return Vec::new() };
+    listeners::advice(&alloc.allocated_resources.shared.ports, &open)
+}
+
+fn describe_task(alloc: &AllocationStub, name: &str, task: &TaskState) -> String {
+    let granted = &alloc.allocated_resources;
+    let resources = granted.tasks.get(name).map(|task| {
+        let cpu = format!("{} MHz", task.cpu.cpu_shares);
+        row![cpu, units::size(task.memory.memory_mb), units::size(granted.shared.disk_mb), " "]
+    });
+    let times = [
+        row!["Started At", units::optional_date(task.started_at)],
+        row!["Finished At", units::optional_date(task.finished_at)],
+        row!["Total Restarts", task.restarts],
+        row!["Last Restart", units::optional_date(task.last_restart)],
+    ];
+    let events = task.events.iter().rev();
+    let events =
+        events.map(|event| row![units::date(event.time), event.r#type, event.display_message]);
+    format!(
+        "\n\n{}\nTask Resources:\n{}\n\nTask Events:\n{}\n\nRecent Events:\n{}",
+        bold(&format!("Task {name:?} is {:?}", task.state)),
+        table(&["CPU", "Memory", "Disk", "Addresses"], resources),
+        pairs(times),
+        table(&["Time", "Type", "Description"], events)
+    )
+}

@@ -1,0 +1,143 @@
+//! The commands, and which code runs each.
+
+mod grammar;
+mod help;
+mod unbuilt;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::terminal::{self, say};
+use crate::{alloc, eval, job, node_status, status};
+use grammar::Request;
+
+/// Runs Nomad job files, with networking that needs no set-up
+#[derive(Parser)]
+#[command(name = "bowline", disable_help_flag = true, disable_help_subcommand = true)]
+#[command(args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Never use colour; NO_COLOR and NOMAD_CLI_NO_COLOR do the same
+    #[arg(long, global = true)]
+    no_color: bool,
+    /// Use colour even when the output is not a terminal
+    #[arg(long, global = true)]
+    force_color: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run, stop and examine jobs
+    #[command(subcommand)]
+    Job(JobCommand),
+    /// Examine allocations
+    #[command(subcommand)]
+    Alloc(AllocCommand),
+    /// Examine nodes
+    #[command(subcommand)]
+    Node(NodeCommand),
+    /// Examine the scheduler's evaluations
+    #[command(subcommand)]
+    Eval(EvalCommand),
+    /// Show a job, allocation, node or evaluation, or list the jobs
+    Status(status::Args),
+    /// Short for "job run"
+    Run(job::run::Args),
+    /// Short for "job stop"
+    Stop(job::stop::Args),
+    /// Short for "job validate"
+    Validate(job::validate::Args),
+    /// Short for "job inspect"
+    Inspect(job::inspect::Args),
+    /// Short for "job init"
+    Init(job::init::Args),
+    /// Short for "alloc logs"
+    Logs(alloc::logs::Args),
+    /// Print the version
+    Version,
+}
+
+#[derive(Subcommand)]
+enum JobCommand {
+    /// Run a job, or update a running one
+    Run(job::run::Args),
+    /// Stop jobs
+    Stop(job::stop::Args),
+    /// Show a job, or list them all
+    Status(job::status::Args),
+    /// Check a job file; needs no agent
+    Validate(job::validate::Args),
+    /// Print a job as it is stored
+    Inspect(job::inspect::Args),
+    /// Write an example job file
+    Init(job::init::Args),
+}
+
+#[derive(Subcommand)]
+enum AllocCommand {
+    /// Show an allocation's addresses, tasks and events
+    Status(alloc::status::Args),
+    /// Print a task's output
+    Logs(alloc::logs::Args),
+}
+
+#[derive(Subcommand)]
+enum NodeCommand {
+    /// Show a node, or list them all
+    Status(node_status::Args),
+}
+
+#[derive(Subcommand)]
+enum EvalCommand {
+    /// Show an evaluation, and what it could not place
+    Status(eval::StatusArgs),
+    /// List evaluations
+    List(eval::ListArgs),
+}
+
+/// `words` are the arguments after the program's name.
+pub(crate) fn run(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
+    let matches = match grammar::read(Cli::command(), words)? {
+        Request::Run(matches) => matches,
+        Request::Help(text) => return done(say(text)),
+        Request::NoCommand(help) => {
+            terminal::write_stderr(format!("{help}\n").as_bytes());
+            return Ok(ExitCode::FAILURE);
+        }
+    };
+    let cli = Cli::from_arg_matches(&matches)?;
+    terminal::choose_colour(cli.no_color, cli.force_color);
+    match cli.command {
+        Command::Run(args) | Command::Job(JobCommand::Run(args)) => job::run::run(&args),
+        Command::Stop(args) | Command::Job(JobCommand::Stop(args)) => job::stop::run(&args),
+        Command::Validate(args) | Command::Job(JobCommand::Validate(args)) => {
+            done(job::validate::run(&args))
+        }
+        Command::Inspect(args) | Command::Job(JobCommand::Inspect(args)) => {
+            done(job::inspect::run(&args))
+        }
+        Command::Init(args) | Command::Job(JobCommand::Init(args)) => done(job::init::run(&args)),
+        Command::Job(JobCommand::Status(args)) => done(job::status::run(&args)),
+        Command::Alloc(AllocCommand::Status(args)) => done(alloc::status::run(&args)),
+        Command::Logs(args) | Command::Alloc(AllocCommand::Logs(args)) => {
+            done(alloc::logs::run(&args))
+        }
+        Command::Node(NodeCommand::Status(args)) => done(node_status::run(&args)),
+        Command::Eval(EvalCommand::Status(args)) => eval::status(&args),
+        Command::Eval(EvalCommand::List(args)) => done(eval::list(&args)),
+        Command::Status(args) => done(status::run(&args)),
+        Command::Version => done(say(format_args!(
+            "Bowline v{}\nFollows Nomad v{}",
+            env!("CARGO_PKG_VERSION"),
+            model::NOMAD_VERSION
+        ))),
+    }
+}
+
+fn done(result: Result<(), impl Into<anyhow::Error>>) -> Result<ExitCode> {
+    result.map(|()| ExitCode::SUCCESS).map_err(Into::into)
+}

@@ -1,0 +1,59 @@
+//! Nomad's commands and flags that Bowline lacks, so that they are not taken for slips.
+
+/// By parent command.
+const COMMANDS: [(&str, &str); 5] = [
+    (
+        "",
+        "acl action agent-info deployment exec fmt fs license login monitor namespace operator \
+         plan plugin quota recommendation scaling sentinel server service setup start system tls \
+         ui var volume",
+    ),
+    (
+        "job",
+        "action allocs deployments dispatch eval history periodic plan promote restart revert \
+         scale scaling-events start tag",
+    ),
+    ("alloc", "checks exec fs pause restart signal stop"),
+    ("node", "config drain eligibility identity intro meta pool"),
+    ("eval", "delete"),
+];
+
+const TLS_FLAGS: &str = "ca-cert ca-path client-cert client-key tls-server-name tls-skip-verify";
+
+/// By command, without a leading `job`.
+const FLAGS: [(&str, &str); 11] = [
+    (
+        "run",
+        "consul-namespace eval-priority policy-override preserve-counts preserve-resources ui \
+         vault-namespace",
+    ),
+    ("stop", "eval-priority global no-shutdown-delay"),
+    ("status", "t ui"),
+    ("validate", "vault-namespace"),
+    ("inspect", "t with-vars"),
+    ("init", "connect list-templates template"),
+    ("alloc status", "stats t ui"),
+    ("node status", "allocs filter os page-token per-page stats t ui"),
+    ("eval status", "t ui"),
+    ("eval list", "filter page-token per-page t ui"),
+    (
+        "agent",
+        "acl-enabled acl-replication-token alloc-dir alloc-mounts-dir authoritative-region \
+         bootstrap-expect consul-address dev-connect dev-consul dev-vault encrypt join \
+         network-speed plugin-dir rejoin retry-interval retry-join retry-max servers state-dir \
+         vault-address vault-enabled",
+    ),
+];
+
+fn listed(table: &[(&str, &str)], key: &str, word: &str) -> bool {
+    table.iter().any(|(each, words)| *each == key && words.split(' ').any(|known| known == word))
+}
+
+pub(super) fn is_command(parent: &str, name: &str) -> bool {
+    listed(&COMMANDS, parent, name)
+}
+
+pub(super) fn is_flag(command: &str, name: &str) -> bool {
+    TLS_FLAGS.split(' ').any(|flag| flag == name)
+        || listed(&FLAGS, command.trim_start_matches("job "), name)
+}

@@ -1,0 +1,11 @@
+//! `bowline job`.
+
+pub(crate) mod file;
+pub(crate) mod init;
+pub(crate) mod inspect;
+pub(crate) mod progress;
+pub(crate) mod run;
+mod startup;
+pub(crate) mod status;
+pub(crate) mod stop;
+pub(crate) mod validate;

@@ -1,0 +1,63 @@
+//! `bowline job run`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::file::Reading;
+use super::progress::Progress;
+use super::startup;
+use crate::client::Connection;
+use crate::show::Style;
+use crate::terminal::say;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The job file, or - for standard input
+    file: PathBuf,
+    /// Return as soon as the job is stored
+    #[arg(long)]
+    detach: bool,
+    /// Only print the job as JSON; nothing is checked or sent
+    #[arg(long)]
+    output: bool,
+    /// Run it only if the stored job has this modify index; 0 means that there is none
+    #[arg(long, value_name = "INDEX")]
+    check_index: Option<u64>,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    style: Style,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub(crate) fn run(args: &Args) -> Result<ExitCode> {
+    let file = args.reading.read(&args.file)?;
+    if args.output {
+        say(jobspec::output(&file.parsed.job).trim_end())?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let checked = file.check()?;
+    // As in Nomad, what the file says wins over a flag.
+    let (written, given) = (&checked.file.parsed.job, args.connection.clone());
+    let connection = Connection {
+        namespace: written.namespace.clone().or(given.namespace),
+        region: written.region.clone().or(given.region),
+        ..given
+    };
+    let client = connection.client()?;
+    let eval_id = checked.submit(&client, args.check_index)?.eval_id;
+    if args.detach || eval_id.is_empty() {
+        say("Job registration successful")?;
+        if !eval_id.is_empty() {
+            say(format_args!("Evaluation ID: {eval_id}"))?;
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let progress = Progress { client: &client, style: args.style };
+    let outcome = progress.follow_evaluation(&eval_id)?;
+    let started = startup::follow(&progress, &checked.job, &outcome.created)?;
+    Ok(if started { outcome.code } else { ExitCode::FAILURE })
+}

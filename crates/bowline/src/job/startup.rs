@@ -1,0 +1,170 @@
+//! Follows new allocations until they run or fail.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use api::view::{Allocation, AllocationStub, TaskEvent, TaskState};
+use model::{EventKind, JobKind, Word};
+
+use super::progress::Progress;
+use crate::alloc::logs::{Log, Stream};
+use crate::client::{Route, Watch};
+use crate::show;
+use crate::terminal;
+
+/// How long running services are still watched, so that one that dies at once is not called good.
+const SETTLING: Duration = Duration::from_millis(500);
+const STDERR_LINES: usize = 10;
+
+#[derive(Debug, PartialEq)]
+enum Startup<'a> {
+    Waiting,
+    Started,
+    TaskFailed {
+        task: &'a str,
+        event: &'a TaskEvent,
+    },
+    /// Over, or told to stop, with no event that says why.
+    Ended,
+}
+
+fn judge(alloc: &AllocationStub, kind: JobKind) -> Startup<'_> {
+    let is_fault = |event: &&TaskEvent| match EventKind::from_word(&event.r#type) {
+        Some(EventKind::SetupFailure | EventKind::DriverFailure) => true,
+        Some(EventKind::Terminated) => kind == JobKind::Service && alloc.desired_status == "run",
+        _ => false,
+    };
+    for (task, state) in &alloc.task_states {
+        if let Some(event) = state.events.iter().find(is_fault) {
+            return Startup::TaskFailed { task, event };
+        }
+    }
+    let all_started =
+        !alloc.task_states.is_empty() && alloc.task_states.values().all(TaskState::has_started);
+    let ending = alloc.is_over() || alloc.desired_status != "run";
+    match kind {
+        JobKind::Batch if all_started => Startup::Started,
+        _ if ending => Startup::Ended,
+        JobKind::Service if all_started && alloc.client_status == "running" => Startup::Started,
+        _ => Startup::Waiting,
+    }
+}
+
+/// Whether all of `created` started.
+pub(super) fn follow(
+    progress: &Progress,
+    job: &model::Job,
+    created: &BTreeSet<String>,
+) -> Result<bool> {
+    if created.is_empty() {
+        return Ok(true);
+    }
+    progress.stage(&format!("Monitoring the allocations of job \"{}\"", job.id))?;
+    let route = Route::new(&["job", job.id.as_str(), "allocations"]);
+    let mut watch = Watch::new(progress.client, route);
+    let mut started = BTreeSet::new();
+    let mut settled: Option<Instant> = None;
+    loop {
+        let allocs: Vec<AllocationStub> = match settled {
+            Some(time) => watch.next_within(time.saturating_duration_since(Instant::now()))?,
+            None => watch.next()?,
+        };
+        let allocs: Vec<_> = allocs.iter().filter(|alloc| created.contains(&alloc.id)).collect();
+        anyhow::ensure!(allocs.len() == created.len(), "job \"{}\" was purged meanwhile", job.id);
+        for alloc in allocs {
+            match judge(alloc, job.kind) {
+                Startup::Started if started.insert(alloc.id.clone()) => announce(progress, alloc)?,
+                Startup::Started | Startup::Waiting => {}
+                fault => {
+                    explain(progress, alloc, &fault);
+                    return Ok(false);
+                }
+            }
+        }
+        if started.len() == created.len() {
+            let settled = *settled.get_or_insert_with(|| Instant::now() + SETTLING);
+            if job.kind == JobKind::Batch || Instant::now() >= settled {
+                progress.stage(&format!("Job \"{}\" has started", job.id))?;
+                return Ok(true);
+            }
+        }
+    }
+}
+
+fn announce(progress: &Progress, listed: &AllocationStub) -> Result<()> {
+    // Nomad's lists leave the addresses out.
+    let full: Option<Allocation> = (listed.allocated_resources.tasks.is_empty())
+        .then(|| progress.client.get(Route::new(&["allocation", &listed.id])))
+        .transpose()?;
+    let alloc = full.as_ref().map_or(listed, |full| &full.stub);
+    let name = progress.allocation(&alloc.id);
+    let (status, description) = (&alloc.client_status, &alloc.client_description);
+    if status != "pending" {
+        progress
+            .step(&format!("{name} status changed: \"pending\" -> {status:?} ({description})"))?;
+    }
+    for port in alloc.allocated_resources.shared.ports.iter().filter(|_| !alloc.is_over()) {
+        let address = show::mapping(port, alloc.network_mode() != "host");
+        progress.step(&format!("{name} port {:?}: {address}", port.label))?;
+    }
+    Ok(())
+}
+
+fn explain(progress: &Progress, alloc: &AllocationStub, fault: &Startup) {
+    let name = progress.allocation(&alloc.id);
+    let mut text = match fault {
+        Startup::TaskFailed { task, event } => {
+            let TaskEvent { r#type: kind, display_message: message, .. } = event;
+            format!("Error: {name} failed: task {task:?}: {kind}: {message}")
+        }
+        _ if alloc.desired_status == "run" => format!("Error: {name} is {}", alloc.client_status),
+        _ => format!("Error: {name} was stopped: {}", alloc.desired_description),
+    };
+    if let Startup::TaskFailed { task, .. } = fault {
+        // A task that never ran has no log, and the cause is known already.
+        let log = Log { client: progress.client, alloc: &alloc.id, task, stream: Stream::Stderr };
+        let lines = log.last_lines(STDERR_LINES).unwrap_or_default();
+        text.extend(String::from_utf8_lossy(&lines).lines().map(|line| format!("\n  | {line}")));
+    }
+    terminal::error(format_args!(
+        "{text}\n  The job is still registered. See \"bowline alloc status {}\", or end it with \
+         \"bowline job stop {}\".",
+        progress.style.id(&alloc.id),
+        alloc.job_id
+    ));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn alloc(status: &str, events: &[&str]) -> AllocationStub {
+        let events =
+            events.iter().map(|kind| TaskEvent { r#type: (*kind).into(), ..<_>::default() });
+        let task = TaskState { events: events.collect(), ..TaskState::default() };
+        AllocationStub {
+            desired_status: "run".into(),
+            client_status: status.into(),
+            task_states: [("t".into(), task)].into(),
+            ..AllocationStub::default()
+        }
+    }
+
+    #[test]
+    fn a_task_that_ends_is_a_fault_only_in_a_service() {
+        let restarting = alloc("pending", &["Started", "Terminated", "Restarting"]);
+        assert!(matches!(judge(&restarting, JobKind::Service), Startup::TaskFailed { .. }));
+        assert_eq!(judge(&restarting, JobKind::Batch), Startup::Started);
+    }
+
+    #[test]
+    fn a_task_that_cannot_start_is_always_a_fault() {
+        let broken = alloc("pending", &["Received", "Driver Failure"]);
+        for kind in [JobKind::Service, JobKind::Batch] {
+            assert!(matches!(judge(&broken, kind), Startup::TaskFailed { task: "t", .. }));
+            assert_eq!(judge(&alloc("pending", &["Received"]), kind), Startup::Waiting);
+            assert_eq!(judge(&alloc("failed", &["Received"]), kind), Startup::Ended);
+        }
+    }
+}

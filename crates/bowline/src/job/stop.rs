@@ -1,0 +1,104 @@
+//! `bowline job stop`.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use api::view::{AllocationStub, DeregisterResponse, JobStub};
+
+use super::progress::Progress;
+use crate::client::{Client, Connection, Route, Watch};
+use crate::show::Style;
+use crate::terminal::{self, say};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A job's id, or the start of one
+    #[arg(required = true, value_name = "JOB")]
+    jobs: Vec<String>,
+    /// Also forget the job and its history
+    #[arg(long)]
+    purge: bool,
+    /// Return without waiting for its tasks to end
+    #[arg(long)]
+    detach: bool,
+    /// Do not ask before stopping a job that was named by a prefix
+    #[arg(long)]
+    yes: bool,
+    #[command(flatten)]
+    style: Style,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub(crate) fn run(args: &Args) -> Result<ExitCode> {
+    let client = args.connection.client()?;
+    let mut ids = BTreeSet::new();
+    for prefix in &args.jobs {
+        let id = client.one::<JobStub>(prefix)?.id;
+        if id == *prefix || args.yes || confirm(&id)? {
+            ids.insert(id);
+        } else {
+            say("Cancelling job stop")?;
+        }
+    }
+    // All are told first, so that they wind down together.
+    let evals = ids.iter().map(|id| deregister(&client, id, args.purge));
+    let evals = evals.collect::<Result<Vec<_>>>()?;
+    let progress = Progress { client: &client, style: args.style };
+    let mut code = ExitCode::SUCCESS;
+    for (id, eval) in ids.iter().zip(evals).filter(|(_, eval)| !eval.is_empty()) {
+        if args.detach {
+            say(eval)?;
+            continue;
+        }
+        if progress.follow_evaluation(&eval)?.code != ExitCode::SUCCESS {
+            code = ExitCode::FAILURE;
+            continue;
+        }
+        wait_until_over(&client, id, |alloc| {
+            Ok(progress.step(&format!("{} has stopped", progress.allocation(alloc)))?)
+        })?;
+        progress.stage(&format!("Job {id:?} has stopped"))?;
+    }
+    Ok(code)
+}
+
+fn confirm(id: &str) -> Result<bool> {
+    terminal::write(format!("Are you sure you want to stop job {id:?}? [y/N] ").as_bytes())?;
+    let mut answer = String::new();
+    if io::stdin().read_line(&mut answer).context("cannot read the answer")? == 0 {
+        bail!("no answer came; give the job's whole id, or -yes");
+    }
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Gives the evaluation's id.
+pub(crate) fn deregister(client: &Client, job: &str, purge: bool) -> Result<String> {
+    let answer =
+        client.delete::<DeregisterResponse>(Route::new(&["job", job]).with("purge", purge));
+    Ok(answer.with_context(|| format!("cannot stop job {job:?}"))?.eval_id)
+}
+
+/// Waits for the allocations that the job has now, and passes each one's id to `ended`.
+pub(crate) fn wait_until_over(
+    client: &Client,
+    job: &str,
+    mut ended: impl FnMut(&str) -> Result<()>,
+) -> Result<()> {
+    let mut watch = Watch::new(client, Route::new(&["job", job, "allocations"]).with("all", true));
+    let mut stopping = || -> Result<BTreeSet<String>> {
+        let allocs = watch.next::<Vec<AllocationStub>>()?.into_iter();
+        // One that should run belongs to a later submission.
+        let allocs = allocs.filter(|alloc| !alloc.is_over() && alloc.desired_status != "run");
+        Ok(allocs.map(|alloc| alloc.id).collect())
+    };
+    let mut left = stopping()?;
+    while !left.is_empty() {
+        let now = stopping()?;
+        left.difference(&now).try_for_each(|id| ended(id))?;
+        left.retain(|id| now.contains(id));
+    }
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! `bowline node status`.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use api::view::{AgentSelf, Allocation, Node, NodeDetails, NodeStub, Resources, unix_nanos};
+use serde_json::Value;
+
+use crate::client::{Client, Connection, Route};
+use crate::show::{self, Listed, Style, pairs, row, section, table, units};
+use crate::terminal::say;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A node's id, or the start of one
+    node: Option<String>,
+    /// Show the node of the agent that is asked
+    #[arg(long = "self", conflicts_with = "node")]
+    own: bool,
+    /// Leave out the events, networks and resources
+    #[arg(long)]
+    short: bool,
+    /// List only the ids
+    #[arg(long, conflicts_with_all = ["node", "own", "json"])]
+    quiet: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    style: Style,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub(crate) fn run(args: &Args) -> Result<()> {
+    let client = args.connection.client()?;
+    let id = match &args.node {
+        Some(prefix) => Some(client.one::<NodeStub>(prefix)?.id),
+        None => args.own.then(|| own_id(&client)).transpose()?,
+    };
+    let route = id.as_ref().map_or(Route::new(&["nodes"]), |id| Route::new(&["node", id]));
+    if args.json {
+        return show::print_json(&client.get::<Value>(route)?);
+    }
+    if let Some(id) = id {
+        return Ok(say(describe(&client, &id, args.short, args.style)?)?);
+    }
+    let nodes: Vec<NodeStub> = client.get(route)?;
+    if args.quiet {
+        return Ok(nodes.iter().try_for_each(|node| say(&node.id))?);
+    }
+    Ok(say(if nodes.is_empty() {
+        "No nodes registered".to_owned()
+    } else {
+        NodeStub::table(&nodes, args.style)
+    })?)
+}
+
+fn own_id(client: &Client) -> Result<String> {
+    let agent: AgentSelf = client.get(Route::new(&["agent", "self"]))?;
+    let id = agent.stats.get("client").and_then(|stats| stats.get("node_id"));
+    id.cloned().context("that agent runs no client, so it has no node")
+}
+
+pub(crate) fn describe(client: &Client, id: &str, short: bool, style: Style) -> Result<String> {
+    let Node { stub: node, details } = client.get(Route::new(&["node", id]))?;
+    let mut allocs: Vec<Allocation> = client.get(Route::new(&["node", id, "allocations"]))?;
+    allocs.sort_by_key(|alloc| Reverse(alloc.stub.create_index));
+    let drivers = node.drivers.iter().filter(|(_, driver)| driver.healthy);
+    let drivers: Vec<_> = drivers.map(|(name, _)| name.as_str()).collect();
+    let named: Vec<_> = details.host_networks.keys().map(String::as_str).collect();
+    let mut text = pairs([
+        row!["ID", node.id],
+        row!["Name", node.name],
+        row!["Node Pool", node.node_pool],
+        row!["Class", node.node_class],
+        row!["DC", node.datacenter],
+        row!["Drain", node.drain],
+        row!["Eligibility", node.scheduling_eligibility],
+        row!["Status", node.status],
+        row!["Host Networks", named.join(",")],
+        row!["Driver Status", drivers.join(",")],
+    ]);
+    if !short {
+        if style.verbose || drivers.len() < node.drivers.len() {
+            let rows = (node.drivers.iter())
+                .map(|(name, is)| row![name, is.detected, is.healthy, is.health_description]);
+            text +=
+                &section("Drivers", &table(&["Driver", "Detected", "Healthy", "Message"], rows));
+        }
+        text += &section("Node Events", &events(&details));
+        text += &section("Host Network Addresses", &addresses(&details));
+        text += &section("Allocated Resources", &allocated(&details, &allocs));
+    }
+    let stubs = allocs.into_iter().map(|mut alloc| {
+        alloc.stub.job_version = alloc.job.version.unwrap_or(alloc.stub.job_version);
+        alloc.stub
+    });
+    text += &show::allocations(&stubs.collect::<Vec<_>>(), style);
+    if style.verbose {
+        let list =
+            |map: &BTreeMap<String, String>| pairs(map.iter().map(|(key, value)| row![key, value]));
+        text += &section("Attributes", &list(&details.attributes));
+        text += &section("Meta", &list(&details.meta));
+    }
+    Ok(text)
+}
+
+fn events(node: &NodeDetails) -> String {
+    let rows = (node.events.iter().rev()).map(|event| {
+        row![units::date(unix_nanos(event.timestamp)), event.subsystem, event.message]
+    });
+    table(&["Time", "Subsystem", "Message"], rows)
+}
+
+fn addresses(node: &NodeDetails) -> String {
+    let all = node.node_resources.node_networks.iter().flat_map(|network| &network.addresses);
+    let rows = all.map(|each| row![each.alias, each.address, each.reserved_ports]);
+    table(&["Name", "Address", "Reserved Ports"], rows)
+}
+
+fn allocated(node: &NodeDetails, allocs: &[Allocation]) -> String {
+    let live = allocs.iter().filter(|alloc| alloc.stub.desired_status == "run");
+    let live: Vec<_> = live.filter(|alloc| !alloc.stub.is_over()).collect();
+    let used = |part: fn(&Resources) -> u64| live.iter().map(|a| part(&a.resources)).sum::<u64>();
+    let (total, kept) = (&node.node_resources, &node.reserved_resources);
+    let cpu = total.cpu.cpu_shares.saturating_sub(kept.cpu.cpu_shares);
+    let memory = total.memory.memory_mb.saturating_sub(kept.memory.memory_mb);
+    let disk = total.disk.disk_mb.saturating_sub(kept.disk.disk_mb);
+    let row = row![
+        format!("{}/{cpu} MHz", used(|each| each.cpu)),
+        format!("{}/{}", units::size(used(|each| each.memory_mb)), units::size(memory)),
+        format!("{}/{}", units::size(used(|each| each.disk_mb)), units::size(disk)),
+        live.len()
+    ];
+    table(&["CPU", "Memory", "Disk", "Alloc Count"], [row])
+}
