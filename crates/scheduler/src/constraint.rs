@@ -4,10 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use model::{Constraint, Node, Operator, Text, VersionRange, VersionSyntax};
-use regex_lite::{Regex, RegexBuilder};
-
-/// Of a compiled pattern. Matching takes time in proportion to it.
-const MAX_REGEX_BYTES: usize = 1 << 20;
+use regex_lite::Regex;
 
 pub(crate) struct Condition<'a> {
     pub(crate) constraint: &'a Constraint,
@@ -72,8 +69,9 @@ pub(crate) fn interpolate<'t>(text: &'t Text, node: &Node) -> Cow<'t, str> {
     }
 }
 
+/// Within regex-lite's own limits on size and nesting, which validation also applies.
 fn compile(pattern: &str) -> Option<Regex> {
-    RegexBuilder::new(pattern).size_limit(MAX_REGEX_BYTES).build().ok()
+    Regex::new(pattern).ok()
 }
 
 fn order(left: &str, right: &str) -> Ordering {

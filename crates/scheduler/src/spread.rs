@@ -22,8 +22,7 @@ impl<'a> Distinct<'a> {
         let value = constraint.value.raw();
         match constraint.operator {
             Operator::DistinctHosts => {
-                let off = matches!(value, "false" | "False" | "FALSE" | "f" | "F" | "0");
-                (!off).then_some(Self { scope, property: None, limit: 1 })
+                (value != "false").then_some(Self { scope, property: None, limit: 1 })
             }
             Operator::DistinctProperty => {
                 let limit = value.parse().unwrap_or(1);

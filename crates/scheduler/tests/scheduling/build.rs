@@ -1,0 +1,151 @@
+//! Plain nodes and jobs, for tests to bend.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use model::driver::RawExecConfig;
+use model::{
+    Capacity, Constraint, Driver, Group, HostNetwork, Job, JobKind, LogLimits, Network, Node,
+    NodeId, Operator, Port, ReschedulePolicy, Resources, RestartPolicy, Support, Task, Word,
+};
+
+pub(crate) fn ip(text: &str) -> IpAddr {
+    text.parse().unwrap()
+}
+
+pub(crate) fn node_id(number: u16) -> NodeId {
+    NodeId::from_bits(number.into())
+}
+
+/// Has room for ten plain allocations, and the address 192.0.2.1.
+pub(crate) fn node(number: u16) -> Node {
+    let mut node = Node {
+        id: node_id(number),
+        name: format!("node{number}"),
+        region: "global".into(),
+        datacenter: "dc1".into(),
+        pool: "default".into(),
+        class: String::new(),
+        http_address: String::new(),
+        attributes: BTreeMap::new(),
+        meta: BTreeMap::new(),
+        total: Capacity { cpu_mhz: 1000, memory_mb: 1000, disk_mb: 1000 },
+        reserved: Capacity::default(),
+        drivers: [("raw_exec".into(), Support::Available)].into(),
+        isolation: Support::Available,
+        bridge: Support::Available,
+        bridge_capacity: 4093,
+        host_networks: BTreeMap::new(),
+        publish_everywhere: false,
+        addresses: [].into(),
+        dynamic_ports: (20000, 32000),
+    };
+    set_network(&mut node, "default", &["192.0.2.1"]);
+    node
+}
+
+pub(crate) fn node_with(number: u16, bend: impl FnOnce(&mut Node)) -> Node {
+    let mut node = node(number);
+    bend(&mut node);
+    node
+}
+
+pub(crate) fn in_rack(number: u16, rack: &str) -> Node {
+    node_with(number, |node| node.meta = [("rack".into(), rack.into())].into())
+}
+
+pub(crate) fn set_network(node: &mut Node, name: &str, addresses: &[&str]) {
+    let addresses = addresses.iter().map(|text| ip(text)).collect();
+    node.host_networks.insert(name.into(), HostNetwork { addresses, ..HostNetwork::default() });
+    node.addresses = node.host_networks.values().flat_map(|it| it.addresses.clone()).collect();
+}
+
+pub(crate) fn reserve(node: &mut Node, network: &str, ports: &str) {
+    node.host_networks.get_mut(network).unwrap().reserved_ports = ports.parse().unwrap();
+}
+
+pub(crate) fn job(id: &str, groups: impl Into<Vec<Group>>) -> Job {
+    Job {
+        id: id.parse().unwrap(),
+        name: id.into(),
+        region: "global".into(),
+        kind: JobKind::Service,
+        stop: false,
+        priority: 50,
+        datacenters: vec!["*".into()],
+        node_pool: "default".into(),
+        constraints: Vec::new(),
+        meta: BTreeMap::new(),
+        groups: groups.into(),
+    }
+}
+
+/// The job `web`, with one group, `app`.
+pub(crate) fn web(count: u32) -> Job {
+    job("web", [group("app", count)])
+}
+
+/// Asks for 100 of each resource.
+pub(crate) fn group(name: &str, count: u32) -> Group {
+    let restart = RestartPolicy::default_for(JobKind::Service);
+    let task = Task {
+        name: "main".parse().unwrap(),
+        driver: Driver::RawExec(RawExecConfig::default()),
+        user: None,
+        env: BTreeMap::new(),
+        meta: BTreeMap::new(),
+        constraints: Vec::new(),
+        resources: Resources { cpu_mhz: 100, memory_mb: 100 },
+        restart,
+        logs_disabled: false,
+        log_limits: LogLimits { max_files: 10, max_file_size_mb: 10 },
+        kill_signal: None,
+        kill_timeout: Duration::from_secs(5),
+    };
+    Group {
+        name: name.parse().unwrap(),
+        count,
+        constraints: Vec::new(),
+        meta: BTreeMap::new(),
+        network: Network::default(),
+        disk_mb: 100,
+        restart,
+        reschedule: ReschedulePolicy::default_for(JobKind::Service),
+        tasks: vec![task],
+    }
+}
+
+pub(crate) fn with_ports(mut group: Group, ports: &[(&str, Port)]) -> Group {
+    group.network.ports = ports.iter().map(|(label, it)| (label.to_string(), it.clone())).collect();
+    group
+}
+
+/// A job whose one group, `app`, has one port, `www`.
+pub(crate) fn serving(id: &str, count: u32, port: Port) -> Job {
+    job(id, [with_ports(group("app", count), &[("www", port)])])
+}
+
+pub(crate) fn dynamic(network: &str) -> Port {
+    Port { fixed: None, to: None, host_network: network.into(), ignore_collision: false }
+}
+
+pub(crate) fn fixed(number: u16, network: &str) -> Port {
+    Port { fixed: Some(number), ..dynamic(network) }
+}
+
+pub(crate) fn constraint(attribute: &str, operator: &str, value: &str) -> Constraint {
+    let operator = Operator::from_word(operator).unwrap();
+    Constraint { attribute: attribute.into(), operator, value: value.into() }
+}
+
+/// An edit that needs new allocations.
+pub(crate) fn change_env(job: &mut Job) {
+    let env = &mut job.groups[0].tasks[0].env;
+    env.insert(format!("EDIT{}", env.len()), "1".into());
+}
+
+/// An edit that running tasks can take.
+pub(crate) fn change_kill_timeout(job: &mut Job) {
+    job.groups[0].tasks[0].kill_timeout += Duration::from_secs(1);
+}

@@ -1,0 +1,12 @@
+//! The scheduler, driven as a server drives it.
+#![allow(clippy::unwrap_used)]
+
+mod build;
+mod checker;
+mod constraints;
+mod edits;
+mod failures;
+mod placement;
+mod ports;
+mod properties;
+mod world;
