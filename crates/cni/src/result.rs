@@ -1,0 +1,77 @@
+//! The result of ADD.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+
+/// What the plugins so far have set up.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Success {
+    pub cni_version: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub interfaces: Vec<Interface>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ips: Vec<IpConfig>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub routes: Vec<Route>,
+    pub dns: Dns,
+}
+
+impl Success {
+    /// The addresses on the container's interface `ifname`, and those that name no interface.
+    pub fn addresses<'a>(&'a self, ifname: &'a str) -> impl Iterator<Item = IpAddr> + 'a {
+        let inside = move |ip: &&IpConfig| {
+            let named = ip.interface.and_then(|at| self.interfaces.get(usize::try_from(at).ok()?));
+            named.is_none_or(|interface| interface.name == ifname && !interface.sandbox.is_empty())
+        };
+        self.ips.iter().filter(inside).map(|ip| ip.address.addr())
+    }
+
+    /// The interfaces outside the container, in order: for a bridge, itself and then the veth.
+    pub fn host_interfaces(&self) -> impl Iterator<Item = &str> {
+        self.interfaces.iter().filter(|it| it.sandbox.is_empty()).map(|it| it.name.as_str())
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Interface {
+    pub name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub mac: String,
+    /// The namespace's path; empty on the host.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub sandbox: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IpConfig {
+    pub address: IpNet,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gateway: Option<IpAddr>,
+    /// An index into [`Success::interfaces`]. Some plugins write -1 for none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interface: Option<i64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Route {
+    pub dst: IpNet,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gw: Option<IpAddr>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Dns {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub nameservers: Vec<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub domain: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub search: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
+}

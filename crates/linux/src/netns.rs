@@ -1,0 +1,159 @@
+//! Network namespaces that are kept alive by a mount on a file.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::path::{Path, PathBuf};
+use std::{panic, thread};
+
+use rustix::io::Errno;
+use rustix::mount::{self, MountPropagationFlags, UnmountFlags};
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
+use rustix::thread::{LinkNameSpaceType, UnshareFlags};
+
+const OWN: &str = "/proc/thread-self/ns/net";
+const NSFS_MAGIC: rustix::fs::FsWord = 0x6e73_6673;
+const SO_NETNS_COOKIE: libc::c_int = 71;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {operation} {}: {cause}", path.display())]
+pub struct Error {
+    operation: &'static str,
+    path: PathBuf,
+    cause: io::Error,
+}
+
+fn failed(operation: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error { operation, path: path.to_owned(), cause }
+}
+
+/// An open network namespace.
+pub struct Namespace {
+    file: File,
+    path: PathBuf,
+}
+
+impl Namespace {
+    /// None when nothing is at the path, or only the file that a namespace was once mounted on.
+    pub fn open(path: &Path) -> Result<Option<Self>, Error> {
+        let open = || match File::open(path) {
+            Ok(file) => Ok((rustix::fs::fstatfs(&file)?.f_type == NSFS_MAGIC).then_some(file)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        };
+        let file = open().map_err(failed("open network namespace", path))?;
+        Ok(file.map(|file| Self { file, path: path.to_owned() }))
+    }
+
+    /// Makes a namespace, mounts it on a new file, and gives its [cookie](Self::cookie).
+    pub fn create(path: &Path) -> Result<u64, Error> {
+        let mount = || {
+            // SAFETY: only unsharing the descriptor table can invalidate what other threads hold.
+            unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNET) }?;
+            let cookie = own_cookie()?;
+            mount::mount_bind(OWN, path)?;
+            Ok(cookie)
+        };
+        let create = || {
+            File::create_new(path)?;
+            on_own_thread(mount).inspect_err(|_| drop(fs::remove_file(path)))
+        };
+        create().map_err(failed("make network namespace", path))
+    }
+
+    /// Removes the mount and the file, whichever exist. The namespace ends with its last user.
+    pub fn remove(path: &Path) -> Result<(), Error> {
+        let remove = || match unmount(path).and_then(|()| fs::remove_file(path)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            outcome => outcome,
+        };
+        remove().map_err(failed("remove network namespace", path))
+    }
+
+    /// Does `work` inside, on a throw-away thread. Sockets that it opens stay inside.
+    pub fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Result<T, Error> {
+        on_own_thread(|| {
+            let network = Some(LinkNameSpaceType::Network);
+            rustix::thread::move_into_link_name_space(self.file.as_fd(), network)?;
+            Ok(work())
+        })
+        .map_err(failed("enter network namespace", &self.path))
+    }
+
+    /// A number that no other namespace has until the next boot. Inode numbers are reused.
+    pub fn cookie(&self) -> Result<u64, Error> {
+        self.run(own_cookie)?.map_err(failed("identify network namespace", &self.path))
+    }
+
+    /// Whether the calling thread is in it.
+    pub fn is_current(&self) -> Result<bool, Error> {
+        let compare = || Ok(rustix::fs::fstat(&self.file)?.st_ino == rustix::fs::stat(OWN)?.st_ino);
+        compare().map_err(failed("identify network namespace", &self.path))
+    }
+}
+
+impl AsFd for Namespace {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+}
+
+/// Makes a folder of namespaces a shared mount, as `ip netns` does; otherwise that program would
+/// later mount over it and pin what is inside. Tells whether it had to mount.
+pub fn share_folder(folder: &Path) -> Result<bool, Error> {
+    let share = || mount::mount_change(folder, MountPropagationFlags::SHARED);
+    let mounted = match share() {
+        Err(Errno::INVAL) => {
+            mount::mount_bind_recursive(folder, folder).and_then(|()| share()).map(|()| true)
+        }
+        outcome => outcome.map(|()| false),
+    };
+    mounted.map_err(io::Error::from).map_err(failed("make a shared mount of", folder))
+}
+
+/// Undoes the mount that [`share_folder`] made.
+pub fn unshare_folder(folder: &Path) -> Result<(), Error> {
+    unmount(folder).map_err(failed("unmount", folder))
+}
+
+fn unmount(path: &Path) -> io::Result<()> {
+    match mount::unmount(path, UnmountFlags::DETACH | UnmountFlags::NOFOLLOW) {
+        Ok(()) | Err(Errno::INVAL | Errno::NOENT) => Ok(()),
+        Err(errno) => Err(errno.into()),
+    }
+}
+
+fn on_own_thread<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().spawn_scoped(scope, work)?;
+        worker.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+    })
+}
+
+fn own_cookie() -> io::Result<u64> {
+    let socket = rustix::net::socket_with(
+        AddressFamily::UNIX,
+        SocketType::DGRAM,
+        SocketFlags::CLOEXEC,
+        None,
+    )?;
+    let mut cookie = [0; 8];
+    socket_option(socket.as_fd(), libc::SOL_SOCKET, SO_NETNS_COOKIE, &mut cookie)?;
+    Ok(u64::from_ne_bytes(cookie))
+}
+
+/// Reads an option that rustix lacks. The kernel may read `buffer` before it fills it.
+pub(crate) fn socket_option(
+    socket: BorrowedFd,
+    level: libc::c_int,
+    option: libc::c_int,
+    buffer: &mut [u8],
+) -> io::Result<()> {
+    let mut length = libc::socklen_t::try_from(buffer.len()).map_err(io::Error::other)?;
+    let (fd, value) = (socket.as_raw_fd(), buffer.as_mut_ptr().cast());
+    // SAFETY: the kernel touches at most `length` bytes at `value`, which is all of `buffer`.
+    match unsafe { libc::getsockopt(fd, level, option, value, &raw mut length) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}

@@ -1,0 +1,90 @@
+//! nftables: transactions, and reading back what is installed.
+
+mod batch;
+mod expression;
+mod query;
+
+pub use batch::{Batch, Datatype, Element, Hook, Set};
+pub use expression::{Expression, Field};
+pub use query::{ForwardChain, InstalledRule};
+
+use rustix::net::netlink::NETFILTER;
+
+use crate::message::{ACK, Attributes, Message};
+use crate::socket::Socket;
+use crate::{During, Errno, Error, Family};
+
+const SUBSYSTEM: u8 = 10;
+const BATCH_BEGIN: u16 = 16;
+const BATCH_END: u16 = 17;
+const GET_GENERATION: u16 = 16;
+const GENERATION: u16 = 1;
+const INET: u8 = 1;
+
+/// A table's address.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Table {
+    /// None is `inet`, which sees both families.
+    pub family: Option<Family>,
+    pub name: String,
+}
+
+impl Table {
+    /// In every message about a table or its contents, the first attribute names the table.
+    fn message(&self, operation: u16) -> Message {
+        message(operation, self.family.map_or(INET, |family| family as u8)).text(1, &self.name)
+    }
+}
+
+impl std::fmt::Display for Table {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let family = match self.family {
+            None => "inet",
+            Some(Family::V4) => "ip",
+            Some(Family::V6) => "ip6",
+        };
+        write!(f, "{family} {}", self.name)
+    }
+}
+
+fn message(operation: u16, family: u8) -> Message {
+    Message::new(u16::from(SUBSYSTEM) << 8 | operation, 0, &[family, 0, 0, 0])
+}
+
+/// The number of the ruleset's state. Every transaction, whoever makes it, advances it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Generation(u32);
+
+/// A connection to nftables. Keep it: closing one after a deletion takes milliseconds.
+pub struct Nftables {
+    socket: Socket,
+}
+
+impl Nftables {
+    pub fn open() -> Result<Self, Error> {
+        let socket =
+            Socket::open(Some(NETFILTER), 0).during(|| "open a netfilter socket".into())?;
+        Ok(Self { socket })
+    }
+
+    pub fn generation(&mut self) -> Result<Generation, Error> {
+        let read = |body: &[u8]| Attributes::after(4, body).big(GENERATION).map(Generation);
+        self.socket.get(message(GET_GENERATION, 0), read).during(|| "reach nftables".into())
+    }
+
+    /// Applies all of a batch or none of it, and gives the generation that follows. Gives None,
+    /// having changed nothing, when the ruleset is no longer at `seen`.
+    pub fn commit(&mut self, batch: Batch, seen: Generation) -> Result<Option<Generation>, Error> {
+        let mut messages = batch.messages;
+        let Some(last) = messages.pop() else { return Ok(Some(seen)) };
+        let mark = |kind| Message::new(kind, 0, &[0, 0, 0, SUBSYSTEM]);
+        messages.insert(0, mark(BATCH_BEGIN).big(GENERATION, seen.0));
+        // Refusals come unasked and in order, so the first verdict is the whole batch's.
+        messages.extend([last.flagged(ACK), mark(BATCH_END)]);
+        match self.socket.exchange(&messages, |_| ()) {
+            Ok(_) => Ok(Some(Generation(seen.0.wrapping_add(1)))),
+            Err(Errno::RESTART) => Ok(None),
+            Err(errno) => Err(errno).during(|| "change the nftables ruleset".into()),
+        }
+    }
+}

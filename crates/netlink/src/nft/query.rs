@@ -1,0 +1,123 @@
+//! Reading the ruleset.
+
+use super::batch::{
+    CHAIN_HOOK, CHAIN_NAME, CHAIN_POLICY, DATA, ELEMENT_KEY, ELEMENT_NOTES, ELEMENT_VALUE,
+    ELEMENTS, HOOK_NUMBER, RULE_CHAIN, RULE_EXPRESSIONS, RULE_HANDLE, RULE_NOTES, SET_NAME,
+};
+use super::expression::{DROP, IMMEDIATE_DATA, NAME, OPERANDS, VERDICT, VERDICT_CODE};
+use super::{Element, Hook, INET, Nftables, Table, message};
+use crate::message::{Attributes, array, text};
+use crate::{During, Errno, Error, Family};
+
+const GET_TABLE: u16 = 1;
+const GET_CHAIN: u16 = 4;
+const GET_RULE: u16 = 7;
+const GET_ELEMENT: u16 = 13;
+const MATCH_NAME: u16 = 1;
+const MATCH_INFO: u16 = 3;
+
+/// A chain that sees forwarded IP packets.
+#[derive(Debug, Clone)]
+pub struct ForwardChain {
+    pub table: Table,
+    pub name: String,
+    pub policy_drops: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct InstalledRule {
+    pub handle: u64,
+    pub comment: String,
+    /// It drops or rejects whatever reaches it.
+    pub refuses_all: bool,
+}
+
+impl Nftables {
+    pub fn has_table(&mut self, table: &Table) -> Result<bool, Error> {
+        match self.socket.get(table.message(GET_TABLE), |_| Some(true)) {
+            Err(Errno::NOENT) => Ok(false),
+            found => found.during(|| format!("look up nftables table {table}")),
+        }
+    }
+
+    pub fn forward_chains(&mut self) -> Result<Vec<ForwardChain>, Error> {
+        let read = |body: &[u8]| {
+            let family = Family::BOTH.into_iter().find(|it| body.first() == Some(&(*it as u8)));
+            let chain = Attributes::after(4, body);
+            let sees_forwarded = (family.is_some() || body.first() == Some(&INET))
+                && chain.nest(CHAIN_HOOK).big(HOOK_NUMBER)? == Hook::FORWARD;
+            sees_forwarded.then_some(ForwardChain {
+                table: Table { family, name: chain.text(1)? },
+                name: chain.text(CHAIN_NAME)?,
+                policy_drops: chain.big(CHAIN_POLICY) == Some(DROP),
+            })
+        };
+        self.socket.dump(message(GET_CHAIN, 0), read).during(|| "list the nftables chains".into())
+    }
+
+    /// The rules of one chain, or of all.
+    pub fn rules(
+        &mut self,
+        table: &Table,
+        chain: Option<&str>,
+    ) -> Result<Vec<InstalledRule>, Error> {
+        let request = table.message(GET_RULE).maybe(chain, |it, chain| it.text(RULE_CHAIN, chain));
+        self.socket.dump(request, read_rule).during(|| format!("list the rules of table {table}"))
+    }
+
+    /// A set that does not exist has none.
+    pub fn elements(&mut self, table: &Table, set: &str) -> Result<Vec<Element>, Error> {
+        let read = |body: &[u8]| {
+            let items = Attributes::after(4, body).nest(ELEMENTS).all();
+            Some(items.filter_map(|(_, item)| read_element(Attributes(item))).collect::<Vec<_>>())
+        };
+        match self.socket.dump(table.message(GET_ELEMENT).text(SET_NAME, set), read) {
+            Err(Errno::NOENT) => Ok(Vec::new()),
+            parts => Ok(parts.during(|| format!("list set {set} of table {table}"))?.concat()),
+        }
+    }
+}
+
+fn read_element(item: Attributes) -> Option<Element> {
+    Some(Element {
+        key: item.nest(ELEMENT_KEY).bytes(DATA)?.to_vec(),
+        value: item.nest(ELEMENT_VALUE).bytes(DATA).unwrap_or_default().to_vec(),
+        comment: item.bytes(ELEMENT_NOTES).and_then(comment).unwrap_or_default(),
+    })
+}
+
+fn read_rule(body: &[u8]) -> Option<InstalledRule> {
+    let rule = Attributes::after(4, body);
+    let steps: Vec<_> = (rule.nest(RULE_EXPRESSIONS).all())
+        .filter_map(|(_, step)| {
+            Some((Attributes(step).text(NAME)?, Attributes(step).nest(OPERANDS)))
+        })
+        .collect();
+    // iptables-restore writes a comment back as a match.
+    let matched_comment = || {
+        let is_comment = |it: Attributes| it.text(MATCH_NAME).is_some_and(|name| name == "comment");
+        let (_, found) = steps.iter().find(|(name, it)| name == "match" && is_comment(*it))?;
+        found.text(MATCH_INFO)
+    };
+    let decisive = steps.iter().find(|(name, _)| name != "counter" && name != "log");
+    Some(InstalledRule {
+        handle: u64::from_be_bytes(array(rule.bytes(RULE_HANDLE)?, 0)?),
+        comment: (rule.bytes(RULE_NOTES).and_then(comment).or_else(matched_comment))
+            .unwrap_or_default(),
+        refuses_all: decisive.is_some_and(|(name, operands)| {
+            let verdict = operands.nest(IMMEDIATE_DATA).nest(VERDICT).big(VERDICT_CODE);
+            name == "reject" || (name == "immediate" && verdict == Some(DROP))
+        }),
+    })
+}
+
+fn comment(mut notes: &[u8]) -> Option<String> {
+    loop {
+        let ([kind, length], rest) = notes.split_first_chunk()?;
+        let (value, rest) = rest.split_at_checked(usize::from(*length))?;
+        if *kind == 0 {
+            return Some(text(value));
+        }
+        notes = rest;
+    }
+}

@@ -1,0 +1,87 @@
+//! Addresses on interfaces, and neighbours.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::Routing;
+use crate::message::{Attributes, CREATE, EXCLUSIVE, Message, array};
+use crate::{During, Errno, Error, Family, address_from, octets, tolerate};
+
+pub(super) const NEW_ADDRESS: u16 = 20;
+pub(super) const DELETE_ADDRESS: u16 = 21;
+const GET_ADDRESS: u16 = 22;
+const DELETE_NEIGHBOUR: u16 = 29;
+
+const REMOTE: u16 = 1;
+const LOCAL: u16 = 2;
+const BROADCAST: u16 = 4;
+const NEIGHBOUR: u16 = 1;
+
+const NO_DAD: u8 = 0x02;
+const DAD_FAILED: u8 = 0x08;
+const TENTATIVE: u8 = 0x40;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Address {
+    pub link: u32,
+    pub net: IpNet,
+    /// The kernel's number: 0 global, 200 site, 253 link, 254 host.
+    pub scope: u8,
+    /// False while duplicate address detection runs, and after it failed.
+    pub usable: bool,
+}
+
+impl Address {
+    fn read(body: &[u8]) -> Option<Self> {
+        let [_, prefix, flags, scope] = array(body, 0)?;
+        let attributes = Attributes::after(8, body);
+        // On a point-to-point link the two differ; IPv6 otherwise sends just the one.
+        let address = address_from(attributes.bytes(LOCAL).or(attributes.bytes(REMOTE))?)?;
+        Some(Self {
+            link: u32::from_ne_bytes(array(body, 4)?),
+            net: IpNet::new(address, prefix).ok()?,
+            scope,
+            usable: flags & (TENTATIVE | DAD_FAILED) == 0,
+        })
+    }
+}
+
+fn about(kind: u16, link: u32, net: IpNet) -> Message {
+    let flags = if net.addr().is_ipv6() { NO_DAD } else { 0 };
+    let header = [[Family::of(net.addr()) as u8, net.prefix_len(), flags, 0], link.to_ne_bytes()];
+    let address = octets(net.addr());
+    Message::new(kind, 0, &header.concat()).bytes(LOCAL, &address).bytes(REMOTE, &address)
+}
+
+impl Routing {
+    pub fn addresses(&mut self, family: Family) -> Result<Vec<Address>, Error> {
+        let request = Message::new(GET_ADDRESS, 0, &[family as u8, 0, 0, 0, 0, 0, 0, 0]);
+        // Asked for a family that it lacks, the kernel lists all the others.
+        let read = |body: &[u8]| Address::read(body).filter(|a| Family::of(a.net.addr()) == family);
+        self.socket.dump(request, read).during(|| "list the addresses".into())
+    }
+
+    /// Adds an address, unless it is there. It is usable at once: duplicate detection is skipped.
+    pub fn add_address(&mut self, link: u32, net: IpNet) -> Result<(), Error> {
+        let broadcast = (net.addr().is_ipv4() && net.prefix_len() < 31).then(|| net.broadcast());
+        let request = about(NEW_ADDRESS, link, net)
+            .flagged(CREATE | EXCLUSIVE)
+            .maybe(broadcast, |request, address| request.bytes(BROADCAST, &octets(address)));
+        tolerate(self.socket.change(request), Errno::EXIST).during(|| format!("add address {net}"))
+    }
+
+    pub fn delete_address(&mut self, link: u32, net: IpNet) -> Result<(), Error> {
+        tolerate(self.socket.change(about(DELETE_ADDRESS, link, net)), Errno::ADDRNOTAVAIL)
+            .during(|| format!("remove address {net}"))
+    }
+
+    /// Forgets which MAC an address had.
+    pub fn forget_neighbour(&mut self, link: u32, address: IpAddr) -> Result<(), Error> {
+        let header = [[Family::of(address) as u8, 0, 0, 0], link.to_ne_bytes(), [0; 4]];
+        let request =
+            Message::new(DELETE_NEIGHBOUR, 0, &header.concat()).bytes(NEIGHBOUR, &octets(address));
+        tolerate(self.socket.change(request), Errno::NOENT)
+            .during(|| format!("forget neighbour {address}"))
+    }
+}

@@ -1,0 +1,189 @@
+//! Network interfaces.
+
+use std::fmt;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::str::FromStr;
+
+use super::Routing;
+use crate::message::{Attributes, CREATE, EXCLUSIVE, Message, array};
+use crate::{During, Errno, Error, tolerate};
+
+pub(super) const NEW_LINK: u16 = 16;
+pub(super) const DELETE_LINK: u16 = 17;
+const GET_LINK: u16 = 18;
+
+const ADDRESS: u16 = 1;
+const NAME: u16 = 3;
+const MTU: u16 = 4;
+const MASTER: u16 = 10;
+const INFO: u16 = 18;
+const NAMESPACE_FD: u16 = 28;
+const EXTRAS: u16 = 29;
+const TX_QUEUES: u16 = 31;
+const RX_QUEUES: u16 = 32;
+const INFO_KIND: u16 = 1;
+const INFO_DATA: u16 = 2;
+const INFO_PORT_DATA: u16 = 5;
+const VETH_PEER: u16 = 1;
+const PORT_HAIRPIN: u16 = 4;
+const SKIP_STATISTICS: u32 = 1 << 3;
+
+const UP: u32 = 0x1;
+const LOOPBACK: u32 = 0x8;
+const RUNNING: u32 = 0x40;
+const PROMISCUOUS: u32 = 0x100;
+
+/// An Ethernet address.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Mac(pub [u8; 6]);
+
+impl fmt::Display for Mac {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.map(|byte| format!("{byte:02x}")).join(":"))
+    }
+}
+
+impl FromStr for Mac {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let bytes: Result<Vec<u8>, _> =
+            text.split([':', '-']).map(|byte| u8::from_str_radix(byte, 16)).collect();
+        bytes.map_err(drop)?.try_into().map(Self).map_err(drop)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Link {
+    pub index: u32,
+    pub name: String,
+    /// Such as `bridge` or `veth`; hardware has none.
+    pub kind: Option<String>,
+    pub mac: Option<Mac>,
+    pub mtu: u32,
+    /// The bridge or bond that it is a port of.
+    pub master: Option<u32>,
+    pub up: bool,
+    /// Up, with a carrier that the kernel has acted on.
+    pub running: bool,
+    pub loopback: bool,
+}
+
+impl Link {
+    pub fn is_bridge(&self) -> bool {
+        self.kind.as_deref() == Some("bridge")
+    }
+
+    pub(super) fn read(body: &[u8]) -> Option<Self> {
+        // A bridge reports on its ports with the same message, in a family of its own.
+        if *body.first()? != 0 {
+            return None;
+        }
+        let flags = u32::from_ne_bytes(array(body, 8)?);
+        let attributes = Attributes::after(16, body);
+        Some(Self {
+            index: u32::from_ne_bytes(array(body, 4)?),
+            name: attributes.text(NAME)?,
+            kind: attributes.nest(INFO).text(INFO_KIND),
+            mac: attributes.bytes(ADDRESS).and_then(|bytes| bytes.try_into().ok()).map(Mac),
+            mtu: attributes.native(MTU)?,
+            master: attributes.native(MASTER),
+            up: flags & UP != 0,
+            running: flags & RUNNING != 0,
+            loopback: flags & LOOPBACK != 0,
+        })
+    }
+}
+
+/// A veth pair to be made, with one end on a bridge and the other in a namespace.
+pub struct Veth<'a> {
+    pub name: &'a str,
+    pub mac: Mac,
+    pub bridge: u32,
+    pub mtu: Option<u32>,
+    pub peer_name: &'a str,
+    pub peer_mac: Mac,
+    pub peer_namespace: BorrowedFd<'a>,
+}
+
+fn header(index: u32, flags: u32, changed: u32) -> Vec<u8> {
+    [0, index, flags, changed].map(u32::to_ne_bytes).concat()
+}
+
+pub(super) fn named(kind: u16, name: &str) -> Message {
+    Message::new(kind, 0, &header(0, 0, 0)).text(NAME, name)
+}
+
+impl Routing {
+    pub fn links(&mut self) -> Result<Vec<Link>, Error> {
+        let request = Message::new(GET_LINK, 0, &header(0, 0, 0)).native(EXTRAS, SKIP_STATISTICS);
+        self.socket.dump(request, Link::read).during(|| "list the interfaces".into())
+    }
+
+    pub fn link(&mut self, name: &str) -> Result<Option<Link>, Error> {
+        self.find_link(named(GET_LINK, name)).during(|| format!("look up interface {name}"))
+    }
+
+    pub fn link_at(&mut self, index: u32) -> Result<Option<Link>, Error> {
+        self.find_link(Message::new(GET_LINK, 0, &header(index, 0, 0)))
+            .during(|| format!("look up interface number {index}"))
+    }
+
+    fn find_link(&mut self, request: Message) -> Result<Option<Link>, Errno> {
+        match self.socket.get(request.native(EXTRAS, SKIP_STATISTICS), Link::read) {
+            Err(Errno::NODEV) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// Makes a bridge, unless the name is taken. Given a MAC, a bridge stops borrowing its ports'.
+    pub fn add_bridge(&mut self, name: &str, mac: Mac, mtu: Option<u32>) -> Result<(), Error> {
+        let request = named(NEW_LINK, name)
+            .flagged(CREATE | EXCLUSIVE)
+            .bytes(ADDRESS, &mac.0)
+            .maybe(mtu, |request, mtu| request.native(MTU, mtu))
+            .nest(INFO, |info| info.text(INFO_KIND, "bridge"));
+        tolerate(self.socket.change(request), Errno::EXIST).during(|| format!("make bridge {name}"))
+    }
+
+    /// Makes both ends, down.
+    pub fn add_veth(&mut self, veth: &Veth) -> Result<(), Error> {
+        // Left alone, the kernel makes a queue for each processor, then removes all but one.
+        let end = |message: Message, mac: Mac| {
+            message
+                .bytes(ADDRESS, &mac.0)
+                .native(TX_QUEUES, 1)
+                .native(RX_QUEUES, 1)
+                .maybe(veth.mtu, |message, mtu| message.native(MTU, mtu))
+        };
+        let peer = |peer: Message| {
+            end(peer.raw(&header(0, 0, 0)).text(NAME, veth.peer_name), veth.peer_mac)
+                .native(NAMESPACE_FD, veth.peer_namespace.as_raw_fd().cast_unsigned())
+        };
+        let request = end(named(NEW_LINK, veth.name), veth.mac)
+            .flagged(CREATE | EXCLUSIVE)
+            .native(MASTER, veth.bridge)
+            .nest(INFO, |info| {
+                info.text(INFO_KIND, "veth").nest(INFO_DATA, |data| data.nest(VETH_PEER, peer))
+            });
+        self.socket.change(request).during(|| format!("make veth {}", veth.name))
+    }
+
+    pub fn set_up(&mut self, name: &str, up: bool) -> Result<(), Error> {
+        let request = Message::new(NEW_LINK, 0, &header(0, if up { UP } else { 0 }, UP));
+        let verb = if up { "raise" } else { "lower" };
+        self.socket.change(request.text(NAME, name)).during(|| format!("{verb} interface {name}"))
+    }
+
+    pub fn set_promiscuous(&mut self, name: &str) -> Result<(), Error> {
+        let request = Message::new(NEW_LINK, 0, &header(0, PROMISCUOUS, PROMISCUOUS));
+        self.socket.change(request.text(NAME, name)).during(|| format!("make {name} promiscuous"))
+    }
+
+    /// Lets a bridge send a frame back out of the port that it came in by.
+    pub fn set_hairpin(&mut self, port: &str) -> Result<(), Error> {
+        let request = named(NEW_LINK, port)
+            .nest(INFO, |info| info.nest(INFO_PORT_DATA, |data| data.bytes(PORT_HAIRPIN, &[1])));
+        self.socket.change(request).during(|| format!("turn on hairpin for {port}"))
+    }
+}

@@ -1,0 +1,25 @@
+//! Links, addresses and routes.
+
+mod address;
+mod link;
+mod monitor;
+mod table;
+
+pub use address::Address;
+pub use link::{Link, Mac, Veth};
+pub use monitor::{Event, Monitor, delete_link};
+pub use table::{DefaultRoute, Route};
+
+use crate::socket::Socket;
+use crate::{During, Error};
+
+/// A connection to the links, addresses and routes of one network namespace.
+pub struct Routing {
+    socket: Socket,
+}
+
+impl Routing {
+    pub fn open() -> Result<Self, Error> {
+        Ok(Self { socket: Socket::open(None, 0).during(|| "open a routing socket".into())? })
+    }
+}

@@ -1,0 +1,75 @@
+//! The main routing table.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::Routing;
+use crate::message::{Attributes, CREATE, Message, array};
+use crate::{During, Errno, Error, Family, octets, tolerate};
+
+pub(super) const NEW_ROUTE: u16 = 24;
+pub(super) const DELETE_ROUTE: u16 = 25;
+const GET_ROUTE: u16 = 26;
+
+const DESTINATION: u16 = 1;
+const OUTPUT: u16 = 4;
+const GATEWAY: u16 = 5;
+const METRIC: u16 = 6;
+const NEXT_HOPS: u16 = 9;
+
+const MAIN: u8 = 254;
+const BY_BOOT: u8 = 3;
+const UNICAST: u8 = 1;
+const SCOPE_LINK: u8 = 253;
+
+pub struct Route {
+    pub destination: IpNet,
+    pub gateway: Option<IpAddr>,
+    pub link: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct DefaultRoute {
+    pub link: u32,
+    metric: u32,
+}
+
+impl DefaultRoute {
+    pub(super) fn read(body: &[u8]) -> Option<Self> {
+        let [_, 0, 0, _, MAIN, _, _, UNICAST] = array(body, 0)? else { return None };
+        let attributes = Attributes::after(12, body);
+        let first_hop = || array(attributes.bytes(NEXT_HOPS)?, 4).map(u32::from_ne_bytes);
+        Some(Self {
+            link: attributes.native(OUTPUT).or_else(first_hop)?,
+            metric: attributes.native(METRIC).unwrap_or(0),
+        })
+    }
+}
+
+impl Routing {
+    /// The preferred default route.
+    pub fn default_route(&mut self, family: Family) -> Result<Option<DefaultRoute>, Error> {
+        let header = [[family as u8, 0, 0, 0], [0; 4], [0; 4]].concat();
+        let read = |body: &[u8]| DefaultRoute::read(body).filter(|_| body[0] == family as u8);
+        let routes = self.socket.dump(Message::new(GET_ROUTE, 0, &header), read);
+        Ok(routes.during(|| "list the routes".into())?.into_iter().min_by_key(|route| route.metric))
+    }
+
+    /// Adds a route, unless it is there.
+    pub fn add_route(&mut self, route: &Route) -> Result<(), Error> {
+        let Route { destination, gateway, link } = *route;
+        let scope = if gateway.is_none() { SCOPE_LINK } else { 0 };
+        let header = [
+            [Family::of(destination.addr()) as u8, destination.prefix_len(), 0, 0],
+            [MAIN, BY_BOOT, scope, UNICAST],
+            [0; 4],
+        ];
+        let request = Message::new(NEW_ROUTE, CREATE, &header.concat())
+            .bytes(DESTINATION, &octets(destination.network()))
+            .maybe(gateway, |request, gateway| request.bytes(GATEWAY, &octets(gateway)))
+            .native(OUTPUT, link);
+        tolerate(self.socket.change(request), Errno::EXIST)
+            .during(|| format!("add a route to {destination}"))
+    }
+}

@@ -1,0 +1,134 @@
+//! A netlink socket: requests out, replies in.
+
+use std::os::fd::OwnedFd;
+
+use rustix::buffer::spare_capacity;
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::netlink::SocketAddrNetlink;
+use rustix::net::{self, AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
+
+use crate::message::{ACK, DUMP, Message, Reply, array, replies};
+
+pub(crate) const ERROR: u16 = 2;
+const DONE: u16 = 3;
+const INTERRUPTED: u16 = 0x10;
+/// The kernel fills no datagram beyond this.
+const DATAGRAM: usize = 32 * 1024;
+/// Fits the default send buffer with room to spare.
+const ORDINARY_SEND: usize = 64 * 1024;
+const DUMP_ATTEMPTS: usize = 4;
+
+pub(crate) struct Socket {
+    pub(crate) fd: OwnedFd,
+    sequence: u32,
+    buffer: Vec<u8>,
+}
+
+impl Socket {
+    /// `groups` are the notifications to receive. No protocol means rtnetlink.
+    pub(crate) fn open(protocol: Option<Protocol>, groups: u32) -> Result<Self, Errno> {
+        let fd = net::socket_with(
+            AddressFamily::NETLINK,
+            SocketType::RAW,
+            SocketFlags::CLOEXEC,
+            protocol,
+        )?;
+        net::bind(&fd, &SocketAddrNetlink::new(0, groups))?;
+        Ok(Self { fd, sequence: 0, buffer: Vec::with_capacity(DATAGRAM) })
+    }
+
+    /// Makes a change and waits for the verdict.
+    pub(crate) fn change(&mut self, message: Message) -> Result<(), Errno> {
+        self.exchange(&[message.flagged(ACK)], |_| ()).map(drop)
+    }
+
+    /// Asks for one object.
+    pub(crate) fn get<T>(
+        &mut self,
+        message: Message,
+        read: impl Fn(&[u8]) -> Option<T>,
+    ) -> Result<T, Errno> {
+        let mut found = None;
+        self.exchange(&[message.flagged(ACK)], |body| found = read(body))?;
+        found.ok_or(Errno::BADMSG)
+    }
+
+    /// Lists objects. A list that changes meanwhile is read again, though not for ever: on a busy
+    /// host it may never stand still.
+    pub(crate) fn dump<T>(
+        &mut self,
+        message: Message,
+        read: impl Fn(&[u8]) -> Option<T>,
+    ) -> Result<Vec<T>, Errno> {
+        let request = [message.flagged(DUMP)];
+        let mut found = Vec::new();
+        for _ in 0..DUMP_ATTEMPTS {
+            found.clear();
+            if self.exchange(&request, |body| found.extend(read(body)))? {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
+    /// Sends messages as one datagram and reads up to the first verdict. Tells whether the replies
+    /// were consistent.
+    pub(crate) fn exchange(
+        &mut self,
+        messages: &[Message],
+        mut each: impl FnMut(&[u8]),
+    ) -> Result<bool, Errno> {
+        self.sequence = self.sequence.wrapping_add(1);
+        let sequence = self.sequence;
+        send(&self.fd, messages, sequence)?;
+        let mut consistent = true;
+        loop {
+            for reply in self.receive(RecvFlags::empty())? {
+                // A refused batch leaves further verdicts behind.
+                if reply.sequence != sequence {
+                    continue;
+                }
+                consistent &= reply.flags & INTERRUPTED == 0;
+                match reply.kind {
+                    ERROR | DONE => return verdict(&reply).map(|()| consistent),
+                    _ => each(reply.body),
+                }
+            }
+        }
+    }
+
+    pub(crate) fn receive(
+        &mut self,
+        flags: RecvFlags,
+    ) -> Result<impl Iterator<Item = Reply<'_>>, Errno> {
+        self.buffer.clear();
+        let (kept, sent) = retry_on_intr(|| {
+            net::recv(&self.fd, spare_capacity(&mut self.buffer), flags | RecvFlags::TRUNC)
+        })?;
+        if sent > kept {
+            return Err(Errno::MSGSIZE);
+        }
+        Ok(replies(&self.buffer))
+    }
+}
+
+/// The kernel does the work inside this call.
+pub(crate) fn send(fd: &OwnedFd, messages: &[Message], sequence: u32) -> Result<(), Errno> {
+    let mut datagram = Vec::new();
+    for message in messages {
+        message.encode(sequence, &mut datagram);
+    }
+    if datagram.len() > ORDINARY_SEND {
+        // Forcing is not allowed in a user namespace, where the ordinary limit may still do.
+        net::sockopt::set_socket_send_buffer_size_force(fd, datagram.len())
+            .or_else(|_| net::sockopt::set_socket_send_buffer_size(fd, datagram.len()))?;
+    }
+    retry_on_intr(|| net::send(fd, &datagram, SendFlags::empty())).map(drop)
+}
+
+pub(crate) fn verdict(reply: &Reply) -> Result<(), Errno> {
+    match array(reply.body, 0).map_or(0, i32::from_ne_bytes) {
+        code @ -4095..0 => Err(Errno::from_raw_os_error(-code)),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,53 @@
+//! Why a sandbox cannot be made or removed.
+
+use std::io;
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use crate::Protocol;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Kernel(#[from] netlink::Error),
+    #[error(transparent)]
+    Namespace(#[from] linux::netns::Error),
+    #[error(transparent)]
+    Cni(#[from] cni::Error),
+    #[error(transparent)]
+    Host(#[from] plugins::Error),
+    #[error("cannot read {}: {cause}", path.display())]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("{0:?} cannot name a network namespace")]
+    BadId(String),
+    #[error("this network record has version {0}, from a newer Bowline; run that version")]
+    Newer(u32),
+    #[error("network namespace {} exists already; delete that sandbox first", .0.display())]
+    Exists(PathBuf),
+    #[error("there is no network namespace at {}", .0.display())]
+    NoNamespace(PathBuf),
+    #[error(
+        "port {port} is on the IPv6 address {address}, but the bridge has only IPv4; \
+         set bridge_network_subnet_ipv6, or use a host network with an IPv4 address"
+    )]
+    NeedsIpv6 { address: IpAddr, port: u16 },
+    #[error(
+        "{holder} already listens on {protocol} {address}, and publishing that port would take \
+         its traffic; stop it, or use another port"
+    )]
+    PortInUse { protocol: Protocol, address: std::net::SocketAddr, holder: String },
+    #[error("{}", .0.iter().map(Self::to_string).collect::<Vec<_>>().join("; and "))]
+    Several(Vec<Error>),
+}
+
+impl Error {
+    /// Fails with all of the errors, if there are any.
+    pub(crate) fn gather(errors: impl IntoIterator<Item = Self>) -> Result<(), Self> {
+        let mut errors: Vec<_> = errors.into_iter().collect();
+        match errors.len() {
+            0 => Ok(()),
+            1 => Err(errors.remove(0)),
+            _ => Err(Self::Several(errors)),
+        }
+    }
+}

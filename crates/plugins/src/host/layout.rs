@@ -1,0 +1,181 @@
+//! The table's sets, chains and rules. The rules are fixed; attachments only add elements.
+
+use std::net::{IpAddr, Ipv4Addr};
+
+use ipnet::IpNet;
+use netlink::Family;
+use netlink::nft::Datatype::{Interface, Ipv4, Ipv6, Port, Protocol};
+use netlink::nft::Expression::{
+    Accept, DestinationIn, DestinationNotLocal, Drop, In, Invalid, Is, Jump, Known, Mark,
+    Masquerade, NoInput, NotIn, Redirect, Redirected, Return, SourceIn, SourceNotLocal,
+};
+use netlink::nft::Field::{self, InputName, OutputName};
+use netlink::nft::{Datatype, Expression, Hook, Set};
+
+/// Begins each rule's comment, as `v1:`. Raise it with any change to this file.
+pub(super) const VERSION: u32 = 1;
+
+/// The packet mark that tells iptables' FORWARD chain to accept. Kubernetes, Calico, Cilium,
+/// Tailscale and wg-quick all leave this bit alone.
+pub(crate) const ACCEPT_MARK: u32 = 0x10;
+
+/// A set of interfaces. Each is held as the pair `name . name`, so that one lookup of
+/// `input . output` tells whether a packet stays on that interface.
+const fn links(name: &'static str) -> Set {
+    Set { name, key: &[Interface, Interface], value: &[] }
+}
+
+const fn set(name: &'static str, key: &'static [Datatype], value: &'static [Datatype]) -> Set {
+    Set { name, key, value }
+}
+
+pub(crate) const MASQUERADED: Set = links("masqueraded");
+pub(crate) const FORWARDED: Set = links("forwarded");
+pub(crate) const PUBLISHED_ONLY: Set = links("published_only");
+pub(crate) const PUBLISHING: Set = links("publishing");
+/// The sets that hold bridges.
+pub(super) const BRIDGE_SETS: [Set; 4] = [MASQUERADED, FORWARDED, PUBLISHED_ONLY, PUBLISHING];
+
+pub(super) fn unrouted(family: Family) -> Set {
+    match family {
+        Family::V4 => links("unrouted4"),
+        Family::V6 => links("unrouted6"),
+    }
+}
+
+/// Ports that are published on one address.
+pub(crate) fn ports(family: Family) -> Set {
+    match family {
+        Family::V4 => set("ports4", &[Ipv4, Protocol, Port], &[Ipv4, Port]),
+        Family::V6 => set("ports6", &[Ipv6, Protocol, Port], &[Ipv6, Port]),
+    }
+}
+
+/// Ports that are published on every local address.
+pub(crate) fn wildcard_ports(family: Family) -> Set {
+    match family {
+        Family::V4 => set("wildcard_ports4", &[Protocol, Port], &[Ipv4, Port]),
+        Family::V6 => set("wildcard_ports6", &[Protocol, Port], &[Ipv6, Port]),
+    }
+}
+
+/// Containers that may not reach their own published ports, as `address . address`.
+pub(crate) fn no_hairpin(family: Family) -> Set {
+    match family {
+        Family::V4 => set("no_hairpin4", &[Ipv4, Ipv4], &[]),
+        Family::V6 => set("no_hairpin6", &[Ipv6, Ipv6], &[]),
+    }
+}
+
+/// The sets whose elements each belong to an attachment.
+pub(crate) fn attachment_sets() -> impl Iterator<Item = Set> {
+    Family::BOTH.into_iter().flat_map(|it| [ports(it), wildcard_ports(it), no_hairpin(it)])
+}
+
+pub(super) fn sets() -> impl Iterator<Item = Set> {
+    BRIDGE_SETS.into_iter().chain(Family::BOTH.map(unrouted)).chain(attachment_sets())
+}
+
+pub(super) struct Chain {
+    pub(super) name: &'static str,
+    pub(super) hook: Option<Hook>,
+    /// Each with the reason for it.
+    pub(super) rules: Vec<(&'static str, Vec<Expression>)>,
+}
+
+/// In an order that lets each chain refer to those before it.
+pub(super) fn chains() -> [Chain; 6] {
+    [guard(), published(), prerouting(), output(), forward(), postrouting()]
+}
+
+const PUBLISHED: &str = "published";
+
+fn hook(kind: &'static str, number: u32, priority: i32) -> Option<Hook> {
+    Some(Hook { kind, number, priority })
+}
+
+fn comes_from(links: Set) -> Expression {
+    In(vec![InputName, InputName], links.name)
+}
+
+fn goes_to(links: Set) -> Expression {
+    In(vec![OutputName, OutputName], links.name)
+}
+
+fn stays_on(links: Set) -> Expression {
+    In(vec![InputName, OutputName], links.name)
+}
+
+fn crosses(links: Set) -> Expression {
+    NotIn(vec![InputName, OutputName], links.name)
+}
+
+fn loopback() -> IpNet {
+    IpNet::new_assert(Ipv4Addr::new(127, 0, 0, 0).into(), 8)
+}
+
+/// Runs before NAT, when replies to the host's loopback clients still bear the gateway's address.
+fn guard() -> Chain {
+    let why = "route_localnet must not open the host's loopback";
+    let rule = |address| (why, vec![Is(Family::V4), address, comes_from(PUBLISHING), Drop]);
+    let rules = vec![rule(DestinationIn(loopback())), rule(SourceIn(loopback()))];
+    Chain { name: "guard", hook: hook("filter", Hook::PREROUTING, -300), rules }
+}
+
+fn published() -> Chain {
+    let mut rules = vec![("only this host's addresses", vec![DestinationNotLocal, Return])];
+    for family in Family::BOTH {
+        let port = vec![Field::Protocol, Field::DestinationPort];
+        let address_and_port = [vec![Field::Destination(family)], port.clone()].concat();
+        let redirect = |key, map: Set| vec![Is(family), Redirect(family, key, map.name)];
+        rules.push(("ports on one address", redirect(address_and_port, ports(family))));
+        rules.push(("ports on every address", redirect(port, wildcard_ports(family))));
+    }
+    Chain { name: PUBLISHED, hook: None, rules }
+}
+
+fn prerouting() -> Chain {
+    let forged = vec![Is(Family::V4), DestinationIn(loopback()), Return];
+    let rules = vec![("loopback is the host's alone", forged), ("ports", vec![Jump(PUBLISHED)])];
+    Chain { name: "prerouting", hook: hook("nat", Hook::PREROUTING, -100), rules }
+}
+
+fn output() -> Chain {
+    let ipv6_loopback = IpNet::from(IpAddr::from(std::net::Ipv6Addr::LOCALHOST));
+    let hopeless = vec![Is(Family::V6), DestinationIn(ipv6_loopback), Return];
+    let rules = vec![("::1 cannot be forwarded", hopeless), ("ports", vec![Jump(PUBLISHED)])];
+    Chain { name: "output", hook: hook("nat", Hook::OUTPUT, -100), rules }
+}
+
+/// Runs just before iptables' FORWARD chain, and decides for it.
+fn forward() -> Chain {
+    let mut rules = Vec::new();
+    for family in Family::BOTH {
+        let (closed, ends) = (unrouted(family), [Field::Source, Field::Destination]);
+        let between = vec![Is(family), comes_from(closed), goes_to(closed), crosses(closed), Drop];
+        let to_itself = In(ends.map(|end| end(family)).to_vec(), no_hairpin(family).name);
+        rules.push(("this host was not a router", between));
+        rules.push(("hairpin is off", vec![Is(family), to_itself, Drop]));
+    }
+    let accept = |conditions: &[Expression]| [conditions, &[Mark(ACCEPT_MARK), Accept]].concat();
+    rules.extend([
+        ("would skip NAT", vec![Invalid, comes_from(MASQUERADED), crosses(MASQUERADED), Drop]),
+        ("replies", accept(&[Known, goes_to(FORWARDED)])),
+        ("published ports", accept(&[Redirected, goes_to(FORWARDED)])),
+        ("nothing else comes in", vec![goes_to(PUBLISHED_ONLY), crosses(PUBLISHED_ONLY), Drop]),
+        ("outbound", accept(&[comes_from(FORWARDED)])),
+    ]);
+    Chain { name: "forward", hook: hook("filter", Hook::FORWARD, -10), rules }
+}
+
+/// A hairpin packet is routed when `bridge-nf-call-iptables` is 0, and bridged when it is 1.
+fn postrouting() -> Chain {
+    let masquerade = |why, conditions: &[Expression]| (why, [conditions, &[Masquerade]].concat());
+    let rules = vec![
+        masquerade("outbound", &[comes_from(MASQUERADED), crosses(MASQUERADED)]),
+        masquerade("hairpin, routed", &[Redirected, stays_on(PUBLISHING)]),
+        masquerade("hairpin, bridged", &[Redirected, NoInput, goes_to(PUBLISHING), SourceNotLocal]),
+        masquerade("from loopback", &[Is(Family::V4), SourceIn(loopback()), goes_to(PUBLISHING)]),
+    ];
+    Chain { name: "postrouting", hook: hook("nat", Hook::POSTROUTING, 100), rules }
+}

@@ -1,0 +1,89 @@
+//! What attachments share on the host: rules, bridges, settings and folders.
+
+mod changes;
+mod forwarding;
+mod gateway;
+pub(crate) mod layout;
+pub(crate) mod legacy;
+mod removal;
+pub(crate) mod rules;
+pub(crate) mod sysctl;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use changes::Changes;
+pub(crate) use changes::Lock;
+pub use gateway::{BridgeSpec, OtherAddresses};
+use netlink::conntrack::Conntrack;
+use rules::Rules;
+
+use crate::Error;
+
+/// The machine, as one runtime's plugins use it. Making one changes nothing.
+pub struct Host {
+    pub(crate) rules: Rules,
+    pub(crate) conntrack: Conntrack,
+    state: PathBuf,
+}
+
+/// While this is held, [`Host::remove_shared`] waits, in this process and in any other.
+pub struct InUse {
+    _lock: Lock,
+}
+
+impl Host {
+    /// `name` is that of the nftables table. Runtimes with different names leave each other alone.
+    pub fn new(name: &str) -> Self {
+        Self {
+            rules: Rules::new(name),
+            conntrack: Conntrack::default(),
+            state: format!("/run/{name}-net").into(),
+        }
+    }
+
+    pub fn in_use(&self) -> Result<InUse, Error> {
+        Ok(InUse { _lock: Lock::folder(&self.state, false)? })
+    }
+
+    /// Checks, changing nothing, that nftables answers and that the table is not a newer version's.
+    pub fn check_nftables(&self) -> Result<(), Error> {
+        self.rules.edit(|_| Ok(()))
+    }
+
+    /// Makes a folder, and notes the part that was missing for [`Host::remove_shared`].
+    pub fn make_folder(&self, folder: &Path) -> Result<(), Error> {
+        if folder.is_dir() {
+            return Ok(());
+        }
+        let missing = folder.ancestors().take_while(|each| !each.exists()).map(Path::to_owned);
+        self.changes()?.update(|record| record.folders.extend(missing))?;
+        fs::create_dir_all(folder).map_err(Error::file("make folder", folder))
+    }
+
+    /// Makes a folder that namespaces can be mounted in.
+    pub fn make_namespace_folder(&self, folder: &Path) -> Result<(), Error> {
+        self.make_folder(folder)?;
+        let mut changes = self.changes()?;
+        if linux::netns::share_folder(folder)? {
+            changes.update(|record| record.mounts.insert(folder.to_owned()))?;
+        }
+        Ok(())
+    }
+
+    /// Changes a kernel setting, and notes its old value.
+    pub(crate) fn set_sysctl(&self, key: &str, value: &str) -> Result<(), Error> {
+        let old = sysctl::read(key)?;
+        if old == value {
+            return Ok(());
+        }
+        self.changes()?.update(|record| {
+            record.sysctls.entry(key.to_owned()).or_insert(old);
+        })?;
+        sysctl::write(key, value)
+    }
+
+    fn changes(&self) -> Result<Changes, Error> {
+        Changes::open(&self.state)
+    }
+}

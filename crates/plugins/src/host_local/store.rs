@@ -1,0 +1,128 @@
+//! Leases on disk, in the reference plugin's format and under its lock.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::net::IpAddr;
+use std::os::unix::fs::{DirEntryExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+use crate::host::Lock;
+
+const LOCK: &str = "lock";
+const LAST_RESERVED: &str = "last_reserved_ip.";
+
+/// What the lease files held when last read, by inode. It saves opening every file on every call,
+/// and is only a hint: a lease is read again before anything is done to it.
+pub(super) type Seen = HashMap<u64, (IpAddr, String)>;
+
+/// One network's folder, locked.
+pub(super) struct Store<'a> {
+    folder: &'a Path,
+    seen: &'a mut Seen,
+    _lock: Lock,
+}
+
+impl<'a> Store<'a> {
+    pub(super) fn lock(folder: &'a Path, seen: &'a mut Seen) -> Result<Self, Error> {
+        Ok(Self { folder, seen, _lock: Lock::file(&folder.join(LOCK))? })
+    }
+
+    /// The leases whose text is `holder`.
+    pub(super) fn held_by(&mut self, holder: &str) -> Result<Vec<IpAddr>, Error> {
+        self.refresh()?;
+        let mut held = Vec::new();
+        for (address, _) in self.seen.values().filter(|(_, text)| text == holder) {
+            if self.read(*address)?.is_some_and(|text| text == holder) {
+                held.push(*address);
+            }
+        }
+        held.sort();
+        Ok(held)
+    }
+
+    /// For when a hint must not hide a lease: some file systems reuse inode numbers.
+    pub(super) fn forget_hints(&mut self) {
+        self.seen.clear();
+    }
+
+    fn refresh(&mut self) -> Result<(), Error> {
+        let mut present = Seen::with_capacity(self.seen.len());
+        for entry in fs::read_dir(self.folder).map_err(Error::file("list", self.folder))? {
+            let entry = entry.map_err(Error::file("list", self.folder))?;
+            if let Some(known) = self.seen.remove(&entry.ino()) {
+                present.insert(entry.ino(), known);
+            } else if let Some(address) = entry.file_name().to_str().and_then(|it| it.parse().ok())
+                && let Some(text) = self.read(address)?
+            {
+                if text.is_empty() {
+                    // Writers hold the lock, so this one failed.
+                    self.release(address)?;
+                } else {
+                    present.insert(entry.ino(), (address, text));
+                }
+            }
+        }
+        *self.seen = present;
+        Ok(())
+    }
+
+    fn read(&self, address: IpAddr) -> Result<Option<String>, Error> {
+        let path = self.path(address);
+        match fs::read(&path) {
+            Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).trim().to_owned())),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Error::file("read lease", &path)(error)),
+        }
+    }
+
+    /// Takes an address of range set number `set`; false if it is taken.
+    pub(super) fn reserve(&self, address: IpAddr, holder: &str, set: usize) -> Result<bool, Error> {
+        let path = self.path(address);
+        let mut file = match File::options().write(true).create_new(true).mode(0o600).open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
+            opened => opened.map_err(Error::file("write lease", &path))?,
+        };
+        (file.write_all(holder.as_bytes()))
+            .and_then(|()| fs::write(self.last_path(set), address.to_string()))
+            .inspect_err(|_| drop(fs::remove_file(&path)))
+            .map_err(Error::file("write lease", &path))?;
+        Ok(true)
+    }
+
+    pub(super) fn release(&mut self, address: IpAddr) -> Result<(), Error> {
+        let path = self.path(address);
+        self.seen.retain(|_, (known, _)| *known != address);
+        fs::remove_file(&path).map_err(Error::file("remove lease", &path))
+    }
+
+    pub(super) fn last_reserved(&self, set: usize) -> Option<IpAddr> {
+        fs::read_to_string(self.last_path(set)).ok()?.trim().parse().ok()
+    }
+
+    fn path(&self, address: IpAddr) -> PathBuf {
+        self.folder.join(address.to_string())
+    }
+
+    fn last_path(&self, set: usize) -> PathBuf {
+        self.folder.join(format!("{LAST_RESERVED}{set}"))
+    }
+}
+
+/// Empties a lease folder that has no leases. Any other folder is left alone.
+pub(crate) fn clear_if_unused(folder: &Path) -> Result<(), Error> {
+    if !folder.join(LOCK).is_file() {
+        return Ok(());
+    }
+    let _lock = Lock::file(&folder.join(LOCK))?;
+    let clear = || {
+        let entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+        let is_spare = |name: &str| name == LOCK || name.starts_with(LAST_RESERVED);
+        if entries.iter().all(|entry| entry.file_name().to_str().is_some_and(is_spare)) {
+            entries.iter().try_for_each(|entry| fs::remove_file(entry.path()))?;
+        }
+        Ok(())
+    };
+    clear().map_err(Error::file("empty", folder))
+}

@@ -1,0 +1,47 @@
+//! Names derived from an attachment, so that DEL needs no record to find what ADD made.
+//! Running workloads carry these: they must never change.
+
+use std::net::IpAddr;
+
+use netlink::route::Mac;
+
+const VETH: &str = "veth";
+const DIGITS: usize = 11;
+
+/// The host's end of an attachment's veth pair.
+pub fn veth_name(network: &str, attachment: &cni::Attachment) -> String {
+    let number = hash(owner(network, attachment).as_bytes()) >> (64 - 4 * DIGITS);
+    format!("{VETH}{number:0DIGITS$x}")
+}
+
+/// Whether [`veth_name`] could have made this name. Other programs use fewer digits.
+pub fn is_host_veth(name: &str) -> bool {
+    name.strip_prefix(VETH)
+        .is_some_and(|rest| rest.len() == DIGITS && rest.bytes().all(|it| it.is_ascii_hexdigit()))
+}
+
+/// No part can contain a slash or a space.
+pub(crate) fn owner(network: &str, attachment: &cni::Attachment) -> String {
+    format!("{network}/{}/{}", attachment.container_id, attachment.ifname)
+}
+
+/// An address always gets the same MAC, so what neighbours remember of its last holder stays true.
+pub(crate) fn mac_for(address: IpAddr) -> Mac {
+    local_mac(hash(&netlink::octets(address)))
+}
+
+pub(crate) fn random_mac() -> Mac {
+    local_mac(fastrand::u64(..))
+}
+
+fn local_mac(bits: u64) -> Mac {
+    let [a, b, c, d, e, f, ..] = bits.to_be_bytes();
+    Mac([a & 0xfc | 0x02, b, c, d, e, f])
+}
+
+/// FNV-1a, then stirred so that the last bytes reach the high bits.
+fn hash(bytes: &[u8]) -> u64 {
+    let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
+    let hash = bytes.iter().fold(0xcbf2_9ce4_8422_2325, step);
+    (hash ^ hash >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
