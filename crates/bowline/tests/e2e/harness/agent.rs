@@ -1,0 +1,85 @@
+//! An agent with a durable folder, on 127.0.0.1:4646.
+
+use rustix::process::Signal;
+use testkit::{Host, wait_until};
+
+use super::{Background, Outcome, bowline, command};
+
+const BASE: &str = r#"
+server {
+  enabled = true
+}
+client {
+  enabled           = true
+  cpu_total_compute = 100000
+  memory_total_mb   = 100000
+}
+plugin "raw_exec" {
+  config {
+    enabled = true
+  }
+}
+"#;
+
+pub(crate) struct Agent<'a> {
+    pub(crate) host: &'a Host,
+    /// Every run of it, so that a failing test shows all their logs. The last is the present one.
+    runs: Vec<Background>,
+}
+
+impl<'a> Agent<'a> {
+    /// Returns once its node is ready. `config` is merged over the basic configuration; it is kept
+    /// in `agent/extra.hcl`, and the data in `data`, below the host's folder.
+    #[track_caller]
+    pub(crate) fn start(host: &'a Host, config: &str) -> Self {
+        let data_dir = host.dir().join("data");
+        host.write("agent/base.hcl", format!("data_dir = {data_dir:?}\n{BASE}"));
+        host.write("agent/extra.hcl", config);
+        let mut agent = Self { host, runs: Vec::new() };
+        agent.start_again();
+        agent
+    }
+
+    /// Sends SIGTERM or SIGKILL, say, and waits for the agent to end.
+    #[track_caller]
+    pub(crate) fn end(&mut self, signal: Signal) -> Outcome {
+        let process = self.process();
+        process.signal(signal);
+        process.wait()
+    }
+
+    /// After [`Agent::end`].
+    #[track_caller]
+    pub(crate) fn start_again(&mut self) {
+        let args = ["agent", "-config", "agent/base.hcl", "-config", "agent/extra.hcl"];
+        self.runs.push(Background::start(self.host, &mut command(self.host, &args)));
+        wait_until("the agent's node to be ready", || {
+            assert!(!self.process().has_ended(), "the agent ended");
+            self.is_ready()
+        });
+    }
+
+    /// The present run, with its log.
+    pub(crate) fn process(&mut self) -> &mut Background {
+        self.runs.last_mut().expect("it was started")
+    }
+
+    #[track_caller]
+    pub(crate) fn cli(&self, args: &[&str]) -> Outcome {
+        bowline(self.host, args)
+    }
+
+    /// `job run`, with the job in `job.nomad.hcl`.
+    #[track_caller]
+    pub(crate) fn run(&self, job: &str) -> Outcome {
+        self.host.write("job.nomad.hcl", job);
+        self.cli(&["job", "run", "job.nomad.hcl"])
+    }
+
+    /// `job run -detach`, which must succeed.
+    #[track_caller]
+    pub(crate) fn submit(&self, job: &str) {
+        self.host.write("job.nomad.hcl", job);
+        self.cli(&["job", "run", "-detach", "job.nomad.hcl"]).succeeds();
+    }
+}

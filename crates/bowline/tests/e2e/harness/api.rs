@@ -1,0 +1,73 @@
+//! Calls the agent's HTTP API.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use ureq::http::{HeaderMap, Request, Response};
+
+use super::Agent;
+
+const ADDRESS: &str = "http://127.0.0.1:4646";
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub(crate) struct Answer {
+    pub(crate) status: u16,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: String,
+}
+
+impl Answer {
+    /// The body of a 200.
+    #[track_caller]
+    pub(crate) fn json(&self) -> Value {
+        assert_eq!(self.status, 200, "{}", self.body);
+        serde_json::from_str(&self.body).expect("the answer is JSON")
+    }
+}
+
+impl Agent<'_> {
+    /// `path` is such as `/v1/jobs?prefix=web`.
+    #[track_caller]
+    pub(crate) fn get(&self, path: &str) -> Value {
+        self.request("GET", path, &[], "").json()
+    }
+
+    /// Any answer is returned, whatever its status.
+    #[track_caller]
+    pub(crate) fn request(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> Answer {
+        send(method, path, headers, body).expect("the agent answers")
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        let get = |path| send("GET", path, &[], "").ok().filter(|answer| answer.status == 200);
+        get("/v1/agent/health").is_some()
+            && get("/v1/nodes").is_some_and(|nodes| nodes.json()[0]["Status"] == "ready")
+    }
+}
+
+fn send(
+    method: &str,
+    path: &str,
+    headers: &[(&str, &str)],
+    body: &str,
+) -> Result<Answer, ureq::Error> {
+    let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
+    let client = config.timeout_global(Some(TIMEOUT)).build().new_agent();
+    let request = Request::builder().method(method).uri(format!("{ADDRESS}{path}"));
+    let request =
+        headers.iter().fold(request, |request, (key, value)| request.header(*key, *value));
+    let response: Response<_> = match body {
+        "" => client.run(request.body(())?)?,
+        _ => client.run(request.body(body)?)?,
+    };
+    let (parts, mut body) = response.into_parts();
+    let body = body.with_config().limit(u64::MAX).lossy_utf8(true).read_to_string()?;
+    Ok(Answer { status: parts.status.as_u16(), headers: parts.headers, body })
+}
