@@ -59,8 +59,8 @@ impl Drivers {
 
     /// Starts one run of a task, and returns once its command has been executed.
     ///
-    /// `run_dir` is made if need be, and serves one run only; a failed start leaves it unused.
-    /// Remove it once the exit is safely recorded. A task's previous run must have ended.
+    /// `run_dir` is made if need be, and serves one run only. Remove it once the exit is safely
+    /// recorded, or the start has failed. The task's previous run must have ended.
     pub async fn start(&self, run_dir: &Path, launch: Launch) -> Result<Run, StartError> {
         let (drivers, dir) = (self.clone(), run_dir.to_owned());
         let shim = run::blocking(move || run::spawn_shim(&dir, &drivers.prepare(launch)?)).await?;

@@ -19,8 +19,8 @@ use tokio::time::{sleep, timeout};
 use crate::launch::in_bytes;
 use crate::{RecoverError, StartError};
 
-/// How long a living shim gets to answer.
-const ANSWER_TIME: Duration = Duration::from_secs(30);
+/// How long a living shim gets to answer. One that is ending may wait 30 s for its processes.
+const ANSWER_TIME: Duration = Duration::from_secs(45);
 /// An ending shim closes its socket a moment before its lock.
 const LOOK_AGAIN: Duration = Duration::from_millis(2);
 

@@ -66,6 +66,13 @@ fn the_nodes_policy_is_enforced(node: &mut Node) {
     refused(node, &task, &["\"root\"", "user.denylist"]);
 }
 
+fn without_cgroups_exec_says_what_it_needs_and_raw_exec_carries_on(node: &mut Node) {
+    node.host.sh("mount -t tmpfs -o ro tmpfs /sys/fs/cgroup");
+    refused(node, &node.program(Kind::Exec, "true", &[]), &["the memory cgroup controller"]);
+    assert_eq!(node.output(&node.task(Kind::RawExec, "setsid sleep 999 & echo ran")), "ran\n");
+    node.assert_nothing_left();
+}
+
 fn a_start_that_failed_for_a_passing_reason_can_be_repeated(node: &mut Node) {
     let mut task = node.task(Kind::Exec, "echo ran");
     task.netns = Some("/run/netns/late".into());
@@ -80,5 +87,6 @@ crate::stories![
     a_file_that_cannot_be_executed_is_explained,
     bad_users_folders_and_arguments_are_named,
     the_nodes_policy_is_enforced,
+    without_cgroups_exec_says_what_it_needs_and_raw_exec_carries_on,
     a_start_that_failed_for_a_passing_reason_can_be_repeated,
 ];

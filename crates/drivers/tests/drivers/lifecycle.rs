@@ -72,6 +72,15 @@ fn what_the_main_process_leaves_behind_is_killed(node: &mut Node) {
     node.assert_nothing_left();
 }
 
+fn a_task_that_keeps_forking_is_killed_on_a_host_with_only_v1(node: &mut Node) {
+    node.host.sh("! test -d /sys/fs/cgroup/unified || umount /sys/fs/cgroup/unified");
+    let script = "setsid sh -c 'for i in $(seq 200); do sleep 999 & echo ready; done; wait' & wait";
+    let run = node.start_until_ready(&node.task(Kind::RawExec, script));
+    run.stop(Signal::KILL, FOREVER);
+    node.wait(&run);
+    node.assert_nothing_left();
+}
+
 fn a_task_that_handles_its_stop_signal_ends_as_it_chooses(node: &mut Node) {
     for kind in BOTH {
         let task = node.task(kind, "trap 'echo bye; exit 3' USR1; echo ready; sleep 999 & wait");
@@ -224,6 +233,7 @@ crate::stories![
     a_user_has_its_groups_its_folders_and_dev_stdout,
     a_command_in_the_local_folder_comes_first_and_is_made_executable,
     what_the_main_process_leaves_behind_is_killed,
+    a_task_that_keeps_forking_is_killed_on_a_host_with_only_v1,
     a_task_that_handles_its_stop_signal_ends_as_it_chooses,
     a_task_with_no_handler_dies_of_its_stop_signal_even_as_pid_one,
     a_task_that_ignores_its_stop_signal_is_killed_after_the_timeout,
