@@ -49,6 +49,10 @@ pub enum Flows {
 }
 
 impl Flows {
+    pub fn involving(address: IpAddr) -> [Self; 2] {
+        [Self::StartedBy(address), Self::AnsweredBy(address)]
+    }
+
     /// None for IPv6: there are kernels whose filter compares such addresses the wrong way round,
     /// and would delete every flow but these.
     fn filtered_delete(self) -> Option<Message> {

@@ -15,10 +15,21 @@ pub use rustix::io::Errno;
 
 /// What the kernel refused, and its reason.
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("cannot {operation}: {errno}")]
+#[error("cannot {operation}: {errno}{}", hint(*errno))]
 pub struct Error {
     operation: String,
     pub errno: Errno,
+}
+
+fn hint(errno: Errno) -> &'static str {
+    match errno {
+        Errno::PERM => "; this needs root",
+        Errno::XFULL => "; a bridge holds at most 1023 ports",
+        Errno::OPNOTSUPP | Errno::PROTONOSUPPORT | Errno::NOENT => {
+            "; the kernel may lack a module, as it does between an upgrade and the next reboot"
+        }
+        _ => "",
+    }
 }
 
 /// Names the operation that a bare error number belongs to.

@@ -45,3 +45,22 @@ fn hash(bytes: &[u8]) -> u64 {
     let hash = bytes.iter().fold(0xcbf2_9ce4_8422_2325, step);
     (hash ^ hash >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn derived_names_stay_what_they_were() {
+        let attachment = cni::Attachment {
+            container_id: "web".into(),
+            netns: None,
+            ifname: "eth0".into(),
+            args: Vec::new(),
+            capability_args: cni::Object::new(),
+        };
+        assert_eq!(veth_name("nomad", &attachment), "vethf1588649e77");
+        assert!(is_host_veth("vethf1588649e77") && !is_host_veth("veth1a2b3c4d"));
+        assert_eq!(mac_for([172, 26, 64, 2].into()).to_string(), "22:8e:76:90:c9:70");
+    }
+}

@@ -12,10 +12,13 @@ pub(super) const IMMEDIATE_DATA: u16 = 2;
 pub(super) const VERDICT: u16 = 2;
 pub(super) const VERDICT_CODE: u16 = 1;
 pub(super) const DROP: u32 = 0;
+pub(super) const ACCEPT: u32 = 1;
+pub(super) const COMPARED_WITH: u16 = 3;
+pub(super) const META_KEY: u16 = 2;
+pub(super) const META_MARK: u32 = 3;
 
 /// The first of the four-byte registers.
 const REGISTER: u32 = 8;
-const META_MARK: u32 = 3;
 const META_INPUT_INDEX: u32 = 4;
 const META_FAMILY: u32 = 15;
 const CT_STATE: u32 = 0;
@@ -84,7 +87,7 @@ impl Expression {
                 .compare(true, &bits.to_ne_bytes()),
             Self::Mark(bits) => (code.meta(META_MARK, REGISTER))
                 .mask(&(!bits).to_ne_bytes(), &bits.to_ne_bytes())
-                .op("meta", |meta| meta.big(2, META_MARK).big(3, REGISTER)),
+                .op("meta", |meta| meta.big(META_KEY, META_MARK).big(3, REGISTER)),
             Self::Count => code.op("counter", |counter| counter),
             Self::Redirect(family, fields, map) => {
                 let port = REGISTER + Field::Destination(*family).datatype().length() / 4;
@@ -93,7 +96,7 @@ impl Expression {
                 })
             }
             Self::Masquerade => code.op("masq", |masquerade| masquerade),
-            Self::Accept => code.verdict(1, None),
+            Self::Accept => code.verdict(ACCEPT, None),
             Self::Drop => code.verdict(DROP, None),
             Self::Return => code.verdict((-5_i32).cast_unsigned(), None),
             Self::Jump(chain) => code.verdict((-3_i32).cast_unsigned(), Some(chain)),
@@ -123,7 +126,7 @@ impl Code {
     }
 
     fn meta(self, key: u32, register: u32) -> Self {
-        self.op("meta", |meta| meta.big(1, register).big(2, key))
+        self.op("meta", |meta| meta.big(1, register).big(META_KEY, key))
     }
 
     fn load(self, field: Field, register: u32) -> Self {
@@ -146,7 +149,10 @@ impl Code {
 
     fn compare(self, equal: bool, value: &[u8]) -> Self {
         self.op("cmp", |compare| {
-            compare.big(1, REGISTER).big(2, u32::from(!equal)).nest(3, |it| it.bytes(DATA, value))
+            compare
+                .big(1, REGISTER)
+                .big(2, u32::from(!equal))
+                .nest(COMPARED_WITH, |it| it.bytes(DATA, value))
         })
     }
 

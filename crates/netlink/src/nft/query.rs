@@ -4,7 +4,10 @@ use super::batch::{
     CHAIN_HOOK, CHAIN_NAME, CHAIN_POLICY, DATA, ELEMENT_KEY, ELEMENT_NOTES, ELEMENT_VALUE,
     ELEMENTS, HOOK_NUMBER, RULE_CHAIN, RULE_EXPRESSIONS, RULE_HANDLE, RULE_NOTES, SET_NAME,
 };
-use super::expression::{DROP, IMMEDIATE_DATA, NAME, OPERANDS, VERDICT, VERDICT_CODE};
+use super::expression::{
+    ACCEPT, COMPARED_WITH, DROP, IMMEDIATE_DATA, META_KEY, META_MARK, NAME, OPERANDS, VERDICT,
+    VERDICT_CODE,
+};
 use super::{Element, Hook, INET, Nftables, Table, message};
 use crate::message::{Attributes, array, text};
 use crate::{During, Errno, Error, Family};
@@ -30,6 +33,8 @@ pub struct InstalledRule {
     pub comment: String,
     /// It drops or rejects whatever reaches it.
     pub refuses_all: bool,
+    /// It accepts every packet that has these mark bits.
+    pub accepts_mark: Option<u32>,
 }
 
 impl Nftables {
@@ -99,15 +104,27 @@ fn read_rule(body: &[u8]) -> Option<InstalledRule> {
         let (_, found) = steps.iter().find(|(name, it)| name == "match" && is_comment(*it))?;
         found.text(MATCH_INFO)
     };
-    let decisive = steps.iter().find(|(name, _)| name != "counter" && name != "log");
+    let decisive: Vec<_> = (steps.iter().map(|(name, operands)| (name.as_str(), *operands)))
+        .filter(|(name, _)| !matches!(*name, "counter" | "log"))
+        .collect();
+    let verdict = |it: Attributes| it.nest(IMMEDIATE_DATA).nest(VERDICT).big(VERDICT_CODE);
     Some(InstalledRule {
         handle: u64::from_be_bytes(array(rule.bytes(RULE_HANDLE)?, 0)?),
         comment: (rule.bytes(RULE_NOTES).and_then(comment).or_else(matched_comment))
             .unwrap_or_default(),
-        refuses_all: decisive.is_some_and(|(name, operands)| {
-            let verdict = operands.nest(IMMEDIATE_DATA).nest(VERDICT).big(VERDICT_CODE);
-            name == "reject" || (name == "immediate" && verdict == Some(DROP))
-        }),
+        refuses_all: match decisive[..] {
+            [("reject", _)] => true,
+            [("immediate", end)] => verdict(end) == Some(DROP),
+            _ => false,
+        },
+        accepts_mark: match decisive[..] {
+            [("meta", load), ("bitwise", _), ("cmp", test), ("immediate", end)]
+                if load.big(META_KEY) == Some(META_MARK) && verdict(end) == Some(ACCEPT) =>
+            {
+                test.nest(COMPARED_WITH).native(DATA)
+            }
+            _ => None,
+        },
     })
 }
 

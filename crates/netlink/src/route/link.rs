@@ -25,6 +25,7 @@ const INFO_KIND: u16 = 1;
 const INFO_DATA: u16 = 2;
 const INFO_PORT_DATA: u16 = 5;
 const VETH_PEER: u16 = 1;
+const BRIDGE_SNOOPING: u16 = 23;
 const PORT_HAIRPIN: u16 = 4;
 const SKIP_STATISTICS: u32 = 1 << 3;
 
@@ -142,7 +143,11 @@ impl Routing {
             .flagged(CREATE | EXCLUSIVE)
             .bytes(ADDRESS, &mac.0)
             .maybe(mtu, |request, mtu| request.native(MTU, mtu))
-            .nest(INFO, |info| info.text(INFO_KIND, "bridge"));
+            // With snooping it would announce itself to multicast routers, and there are none.
+            .nest(INFO, |info| {
+                info.text(INFO_KIND, "bridge")
+                    .nest(INFO_DATA, |data| data.bytes(BRIDGE_SNOOPING, &[0]))
+            });
         tolerate(self.socket.change(request), Errno::EXIST).during(|| format!("make bridge {name}"))
     }
 

@@ -112,9 +112,8 @@ impl Bridge {
 
         // Only now can the container start no more flows. A previous result may be stale, and
         // its addresses another's by now, so the leases decide.
-        let addresses: BTreeSet<_> = ipam.leases(call)?.into_iter().collect();
-        let flows = addresses.iter().flat_map(|it| [Flows::StartedBy(*it), Flows::AnsweredBy(*it)]);
-        let forgotten = self.0.conntrack.forget(&flows.collect::<Vec<_>>());
+        let flows: Vec<_> = ipam.leases(call)?.into_iter().flat_map(Flows::involving).collect();
+        let forgotten = self.0.conntrack.forget(&flows);
         ipam.del(call)?;
         Ok(forgotten?)
     }

@@ -12,7 +12,7 @@ use crate::{Error, names};
 
 /// Neighbour discovery for forwarded packets needs a link-local address, and the kernel's own
 /// can come a second after the first port does.
-const LINK_LOCAL: IpNet =
+pub(super) const LINK_LOCAL: IpNet =
     IpNet::V6(Ipv6Net::new_assert(Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, 1), 64));
 
 pub struct BridgeSpec<'a> {

@@ -4,9 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use netlink::Family;
+use netlink::conntrack::Flows;
 use netlink::route::{self, Routing};
 
 use super::changes::{Changes, Record};
+use super::gateway::LINK_LOCAL;
 use super::{Host, Lock, forwarding, layout, sysctl};
 use crate::{Error, host_local};
 
@@ -25,10 +27,16 @@ impl Host {
         if index.is_some() && links.iter().any(|link| link.master == index) {
             return Ok(());
         }
+        let gateways = changes.record.addresses.iter().filter(|(name, _)| name == bridge);
+        let flows: Vec<_> = (gateways.map(|(_, gateway)| gateway.addr()))
+            // Other links may have the same link-local address.
+            .filter(|address| *address != LINK_LOCAL.addr())
+            .flat_map(Flows::involving)
+            .collect();
         release_bridge(&mut changes, bridge, index)?;
+        self.conntrack.forget(&flows)?;
 
-        let used_bridges = changes.record.bridges.iter();
-        let mut others: Vec<_> = used_bridges.cloned().collect();
+        let mut others = changes.record.bridges.clone();
         // A host without nftables can have had only unconnected namespaces.
         let has_nftables = !matches!(self.check_nftables(), Err(Error::Kernel(_)));
         if has_nftables {

@@ -7,7 +7,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, PoisonError};
 
 use netlink::Family;
-use netlink::nft::{Batch, Element, Expression, ForwardChain, Generation, Nftables, Set, Table};
+use netlink::nft::{
+    Batch, Element, Expression, ForwardChain, Generation, InstalledRule, Nftables, Set, Table,
+};
 
 use super::layout::{self, ACCEPT_MARK, VERSION};
 use crate::Error;
@@ -97,7 +99,7 @@ impl Rules {
             {
                 let ours = rules.iter().filter(|rule| rule.comment == self.tag);
                 view.iptables.push((chain, ours.map(|rule| rule.handle).collect()));
-            } else if chain.policy_drops || rules.iter().any(|rule| rule.refuses_all) {
+            } else if blocks(&chain, &rules) {
                 view.blockers.push(chain);
             }
         }
@@ -206,6 +208,13 @@ impl Edit<'_> {
             }
         }
     }
+}
+
+/// Whether a packet with our mark meets a blanket refusal before a rule that accepts the mark.
+fn blocks(chain: &ForwardChain, rules: &[InstalledRule]) -> bool {
+    let decides =
+        |rule: &&InstalledRule| rule.refuses_all || rule.accepts_mark == Some(ACCEPT_MARK);
+    rules.iter().find(decides).map_or(chain.policy_drops, |rule| rule.refuses_all)
 }
 
 fn link_name(element: &Element) -> String {
