@@ -30,7 +30,10 @@ const PORT_HAIRPIN: u16 = 4;
 const SKIP_STATISTICS: u32 = 1 << 3;
 
 const UP: u32 = 0x1;
+const BROADCAST: u32 = 0x2;
 const LOOPBACK: u32 = 0x8;
+const POINT_TO_POINT: u32 = 0x10;
+const MULTICAST: u32 = 0x1000;
 const RUNNING: u32 = 0x40;
 const PROMISCUOUS: u32 = 0x100;
 
@@ -68,6 +71,9 @@ pub struct Link {
     /// Up, with a carrier that the kernel has acted on.
     pub running: bool,
     pub loopback: bool,
+    pub broadcast: bool,
+    pub multicast: bool,
+    pub point_to_point: bool,
 }
 
 impl Link {
@@ -92,6 +98,9 @@ impl Link {
             up: flags & UP != 0,
             running: flags & RUNNING != 0,
             loopback: flags & LOOPBACK != 0,
+            broadcast: flags & BROADCAST != 0,
+            multicast: flags & MULTICAST != 0,
+            point_to_point: flags & POINT_TO_POINT != 0,
         })
     }
 }

@@ -124,11 +124,7 @@ fn holder(call: &Call) -> String {
 }
 
 fn held(store: &mut Store, call: &Call) -> Result<Vec<IpAddr>, Error> {
-    let mut held = store.held_by(&holder(call))?;
-    if held.is_empty() {
-        store.forget_hints();
-        held = store.held_by(&holder(call))?;
-    }
+    let mut held = store.find(&holder(call))?;
     if held.is_empty() {
         // Old plugins wrote the id alone.
         held = store.held_by(&call.attachment.container_id)?;
@@ -154,7 +150,7 @@ fn requested<'a>(
 }
 
 fn take(
-    store: &Store,
+    store: &mut Store,
     holder: &str,
     index: usize,
     set: &RangeSet,

@@ -1,10 +1,10 @@
 //! Leases on disk, in the reference plugin's format and under its lock.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::net::IpAddr;
-use std::os::unix::fs::{DirEntryExt, OpenOptionsExt};
+use std::os::unix::fs::{DirEntryExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::Error;
@@ -29,22 +29,31 @@ impl<'a> Store<'a> {
         Ok(Self { folder, seen, _lock: Lock::file(&folder.join(LOCK))? })
     }
 
-    /// The leases whose text is `holder`.
+    /// The leases whose text is `holder`. Lists the folder, and reads only the files that are new.
     pub(super) fn held_by(&mut self, holder: &str) -> Result<Vec<IpAddr>, Error> {
         self.refresh()?;
-        let mut held = Vec::new();
-        for (address, _) in self.seen.values().filter(|(_, text)| text == holder) {
-            if self.read(*address)?.is_some_and(|text| text == holder) {
-                held.push(*address);
-            }
-        }
-        held.sort();
-        Ok(held)
+        let held: BTreeSet<_> = self.confirm(holder)?.into_iter().flatten().collect();
+        Ok(held.into_iter().collect())
     }
 
-    /// For when a hint must not hide a lease: some file systems reuse inode numbers.
-    pub(super) fn forget_hints(&mut self) {
-        self.seen.clear();
+    /// The same for a holder that should have some: free when the hints are right, and when they
+    /// are not, every file is read, since some file systems reuse inode numbers.
+    pub(super) fn find(&mut self, holder: &str) -> Result<Vec<IpAddr>, Error> {
+        match self.confirm(holder)?.into_iter().collect::<Option<Vec<_>>>() {
+            Some(held) if !held.is_empty() => Ok(held),
+            _ => {
+                self.seen.clear();
+                self.held_by(holder)
+            }
+        }
+    }
+
+    /// For each hint about `holder`, its address if the file agrees.
+    fn confirm(&self, holder: &str) -> Result<Vec<Option<IpAddr>>, Error> {
+        let hinted = self.seen.values().filter(|(_, text)| text == holder);
+        let check =
+            |address| Ok(self.read(address)?.filter(|text| text == holder).map(|_| address));
+        hinted.map(|(address, _)| check(*address)).collect()
     }
 
     fn refresh(&mut self) -> Result<(), Error> {
@@ -78,16 +87,23 @@ impl<'a> Store<'a> {
     }
 
     /// Takes an address of range set number `set`; false if it is taken.
-    pub(super) fn reserve(&self, address: IpAddr, holder: &str, set: usize) -> Result<bool, Error> {
+    pub(super) fn reserve(
+        &mut self,
+        address: IpAddr,
+        holder: &str,
+        set: usize,
+    ) -> Result<bool, Error> {
         let path = self.path(address);
         let mut file = match File::options().write(true).create_new(true).mode(0o600).open(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
             opened => opened.map_err(Error::file("write lease", &path))?,
         };
-        (file.write_all(holder.as_bytes()))
+        let written = (file.write_all(holder.as_bytes()))
             .and_then(|()| fs::write(self.last_path(set), address.to_string()))
+            .and_then(|()| file.metadata())
             .inspect_err(|_| drop(fs::remove_file(&path)))
             .map_err(Error::file("write lease", &path))?;
+        self.seen.insert(written.ino(), (address, holder.to_owned()));
         Ok(true)
     }
 
