@@ -1,5 +1,6 @@
 //! The `bowline` program: its command line, and the wiring of an agent.
 
+mod agent;
 mod alloc;
 mod cli;
 mod client;
@@ -9,6 +10,7 @@ mod node_status;
 mod show;
 mod status;
 mod terminal;
+mod up;
 
 use std::process::ExitCode;
 

@@ -11,7 +11,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::terminal::{self, say};
-use crate::{alloc, eval, job, node_status, status};
+use crate::{agent, alloc, eval, job, node_status, status, up};
 use grammar::Request;
 
 /// Runs Nomad job files, with networking that needs no set-up
@@ -31,6 +31,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run jobs in the foreground, on an agent of their own; Ctrl-C removes it all
+    Up(up::Args),
+    /// Run an agent
+    Agent(agent::AgentArgs),
+    /// Check an agent's configuration
+    #[command(subcommand)]
+    Config(ConfigCommand),
     /// Run, stop and examine jobs
     #[command(subcommand)]
     Job(JobCommand),
@@ -59,6 +66,12 @@ enum Command {
     Logs(alloc::logs::Args),
     /// Print the version
     Version,
+}
+
+#[derive(Subcommand)]
+enum ConfigCommand {
+    /// Check configuration files, without starting an agent
+    Validate(agent::ValidateArgs),
 }
 
 #[derive(Subcommand)]
@@ -112,6 +125,9 @@ pub(crate) fn run(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
     let cli = Cli::from_arg_matches(&matches)?;
     terminal::choose_colour(cli.no_color, cli.force_color);
     match cli.command {
+        Command::Up(args) => up::run(&args),
+        Command::Agent(args) => agent::run(args),
+        Command::Config(ConfigCommand::Validate(args)) => agent::validate(args),
         Command::Run(args) | Command::Job(JobCommand::Run(args)) => job::run::run(&args),
         Command::Stop(args) | Command::Job(JobCommand::Stop(args)) => job::stop::run(&args),
         Command::Validate(args) | Command::Job(JobCommand::Validate(args)) => {

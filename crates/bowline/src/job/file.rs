@@ -51,8 +51,7 @@ pub(crate) struct Checked {
 impl Reading {
     /// `-` is standard input.
     pub(crate) fn read(&self, path: &Path) -> Result<JobFile> {
-        let from_stdin = path == Path::new("-");
-        let name = if from_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
+        let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
         let source = jobspec::read(path)?;
         let var_file = |path: &PathBuf| Ok((path.display().to_string(), jobspec::read(path)?));
         let text_pair = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
@@ -63,17 +62,13 @@ impl Reading {
             var_files: self.var_files.iter().map(var_file).collect::<Result<_, Diagnostic>>()?,
             env_vars: env::vars_os().filter_map(text_pair).collect(),
             strict: self.hcl2_strict,
-            base_dir: Some(folder_of(path)),
+            base_dir: Some(".".into()),
             format: if self.json { Format::Json } else { Format::Detect },
         };
         let parsed = jobspec::parse(&name, &source, &options).map_err(Diagnostics)?;
         terminal::report(&parsed.warnings);
         Ok(JobFile { parsed, name, submission: submission(source, options) })
     }
-}
-
-fn folder_of(path: &Path) -> PathBuf {
-    path.parent().filter(|dir| *dir != Path::new("")).unwrap_or(Path::new(".")).to_owned()
 }
 
 fn submission(source: String, options: Options) -> JobSubmission {

@@ -94,12 +94,12 @@ fn batch_jobs_end_it_after_their_last_line() {
     isolated(|host| {
         let before = Snapshot::take(host);
         host.write("count.hcl", batch_job("count", "", "seq 50000; printf end >&2"));
-        let up = bowline(host, &["up", "-var", "limit=10", "count.hcl", BATCH]).succeeds();
+        let up = bowline(host, &["up", "count.hcl", BATCH]).succeeds();
         let lines = |prefix| {
             let lines = up.stdout.split_inclusive('\n');
             lines.filter_map(|line| line.strip_prefix(prefix)).collect::<String>()
         };
-        assert_eq!(lines("primes.search[0] factor | "), "2\n3\n5\n7\n");
+        assert_eq!(lines("primes.search[0] factor | "), "2\n3\n5\n7\n11\n13\n17\n19\n23\n29\n");
         assert!(lines("count.g[0] t | ") == host.sh("seq 50000"), "lines were lost");
         assert_eq!(up.stderr, "count.g[0] t | end\n");
         before.assert_restored(host);
