@@ -1,1 +1,173 @@
 //! Runs the allocations assigned to one machine. Internal to Bowline.
+//!
+//! Nothing that a task needs lives here: the process may end at any moment, and the next one
+//! carries on from the node's own database.
+
+mod allocation;
+mod database;
+mod environment;
+mod fingerprint;
+mod http;
+mod link;
+mod reconciler;
+mod record;
+mod restart;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::{io, panic};
+
+use drivers::Drivers;
+use model::{AllocId, NodeId};
+use network::Network;
+use tokio::sync::{Semaphore, watch};
+
+use allocation::Allocation;
+use database::{Database, Saved};
+pub use fingerprint::interfaces;
+pub use link::LinkError;
+use link::Outbox;
+use reconciler::Ledger;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    #[error("cannot read the record {key:?} in {path}: {cause}")]
+    Record { path: PathBuf, key: String, cause: serde_json::Error },
+    #[error(transparent)]
+    Network(#[from] network::Error),
+    #[error(transparent)]
+    Cgroups(#[from] linux::cgroup::Error),
+    #[error("cannot {action}: {cause}")]
+    System { action: &'static str, cause: io::Error },
+}
+
+pub struct Settings {
+    pub name: String,
+    pub region: String,
+    pub datacenter: String,
+    pub http_address: String,
+    /// Both exist. Tasks can reach only the second.
+    pub state_dir: PathBuf,
+    pub alloc_dir: PathBuf,
+    /// Under `up` and `-dev`, where nothing outlasts the agent.
+    pub is_temporary: bool,
+    pub client: config::Client,
+}
+
+impl Settings {
+    fn database_path(&self) -> PathBuf {
+        self.state_dir.join("bowline.db")
+    }
+}
+
+/// A handle to the running node.
+#[derive(Clone)]
+pub struct Node(Arc<Shared>);
+
+struct Shared {
+    settings: Arc<Settings>,
+    database: Database,
+    drivers: Drivers,
+    network: Arc<Network>,
+    description: watch::Receiver<Arc<model::Node>>,
+    ledger: Mutex<Ledger>,
+    allocations: watch::Sender<BTreeMap<AllocId, Arc<Allocation>>>,
+    /// A permit for each address that the bridge can lease.
+    bridge_addresses: Arc<Semaphore>,
+    outbox: Outbox,
+    changes: Arc<http::Changes>,
+}
+
+impl Node {
+    /// Takes up every allocation in the node's database. Call it inside a tokio runtime.
+    pub fn start(settings: Settings) -> Result<Self, Error> {
+        let settings = Arc::new(settings);
+        let (database, Saved { header, allocations }) = Database::open(&settings.database_path())?;
+        let client = &settings.client;
+        let drivers = Drivers::new(drivers::Settings {
+            raw_exec: policy(&client.raw_exec),
+            exec: policy(&client.exec),
+            isolation: isolation(&client.isolation),
+            cgroup_parent: client.cgroup_parent.clone(),
+        })?;
+        let bridge = network::Settings {
+            bridge_name: client.bridge.name.clone(),
+            subnet: client.bridge.subnet,
+            subnet_ipv6: client.bridge.subnet_ipv6,
+            hairpin: client.bridge.hairpin,
+        };
+        let network = Arc::new(Network::new(bridge.clone()));
+        let shared = Arc::new(Shared {
+            changes: http::Changes::start()?,
+            description: fingerprint::start(header.node, &settings, &drivers, &network, &bridge)?,
+            settings,
+            database,
+            drivers,
+            network,
+            ledger: Mutex::new(Ledger { header, is_closed: false }),
+            allocations: watch::Sender::default(),
+            bridge_addresses: Arc::new(Semaphore::new(bridge.capacity() as usize)),
+            outbox: Outbox::default(),
+        });
+        shared.launch(allocations.into_iter(), true);
+        Ok(Self(shared))
+    }
+
+    pub fn id(&self) -> NodeId {
+        self.0.description.borrow().id
+    }
+
+    /// Stops every allocation, and removes all that the node made on the machine.
+    pub async fn clear(&self) -> Result<(), Error> {
+        self.0.ledger.lock().unwrap_or_else(PoisonError::into_inner).is_closed = true;
+        self.0.allocations.borrow().values().for_each(|allocation| allocation.discard());
+        let _ = self.0.allocations.subscribe().wait_for(BTreeMap::is_empty).await;
+        let node = self.0.clone();
+        blocking(move || {
+            node.drivers.remove_shared();
+            Ok(node.network.remove_shared()?)
+        })
+        .await
+    }
+}
+
+fn policy(p: &config::DriverPolicy) -> drivers::Policy {
+    drivers::Policy {
+        disabled: p.disabled.clone(),
+        denied_users: p.denied_users.clone(),
+        denied_uids: p.denied_uids.clone(),
+        denied_gids: p.denied_gids.clone(),
+    }
+}
+
+fn isolation(i: &config::Isolation) -> drivers::Isolation {
+    drivers::Isolation {
+        chroot_env: i.chroot_env.clone(),
+        allow_caps: i.allow_caps.clone(),
+        default_pid_mode: i.default_pid_mode,
+        default_ipc_mode: i.default_ipc_mode,
+        no_pivot_root: i.no_pivot_root,
+    }
+}
+
+pub fn hostname() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+fn spawn_thread(name: &str, work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
+    let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(work);
+    spawned.map(drop).map_err(|cause| Error::System { action: "start a thread", cause })
+}
+
+/// Runs work that blocks on a thread that may.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(value) => value,
+        Err(Ok(cause)) => panic::resume_unwind(cause),
+        // The runtime is shutting down, and will not ask for the answer.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,160 @@
+//! `bowline agent` and `bowline config validate`.
+
+mod data_dir;
+mod embedded;
+mod logging;
+mod running;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use config::{Config, Flags};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::terminal::{self, Diagnostics};
+pub(crate) use embedded::Embedded;
+use running::{Agent, Listeners};
+
+#[derive(clap::Args)]
+pub(crate) struct AgentArgs {
+    /// A configuration file, or a directory of them; may be repeated
+    #[arg(long, value_name = "FILE_OR_DIR")]
+    config: Vec<PathBuf>,
+    /// Be server and node with raw_exec on; without a data_dir, remove everything on exit
+    #[arg(long)]
+    dev: bool,
+    /// Be the server
+    #[arg(long)]
+    server: bool,
+    /// Run tasks
+    #[arg(long)]
+    client: bool,
+    /// Where state and allocations are kept
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// The address of the HTTP API; 127.0.0.1 by default
+    #[arg(long, value_name = "ADDRESS")]
+    bind: Option<String>,
+    /// The node's name; the host's by default
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+    /// The datacenter; dc1 by default
+    #[arg(long, value_name = "NAME")]
+    dc: Option<String>,
+    /// The region; global by default
+    #[arg(long, value_name = "NAME")]
+    region: Option<String>,
+    /// trace, debug, info, warn, error or off
+    #[arg(long, value_name = "LEVEL")]
+    log_level: Option<String>,
+    /// Log in JSON
+    #[arg(long)]
+    log_json: bool,
+    /// The interface of the default host network
+    #[arg(long, value_name = "NAME")]
+    network_interface: Option<String>,
+    /// The node's class
+    #[arg(long, value_name = "NAME")]
+    node_class: Option<String>,
+    /// The node's pool
+    #[arg(long, value_name = "NAME")]
+    node_pool: Option<String>,
+    /// Metadata of the node; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    meta: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ValidateArgs {
+    /// Configuration files or directories, merged in order
+    #[arg(required = true, value_name = "FILE_OR_DIR")]
+    paths: Vec<PathBuf>,
+}
+
+pub(crate) fn run(args: AgentArgs) -> Result<ExitCode> {
+    let paths = args.config.clone();
+    let mut config = load(&paths, &flags(args)?)?;
+    if config.data_dir.is_none() {
+        keep_nothing(&mut config);
+    }
+    logging::start(config.log_level, config.log_json);
+    let runtime = running::runtime()?;
+    let outcome = runtime.block_on(serve(config));
+    // Whatever is half done is in the records, and the next agent finishes it.
+    runtime.shutdown_background();
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+async fn serve(config: Config) -> Result<()> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut hangup = signal(SignalKind::hangup())?;
+    let agent = Agent::start(config, Listeners::AsConfigured).await?;
+    tracing::info!("Bowline {} is ready at {}", env!("CARGO_PKG_VERSION"), agent.url());
+    loop {
+        tokio::select! {
+            _ = interrupt.recv() => break,
+            _ = terminate.recv() => break,
+            _ = hangup.recv() => tracing::warn!(
+                "SIGHUP reloads nothing; restart the agent, which leaves tasks running"
+            ),
+            () = agent.failed() => bail!("the server has failed; tasks keep running. Start the agent again"),
+        }
+    }
+    agent.stop().await
+}
+
+pub(crate) fn validate(args: ValidateArgs) -> Result<ExitCode> {
+    let config = load(&args.paths, &Flags::default())?;
+    // The files may be meant for a machine with other interfaces, so here a failure only warns.
+    let warning = match config.http_addresses(&node::interfaces()?) {
+        Ok(addresses) => addresses.warning,
+        Err(error) => {
+            Some(diagnostic::Diagnostic { severity: diagnostic::Severity::Warning, ..error })
+        }
+    };
+    terminal::report(warning.as_slice());
+    terminal::say("Configuration is valid!")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn load(paths: &[PathBuf], flags: &Flags) -> Result<Config> {
+    let loaded = config::load(paths, flags).map_err(Diagnostics)?;
+    terminal::report(&loaded.warnings);
+    Ok(loaded.config)
+}
+
+/// A temporary agent removes all that it finds in its state, so that must never be a real one's.
+fn keep_nothing(config: &mut Config) {
+    let mut dirs = vec![("data_dir", &mut config.data_dir)];
+    if let Some(client) = &mut config.client {
+        dirs.extend([("state_dir", &mut client.state_dir), ("alloc_dir", &mut client.alloc_dir)]);
+    }
+    for (key, _) in dirs.into_iter().filter_map(|(key, dir)| Some((key, dir.take()?))) {
+        terminal::warn(format_args!("Warning: this agent keeps no state, so {key} is not used"));
+    }
+}
+
+fn flags(args: AgentArgs) -> Result<Flags> {
+    let pair = |text: &String| match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
+        _ => bail!("-meta takes KEY=VALUE, not {text:?}"),
+    };
+    Ok(Flags {
+        meta: args.meta.iter().map(pair).collect::<Result<_>>()?,
+        dev: args.dev,
+        server: args.server,
+        client: args.client,
+        data_dir: args.data_dir.map(std::path::absolute).transpose()?,
+        bind: args.bind,
+        node_name: args.node,
+        datacenter: args.dc,
+        region: args.region,
+        log_level: args.log_level,
+        log_json: args.log_json,
+        network_interface: args.network_interface,
+        node_class: args.node_class,
+        node_pool: args.node_pool,
+    })
+}

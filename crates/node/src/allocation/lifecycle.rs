@@ -1,0 +1,172 @@
+//! An allocation from start to end. After a restart of the agent the same steps run again, and
+//! each one finds what is already done.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, io};
+
+use drivers::Recovered;
+use futures_util::future::join_all;
+use model::{ClientStatus, EventKind, TaskName, TaskPhase, TaskState};
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::task::Task;
+use super::{Allocation, bury, event, until};
+use crate::blocking;
+use crate::record::{Record, Sandbox};
+
+/// The pause before a step that must succeed is tried again.
+pub(super) const RETRY: Duration = Duration::from_secs(2);
+
+impl Allocation {
+    /// `ahead` are stopping allocations that must be over first.
+    pub(crate) fn run(
+        self: Arc<Self>,
+        ahead: Vec<Arc<Self>>,
+        recovering: bool,
+    ) -> impl Future<Output = ()> {
+        // Taken now, before any new allocation can ask for it.
+        let has_sandbox = !matches!(self.progress.borrow().sandbox, Sandbox::Absent);
+        let addresses = self.node.bridge_addresses.clone();
+        let address =
+            (has_sandbox && self.needs_address()).then(|| addresses.try_acquire_owned().ok());
+        async move {
+            if !self.is_over() {
+                // Boxed, so that a finished allocation does not keep this much memory.
+                Box::pin(self.live(ahead, address.flatten(), recovering)).await;
+            }
+            until(&self.discarded, |discarded| *discarded).await;
+            self.remove().await;
+        }
+    }
+
+    async fn live(
+        &self,
+        ahead: Vec<Arc<Self>>,
+        mut address: Option<OwnedSemaphorePermit>,
+        recovering: bool,
+    ) {
+        self.receive();
+        let tasks = self.living_tasks();
+        let mut found = BTreeMap::new();
+        for task in tasks.iter().filter(|_| recovering) {
+            found.insert(task, Task::new(self, task).recover().await);
+        }
+        // While a task runs, its network is left alone whatever else seems to be true.
+        let is_running = found.values().any(|run| matches!(run, Recovered::Running(_)));
+        if !is_running && !tasks.is_empty() {
+            let may_start = tokio::select! {
+                biased;
+                _ = self.halted() => false,
+                () = self.admit(ahead, &mut address) => true,
+            };
+            if may_start && let Err(cause) = self.prepare().await {
+                self.fail_setup(&cause);
+            }
+        }
+        let tasks = self.living_tasks();
+        let run =
+            |task| Task::new(self, task).run(found.remove(task).unwrap_or(Recovered::NotStarted));
+        join_all(tasks.iter().map(run)).await;
+
+        self.remove_sandbox().await;
+        self.node.database.flush().await;
+        self.remove_private_files().await;
+        drop(address);
+        self.update(|progress| {
+            let failed = progress.status.tasks.values().any(|task| task.failed);
+            progress.status.client =
+                if failed { ClientStatus::Failed } else { ClientStatus::Complete };
+        });
+    }
+
+    fn receive(&self) {
+        if !self.progress.borrow().status.tasks.is_empty() {
+            return;
+        }
+        let mut state = TaskState::default();
+        state.record(event(EventKind::Received, "Task received by client"));
+        let spec = self.wanted.borrow().spec.clone();
+        let tasks = spec.replace.tasks.keys().map(|name| (name.clone(), state.clone()));
+        self.update(|progress| progress.status.tasks = tasks.collect());
+    }
+
+    fn living_tasks(&self) -> Vec<TaskName> {
+        let tasks = &self.progress.borrow().status.tasks;
+        let living = tasks.iter().filter(|(_, task)| task.phase != TaskPhase::Dead);
+        living.map(|(name, _)| name.clone()).collect()
+    }
+
+    fn needs_address(&self) -> bool {
+        self.wanted.borrow().assigned.grant.bridge_address
+    }
+
+    /// Returns when its tasks must stop: with the name of a failed task, if that is the cause.
+    pub(super) async fn halted(&self) -> Option<TaskName> {
+        let failed = || {
+            let tasks = &self.progress.borrow().status.tasks;
+            tasks.iter().find(|(_, task)| task.failed).map(|(name, _)| name.clone())
+        };
+        tokio::select! {
+            biased;
+            () = until(&self.wanted, |wanted| wanted.assigned.stop) => None,
+            () = until(&self.progress, |now| now.status.tasks.values().any(|task| task.failed)) => failed(),
+        }
+    }
+
+    /// The scheduler hands on a stopping allocation's ports and address at once; here we wait.
+    async fn admit(&self, ahead: Vec<Arc<Self>>, address: &mut Option<OwnedSemaphorePermit>) {
+        for other in ahead {
+            other.over().await;
+        }
+        if self.needs_address() && address.is_none() {
+            *address = self.node.bridge_addresses.clone().acquire_owned().await.ok();
+        }
+    }
+
+    async fn prepare(&self) -> Result<(), String> {
+        let is_first_time =
+            |task: &TaskState| task.events.iter().all(|it| it.kind == EventKind::Received);
+        if self.progress.borrow().status.tasks.values().all(is_first_time) {
+            self.announce(EventKind::TaskSetup, "Building Task Directory");
+        }
+        self.make_sandbox().await?;
+        self.node.database.flush().await;
+        let dir = self.dir.clone();
+        blocking(move || dir.create()).await.map_err(|error| error.to_string())?;
+        self.write_network_files().await
+    }
+
+    fn fail_setup(&self, cause: &str) {
+        tracing::warn!(alloc = %self.id.short(), "cannot set up the allocation: {cause}");
+        self.update(|progress| {
+            for task in
+                progress.status.tasks.values_mut().filter(|task| task.phase != TaskPhase::Dead)
+            {
+                task.record(event(EventKind::SetupFailure, cause));
+                bury(task, true);
+            }
+        });
+    }
+
+    async fn remove_private_files(&self) {
+        let dir = self.private_dir();
+        match blocking(move || fs::remove_dir_all(dir)).await {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                tracing::warn!("cannot remove {}: {error}", self.private_dir().display());
+            }
+            _ => {}
+        }
+    }
+
+    async fn remove(&self) {
+        let dir = self.dir.clone();
+        match blocking(move || dir.remove()).await {
+            Ok(()) => self.node.database.write(Record::forget(self.id)),
+            // The record stays, so the next start of the agent tries again.
+            Err(error) => tracing::warn!("{error}"),
+        }
+        self.node.allocations.send_modify(|all| drop(all.remove(&self.id)));
+    }
+}

@@ -1,0 +1,148 @@
+//! One allocation on this node: what is wanted of it, and how far it has got.
+
+mod lifecycle;
+mod sandbox;
+mod task;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use drivers::AllocDir;
+use model::{
+    AllocId, AllocStatus, ClientStatus, EventKind, TaskEvent, TaskPhase, TaskState, Timestamp,
+};
+use tokio::sync::watch;
+
+use crate::Shared;
+use crate::environment::Scope;
+use crate::record::{Progress, Record, Wanted};
+
+/// The most characters of a task event; it keeps a status small enough for one commit.
+const MAX_MESSAGE: usize = 600;
+
+pub(crate) struct Allocation {
+    node: Arc<Shared>,
+    id: AllocId,
+    pub dir: AllocDir,
+    pub wanted: watch::Sender<Wanted>,
+    pub progress: watch::Sender<Progress>,
+    /// Whether its files and records are to go, once it is over.
+    discarded: watch::Sender<bool>,
+}
+
+impl Allocation {
+    pub(crate) fn new(node: Arc<Shared>, wanted: Wanted, progress: Progress) -> Self {
+        let id = wanted.assigned.id;
+        Self {
+            dir: AllocDir::new(node.settings.alloc_dir.join(id.to_string())),
+            node,
+            id,
+            wanted: watch::Sender::new(wanted),
+            progress: watch::Sender::new(progress),
+            discarded: watch::Sender::new(false),
+        }
+    }
+
+    pub(crate) fn want(&self, wanted: Wanted) {
+        if *self.wanted.borrow() != wanted {
+            self.node.database.write(vec![Record::Wanted(wanted.clone()).put()]);
+            self.wanted.send_replace(wanted);
+        }
+    }
+
+    pub(crate) fn stop(&self) {
+        if !self.is_over() {
+            let mut wanted = self.wanted.borrow().clone();
+            wanted.assigned.stop = true;
+            self.want(wanted);
+        }
+    }
+
+    pub(crate) fn discard(&self) {
+        self.stop();
+        self.discarded.send_replace(true);
+    }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.wanted.borrow().assigned.stop
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
+        self.progress.borrow().status.client.is_terminal()
+    }
+
+    pub(crate) async fn over(&self) {
+        until(&self.progress, |progress| progress.status.client.is_terminal()).await;
+    }
+
+    /// Whether `other`, which is stopping, must be over before this one starts.
+    pub(crate) fn must_follow(&self, other: &Self) -> bool {
+        if self.id == other.id {
+            return false;
+        }
+        let (ours, theirs) = (&self.wanted.borrow().assigned, &other.wanted.borrow().assigned);
+        let is_held = |port| theirs.grant.ports.values().any(|held| held.collides_with(port));
+        ours.previous == Some(theirs.id) || ours.grant.ports.values().any(is_held)
+    }
+
+    fn scope(&self) -> Scope {
+        let node = self.node.description.borrow().clone();
+        let address = self.progress.borrow().status.address.clone();
+        let wanted = self.wanted.borrow();
+        Scope::of_allocation(node, &wanted.spec.replace, &wanted.assigned, address.as_ref())
+    }
+
+    /// The node's own files for it, which no task can reach: runs, `hosts`, `resolv.conf`.
+    fn private_dir(&self) -> PathBuf {
+        self.node.settings.state_dir.join("allocations").join(self.id.to_string())
+    }
+
+    /// Changes the progress, and queues it for the disk and for the server.
+    fn update(&self, change: impl FnOnce(&mut Progress)) {
+        self.progress.send_modify(|progress| {
+            change(progress);
+            progress.status.client = summarise(&progress.status);
+            let record = Record::Progress(self.id, Box::new(progress.clone()));
+            self.node.database.write(vec![record.put()]);
+        });
+        self.node.outbox.add(self.id);
+    }
+
+    /// Records an event on every task.
+    fn announce(&self, kind: EventKind, message: &str) {
+        if kind == EventKind::Network {
+            tracing::warn!(alloc = %self.id.short(), "{message}");
+        }
+        self.update(|progress| {
+            progress.status.tasks.values_mut().for_each(|task| task.record(event(kind, message)));
+        });
+    }
+}
+
+/// An allocation whose tasks are all dead is over only once its network has gone too.
+fn summarise(status: &AllocStatus) -> ClientStatus {
+    let any = |phase| status.tasks.values().any(|task| task.phase == phase);
+    if any(TaskPhase::Running) {
+        ClientStatus::Running
+    } else if any(TaskPhase::Pending) {
+        ClientStatus::Pending
+    } else {
+        status.client
+    }
+}
+
+fn event(kind: EventKind, message: &str) -> TaskEvent {
+    let message = message.chars().take(MAX_MESSAGE).collect();
+    TaskEvent { time: Timestamp::now(), kind, message, exit: None }
+}
+
+fn bury(task: &mut TaskState, failed: bool) {
+    task.phase = TaskPhase::Dead;
+    task.failed = failed;
+    task.finished = Some(Timestamp::now());
+}
+
+async fn until<T>(value: &watch::Sender<T>, holds: impl FnMut(&T) -> bool) {
+    // It fails only without a sender, and we hold one.
+    let _ = value.subscribe().wait_for(holds).await;
+}

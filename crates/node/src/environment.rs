@@ -1,0 +1,154 @@
+//! A task's variables, and the run-time references in its job.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use drivers::TaskPaths;
+use model::protocol::AssignedAlloc;
+use model::{AllocAddress, DEFAULT, Node, Shape, TaskName, TaskShape, Text};
+
+/// What `${...}` can name at one point of an allocation's start.
+pub(crate) struct Scope {
+    node: Arc<Node>,
+    variables: BTreeMap<String, String>,
+}
+
+impl Scope {
+    /// What the group's tasks have in common.
+    pub(crate) fn of_allocation(
+        node: Arc<Node>,
+        shape: &Shape,
+        assigned: &AssignedAlloc,
+        address: Option<&AllocAddress>,
+    ) -> Self {
+        let mut scope = Self { node, variables: BTreeMap::new() };
+        let name = format!("{}.{}[{}]", shape.job_id, shape.group, assigned.ordinal);
+        scope.set("ALLOC_ID", assigned.id);
+        scope.set("SHORT_ALLOC_ID", assigned.id.short());
+        scope.set("ALLOC_NAME", name);
+        scope.set("ALLOC_INDEX", assigned.ordinal);
+        scope.set("GROUP_NAME", &shape.group);
+        scope.set("JOB_ID", &shape.job_id);
+        scope.set("JOB_NAME", &shape.job_name);
+        scope.set("NAMESPACE", DEFAULT);
+        scope.set("REGION", &shape.region);
+        scope.set("DC", scope.node.datacenter.clone());
+
+        let own_ip =
+            address.and_then(|own| own.ipv4.map(IpAddr::from).or(own.ipv6.map(IpAddr::from)));
+        let mut labelled = Vec::new();
+        for (label, port) in &assigned.grant.ports {
+            let mut add =
+                |kind: &str, value: String| labelled.push((format!("{kind}_{label}"), value));
+            for prefix in ["", "HOST_"] {
+                add(&format!("{prefix}IP"), port.host_ip.to_string());
+                add(
+                    &format!("{prefix}ADDR"),
+                    SocketAddr::new(port.host_ip, port.host_port).to_string(),
+                );
+            }
+            add("HOST_PORT", port.host_port.to_string());
+            add("PORT", port.inner().to_string());
+            add("ALLOC_PORT", port.inner().to_string());
+            if let Some((own, ip)) = address.zip(own_ip) {
+                add("ALLOC_INTERFACE", own.interface.clone());
+                add("ALLOC_IP", ip.to_string());
+                add("ALLOC_ADDR", SocketAddr::new(ip, port.inner()).to_string());
+            }
+        }
+        scope.set_spellings(&labelled, |_| None);
+        scope
+    }
+
+    /// Adds the task's own variables, its `meta` and, over all of those, its `env`.
+    pub(crate) fn of_task(
+        mut self,
+        name: &TaskName,
+        task: &TaskShape,
+        paths: &TaskPaths,
+        cgroup_parent: &str,
+    ) -> Self {
+        self.set("TASK_NAME", name);
+        self.set("ALLOC_DIR", paths.alloc_dir.display());
+        self.set("TASK_DIR", paths.task_dir.display());
+        self.set("SECRETS_DIR", paths.secrets_dir.display());
+        self.set("CPU_LIMIT", task.resources.cpu_mhz);
+        // Nomad's spelling of "no cores are reserved".
+        self.set("CPU_CORES", " ");
+        self.set("MEMORY_LIMIT", task.resources.memory_mb);
+        self.set("PARENT_CGROUP", cgroup_parent);
+
+        let meta =
+            task.meta.iter().map(|(key, value)| (format!("META_{key}"), self.resolve(value)));
+        self.set_spellings(&meta.collect::<Vec<_>>(), |name| Some(name.to_uppercase()));
+
+        // One entry may name another, one level deep, whatever their order.
+        let sibling = |name: &str| task.env.get(name).map(|value| self.resolve(value));
+        let entry = |(key, value): (&String, &Text)| {
+            let value = value
+                .resolve(|name| self.get(name).or_else(|| sibling(name).filter(|_| name != key)));
+            (self.resolve(&key.into()), value)
+        };
+        let env: Vec<_> = task.env.iter().map(entry).collect();
+        self.variables.extend(env);
+        self
+    }
+
+    pub(crate) fn into_variables(self) -> BTreeMap<String, String> {
+        self.variables
+    }
+
+    /// Fails on a reference that is plainly meant for us and names nothing. Others, such as
+    /// `${HOME}` or `${NOMAD_X:-1}`, are left for a shell.
+    pub(crate) fn resolve_strictly(&self, text: &Text) -> Result<String, String> {
+        let mut unknown = None;
+        let resolved = text.resolve(|name| {
+            let value = self.get(name);
+            let is_ours =
+                ["NOMAD_", "attr.", "meta.", "node."].iter().any(|ours| name.starts_with(ours))
+                    && name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+            if value.is_none() && is_ours {
+                unknown.get_or_insert(name.to_owned());
+            }
+            value
+        });
+        let Some(name) = unknown else { return Ok(resolved) };
+        let attributes = self.node.attributes.keys().map(|key| format!("attr.{key}"));
+        let meta = self.node.meta.keys().map(|key| format!("meta.{key}"));
+        let fields = Node::FIELDS.map(|field| format!("node.{field}"));
+        let known: Vec<_> =
+            self.variables.keys().cloned().chain(attributes).chain(meta).chain(fields).collect();
+        let help = diagnostic::did_you_mean(&name, known.iter().map(String::as_str));
+        Err(format!("${{{name}}} is not set here. {}", help.unwrap_or_default())
+            .trim_end()
+            .to_owned())
+    }
+
+    fn resolve(&self, text: &Text) -> String {
+        text.resolve(|name| self.get(name))
+    }
+
+    fn get(&self, name: &str) -> Option<String> {
+        // `env["a.b"]` is how a job names a variable that is no identifier.
+        let quoted = name.strip_prefix("env[\"").and_then(|rest| rest.strip_suffix("\"]"));
+        let name = quoted.unwrap_or(name);
+        self.variables.get(name).cloned().or_else(|| self.node.property(name))
+    }
+
+    fn set(&mut self, name: &str, value: impl ToString) {
+        self.variables.insert(format!("NOMAD_{name}"), value.to_string());
+    }
+
+    /// Nomad turns `my-web` into `my_web` in some variables and not in others, so all get both.
+    /// A name as it was written wins over another's respelling.
+    fn set_spellings(&mut self, pairs: &[(String, String)], also: fn(&str) -> Option<String>) {
+        for (name, value) in pairs {
+            for keep in ['.', '_'] {
+                let clean = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != keep, "_");
+                also(&clean).into_iter().chain([clean]).for_each(|name| self.set(&name, value));
+            }
+        }
+        pairs.iter().for_each(|(name, value)| self.set(name, value));
+    }
+}

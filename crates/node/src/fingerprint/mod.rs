@@ -1,0 +1,201 @@
+//! How the node describes itself, now and whenever its addresses change.
+
+mod machine;
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+
+use config::{Interface, InterfaceFlags};
+use drivers::{CgroupVersion, Drivers};
+use model::{DEFAULT, HostNetwork, Node, NodeId, Support};
+use network::host::{self, Watcher};
+use network::{Network, Unavailable};
+use rustix::event::{PollFd, PollFlags, poll};
+use tokio::sync::watch;
+
+use crate::{Error, Settings, spawn_thread};
+
+/// The machine's interfaces, as address templates and host networks see them.
+pub fn interfaces() -> Result<Vec<Interface>, Error> {
+    let snapshot = host::snapshot()?;
+    let default = snapshot.default_ipv4.or(snapshot.default_ipv6);
+    let convert = |found: host::Interface| Interface {
+        is_default: Some(&found.name) == default.as_ref(),
+        flags: InterfaceFlags {
+            up: found.up,
+            loopback: found.loopback,
+            broadcast: found.broadcast,
+            multicast: found.multicast,
+            point_to_point: found.point_to_point,
+        },
+        addresses: found.addresses.iter().map(|address| address.net).collect(),
+        name: found.name,
+    };
+    Ok(snapshot.interfaces.into_iter().map(convert).collect())
+}
+
+struct Surveyor {
+    settings: Arc<Settings>,
+    network: Arc<Network>,
+    stand_in: Option<IpAddr>,
+    /// All but what depends on the network.
+    fixed: Node,
+}
+
+/// Describes the node, and keeps the description up to date.
+pub(crate) fn start(
+    id: NodeId,
+    settings: &Arc<Settings>,
+    drivers: &Drivers,
+    network: &Arc<Network>,
+    bridge: &network::Settings,
+) -> Result<watch::Receiver<Arc<Node>>, Error> {
+    let watcher = Watcher::new()?;
+    let fixed = describe_fixed(id, settings, drivers, bridge.capacity())?;
+    let stand_in = stand_in_address(settings, network, bridge.gateway())?;
+    let (settings, network) = (settings.clone(), network.clone());
+    let surveyor = Surveyor { settings, network, stand_in, fixed };
+    let first = surveyor.describe()?;
+    complain(None, &first);
+    let (publish, description) = watch::channel(Arc::new(first));
+    spawn_thread("addresses", move || {
+        if let Err(error) = follow(watcher, &surveyor, &publish) {
+            tracing::error!("{error}; address changes are missed until the agent is restarted");
+        }
+    })?;
+    Ok(description)
+}
+
+fn follow(
+    mut watcher: Watcher,
+    surveyor: &Surveyor,
+    publish: &watch::Sender<Arc<Node>>,
+) -> Result<(), Error> {
+    loop {
+        // An interrupted wait only costs a look at an empty queue.
+        let _ = poll(&mut [PollFd::new(&watcher, PollFlags::IN)], None);
+        if !watcher.drain()? {
+            continue;
+        }
+        match surveyor.describe() {
+            Ok(node) if node == **publish.borrow() => {}
+            Ok(node) => {
+                complain(Some(&publish.borrow()), &node);
+                publish.send_replace(Arc::new(node));
+            }
+            Err(error) => tracing::warn!("{error}"),
+        }
+    }
+}
+
+/// Logs what has newly gone wrong.
+fn complain(before: Option<&Node>, now: &Node) {
+    let problems = |node: &Node| {
+        let networks = node.host_networks.iter().filter_map(|(name, network)| {
+            Some(format!("host network {name:?} has no address: {}", network.problem.as_ref()?))
+        });
+        let bridge = match &node.bridge {
+            Support::Missing(why) => Some(format!("bridge mode cannot be used: {why}")),
+            Support::Available => None,
+        };
+        networks.chain(bridge).collect::<Vec<_>>()
+    };
+    let known = before.map(problems).unwrap_or_default();
+    for problem in problems(now).iter().filter(|problem| !known.contains(problem)) {
+        tracing::warn!("{problem}");
+    }
+}
+
+impl Surveyor {
+    fn describe(&self) -> Result<Node, Error> {
+        let interfaces = interfaces()?;
+        let mut node = self.fixed.clone();
+        if let Err(why) = self.network.availability() {
+            node.bridge = Support::Missing(why.to_string());
+            if why == Unavailable::NotRoot {
+                node.isolation = node.bridge.clone();
+            }
+        }
+        let addresses = interfaces.iter().flat_map(|interface| &interface.addresses);
+        node.addresses = addresses.map(|address| address.addr()).collect();
+        node.host_networks = self.settings.client.networks(&interfaces);
+
+        let default = node.host_networks.entry(DEFAULT.to_owned()).or_default();
+        if default.addresses.is_empty()
+            && default.interface.is_empty()
+            && let Some(address) = self.stand_in
+        {
+            *default = HostNetwork { addresses: vec![address], problem: None, ..default.clone() };
+        }
+        if let Some(address) = default.addresses.first() {
+            node.attributes.insert("unique.network.ip-address".to_owned(), address.to_string());
+        }
+        Ok(node)
+    }
+}
+
+/// For a machine with nothing but loopback: unlike that, the gateway is in reach of tasks too.
+fn stand_in_address(
+    settings: &Settings,
+    network: &Network,
+    gateway: Ipv4Addr,
+) -> Result<Option<IpAddr>, Error> {
+    let networks = settings.client.networks(&interfaces()?);
+    let is_bare =
+        |default: &HostNetwork| default.addresses.is_empty() && default.interface.is_empty();
+    // A lasting agent waits instead, since the machine may still be getting its address.
+    if !settings.is_temporary || !networks.get(DEFAULT).is_some_and(is_bare) {
+        return Ok(None);
+    } else if network.availability().is_err() {
+        return Ok(Some(Ipv4Addr::LOCALHOST.into()));
+    }
+    network.ensure_bridge()?;
+    Ok(Some(gateway.into()))
+}
+
+fn describe_fixed(
+    id: NodeId,
+    settings: &Settings,
+    drivers: &Drivers,
+    bridge_capacity: u32,
+) -> Result<Node, Error> {
+    let client = &settings.client;
+    let machine::Machine { mut attributes, total } =
+        machine::survey(client, &settings.alloc_dir)
+            .map_err(|cause| Error::System { action: "measure the machine", cause })?;
+    let health = drivers.health();
+    let working = health.iter().filter(|(_, support)| **support == Support::Available);
+    attributes.extend(working.map(|(name, _)| (format!("driver.{name}"), "1".to_owned())));
+    let cgroups =
+        drivers.cgroup_version().map(|found| if found == CgroupVersion::V2 { "2" } else { "1" });
+    let more = [
+        ("os.cgroups.version", cgroups.unwrap_or("off").to_owned()),
+        ("nomad.version", model::NOMAD_VERSION.to_owned()),
+        ("bowline.version", env!("CARGO_PKG_VERSION").to_owned()),
+        ("nomad.bridge.hairpin_mode", client.bridge.hairpin.to_string()),
+        ("unique.advertise.address", settings.http_address.clone()),
+    ];
+    attributes.extend(more.map(|(key, value)| (key.to_owned(), value)));
+    Ok(Node {
+        id,
+        name: settings.name.clone(),
+        region: settings.region.clone(),
+        datacenter: settings.datacenter.clone(),
+        pool: client.node_pool.clone(),
+        class: client.node_class.clone(),
+        http_address: settings.http_address.clone(),
+        attributes,
+        meta: client.meta.clone(),
+        total,
+        reserved: client.reserved,
+        drivers: health,
+        isolation: Support::Available,
+        bridge: Support::Available,
+        bridge_capacity,
+        host_networks: BTreeMap::new(),
+        publish_everywhere: client.bind_wildcard,
+        addresses: Default::default(),
+        dynamic_ports: client.dynamic_ports.clone().into_inner(),
+    })
+}

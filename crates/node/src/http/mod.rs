@@ -1,0 +1,60 @@
+//! The `/v1/client` routes, which only the node that runs an allocation can answer.
+
+mod changes;
+mod log_files;
+mod logs;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use api::view::Listener;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::routing::get;
+use axum::{Json, Router};
+use model::AllocId;
+
+use crate::allocation::Allocation;
+use crate::{Node, Shared, blocking};
+pub(crate) use changes::Changes;
+
+/// A caller may hear of an allocation from the server a moment before the node does.
+const ASSIGNMENT_LAG: Duration = Duration::from_secs(1);
+
+type Failure = (StatusCode, String);
+
+impl Node {
+    pub fn router(&self) -> Router {
+        Router::new()
+            .route("/v1/client/fs/logs/{id}", get(logs::stream))
+            .route("/v1/client/allocation/{id}/listeners", get(listeners))
+            .with_state(self.0.clone())
+    }
+}
+
+async fn find(node: &Shared, id: &str) -> Result<Arc<Allocation>, Failure> {
+    let unknown = || (StatusCode::NOT_FOUND, format!("Unknown allocation {id:?}"));
+    let id: AllocId = id.parse().map_err(|_| unknown())?;
+    let mut all = node.allocations.subscribe();
+    let _ = tokio::time::timeout(ASSIGNMENT_LAG, all.wait_for(|all| all.contains_key(&id))).await;
+    node.allocation(id).ok_or_else(unknown)
+}
+
+fn internal(error: impl ToString) -> Failure {
+    (StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
+}
+
+async fn listeners(
+    State(node): State<Arc<Shared>>,
+    Path(id): Path<String>,
+) -> Result<Json<Vec<Listener>>, Failure> {
+    let none = || (StatusCode::NOT_FOUND, "the allocation has no network namespace".to_owned());
+    let namespace = find(&node, &id).await?.namespace().ok_or_else(none)?;
+    let found = blocking(move || network::listeners(&namespace)).await.map_err(internal)?;
+    let view = |found: network::Listener| Listener {
+        protocol: found.protocol.to_string(),
+        address: found.address.to_string(),
+        port: found.port,
+    };
+    Ok(Json(found.into_iter().map(view).collect()))
+}

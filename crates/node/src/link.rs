@@ -1,0 +1,110 @@
+//! The node's end of its connection to the server: a JSON message on each line.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use futures_util::{SinkExt, StreamExt};
+use model::AllocId;
+use model::protocol::{self, FromNode, FromServer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::Notify;
+use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec, LinesCodecError};
+
+use crate::Node;
+use crate::reconciler::Foreign;
+
+/// After a report, news gathers for this long, so that a busy node costs the server few commits.
+const REPORT_PAUSE: Duration = Duration::from_millis(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum LinkError {
+    #[error("the connection to the server failed: {0}")]
+    Stream(#[from] LinesCodecError),
+    #[error("a message from the server cannot be read: {0}")]
+    Message(#[from] serde_json::Error),
+    #[error("the server refused this node: {0}")]
+    Refused(String),
+    #[error("the server hung up")]
+    Closed,
+    #[error(transparent)]
+    Foreign(#[from] Foreign),
+}
+
+/// The allocations whose status the server has not been sent.
+#[derive(Default)]
+pub(crate) struct Outbox {
+    ids: Mutex<BTreeSet<AllocId>>,
+    news: Notify,
+}
+
+impl Outbox {
+    pub(crate) fn add(&self, id: AllocId) {
+        self.ids.lock().unwrap_or_else(PoisonError::into_inner).insert(id);
+        self.news.notify_one();
+    }
+
+    async fn take(&self) -> BTreeSet<AllocId> {
+        self.news.notified().await;
+        std::mem::take(&mut self.ids.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Node {
+    /// Talks to a server until that fails. Allocations carry on regardless.
+    pub async fn talk(&self, stream: impl AsyncRead + AsyncWrite) -> LinkError {
+        let (reader, writer) = tokio::io::split(stream);
+        // Apart, so that two long messages that cross cannot wait for each other.
+        let Err(error) = tokio::select! {
+            ended = self.listen(reader) => ended,
+            ended = self.speak(writer) => ended,
+        };
+        error
+    }
+
+    async fn listen(
+        &self,
+        reader: impl AsyncRead + Unpin,
+    ) -> Result<std::convert::Infallible, LinkError> {
+        let mut lines =
+            FramedRead::new(reader, LinesCodec::new_with_max_length(protocol::MAX_MESSAGE_BYTES));
+        let mut is_first = true;
+        loop {
+            match serde_json::from_str(&lines.next().await.ok_or(LinkError::Closed)??)? {
+                FromServer::Refuse { reason } => return Err(LinkError::Refused(reason)),
+                FromServer::Assign(assignment) => {
+                    // Reports are not acknowledged, so those of an earlier connection may be lost.
+                    if std::mem::take(&mut is_first) {
+                        let open = assignment.groups.iter().flat_map(|group| &group.allocations);
+                        open.for_each(|assigned| self.0.outbox.add(assigned.id));
+                    }
+                    self.0.reconcile(assignment)?;
+                }
+            }
+        }
+    }
+
+    async fn speak(
+        &self,
+        writer: impl AsyncWrite + Unpin,
+    ) -> Result<std::convert::Infallible, LinkError> {
+        let mut lines = FramedWrite::new(writer, LinesCodec::new());
+        let mut description = self.0.description.clone();
+        description.mark_changed();
+        loop {
+            let message = tokio::select! {
+                biased;
+                Ok(()) = description.changed() => {
+                    let node = Box::new(model::Node::clone(&description.borrow_and_update()));
+                    FromNode::Describe { protocol: protocol::VERSION, node }
+                }
+                ids = self.0.outbox.take() => {
+                    let status = |id| Some((id, self.0.allocation(id)?.progress.borrow().status.clone()));
+                    FromNode::Report(ids.into_iter().filter_map(status).collect())
+                }
+            };
+            lines.send(serde_json::to_string(&message)?).await?;
+            tokio::time::sleep(REPORT_PAUSE).await;
+        }
+    }
+}

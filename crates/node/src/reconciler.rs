@@ -1,0 +1,93 @@
+//! Makes the set of allocations what the server's assignment says.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::{Arc, PoisonError};
+
+use model::AllocId;
+use model::protocol::Assignment;
+
+use crate::Shared;
+use crate::allocation::Allocation;
+use crate::record::{Progress, Record, Wanted};
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the server's state is not the one that this node's running tasks came from: it is new, or \
+     older. They are left running, and no new ones are taken. Put the server's store back; or stop \
+     the tasks by hand, then delete {0}"
+)]
+pub struct Foreign(PathBuf);
+
+/// What changes only with an assignment.
+pub(crate) struct Ledger {
+    pub header: crate::record::Header,
+    /// Set once the node is being cleared, after which it takes no more work.
+    pub is_closed: bool,
+}
+
+impl Shared {
+    /// Effects wait for the database, so the assignment is saved before it is acted on.
+    pub(crate) fn reconcile(self: &Arc<Self>, assignment: Assignment) -> Result<(), Foreign> {
+        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        if ledger.is_closed {
+            return Ok(());
+        }
+        let known = self.allocations.borrow().clone();
+        let Assignment { generation, groups, finished } = assignment;
+        if ledger.header.generation.is_some_and(|last| !generation.may_follow(&last))
+            && known.values().any(|allocation| !allocation.is_over())
+        {
+            return Err(Foreign(self.settings.database_path()));
+        }
+        ledger.header.generation = Some(generation);
+        self.database.write(vec![Record::Header(ledger.header).put()]);
+
+        let mut named = BTreeSet::new();
+        let mut fresh = Vec::new();
+        for group in groups {
+            let spec = Arc::new(group.spec);
+            for assigned in group.allocations {
+                named.insert(assigned.id);
+                let wanted = Wanted { assigned, spec: spec.clone() };
+                match known.get(&wanted.assigned.id) {
+                    Some(allocation) => allocation.want(wanted),
+                    None => fresh.push(wanted),
+                }
+            }
+        }
+        for (id, allocation) in known.iter().filter(|(id, _)| !named.contains(id)) {
+            if finished.contains(id) { allocation.stop() } else { allocation.discard() }
+        }
+        for wanted in &fresh {
+            self.database.write(vec![Record::Wanted(wanted.clone()).put()]);
+        }
+        self.launch(fresh.into_iter().map(|wanted| (wanted, Progress::default())), false);
+        Ok(())
+    }
+
+    /// Starts a runner for each allocation. `recovering` says that they come from the database.
+    pub(crate) fn launch(
+        self: &Arc<Self>,
+        allocations: impl Iterator<Item = (Wanted, Progress)>,
+        recovering: bool,
+    ) {
+        let make = |(wanted, progress): (Wanted, Progress)| {
+            (wanted.assigned.id, Arc::new(Allocation::new(self.clone(), wanted, progress)))
+        };
+        let added: BTreeMap<AllocId, _> = allocations.map(make).collect();
+        self.allocations.send_modify(|all| all.extend(added.clone()));
+        let all = self.allocations.borrow();
+        let leaving: Vec<_> =
+            all.values().filter(|other| other.is_stopped() && !other.is_over()).collect();
+        for allocation in added.into_values() {
+            let ahead = leaving.iter().filter(|other| allocation.must_follow(other));
+            let ahead = ahead.map(|other| Arc::clone(other)).collect();
+            tokio::spawn(allocation.run(ahead, recovering));
+        }
+    }
+
+    pub(crate) fn allocation(&self, id: AllocId) -> Option<Arc<Allocation>> {
+        self.allocations.borrow().get(&id).cloned()
+    }
+}

@@ -1,0 +1,81 @@
+//! What the node remembers, so that it recovers before any server answers.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use model::protocol::{AssignedAlloc, Generation};
+use model::{AllocId, AllocSpec, AllocStatus, NodeId, TaskName, Timestamp};
+use network::{Attachment, Intent};
+use serde::{Deserialize, Serialize};
+use store::Operation;
+
+/// The version of the records below, and of the model types inside them.
+pub(crate) const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Record {
+    Header(Header),
+    Wanted(Wanted),
+    Progress(AllocId, Box<Progress>),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub node: NodeId,
+    /// Of the last assignment that was acted on.
+    pub generation: Option<Generation>,
+}
+
+/// What the server wants of one allocation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Wanted {
+    pub assigned: AssignedAlloc,
+    pub spec: Arc<AllocSpec>,
+}
+
+/// How far the node has got with it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    pub status: AllocStatus,
+    pub sandbox: Sandbox,
+    pub runs: BTreeMap<TaskName, Runs>,
+}
+
+/// Each state is durable before its effect begins, and is undone from the record alone.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Sandbox {
+    #[default]
+    Absent,
+    Adding(Intent),
+    Ready(Intent, Box<Attachment>),
+    Deleting(Intent),
+}
+
+/// A task's runs so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Runs {
+    /// Names the directory of the present run, or of the next.
+    pub number: u32,
+    /// When the next run may start.
+    pub not_before: Option<Timestamp>,
+    /// When the present restart interval began, and the restarts in it.
+    pub interval_start: Option<Timestamp>,
+    pub attempts: u32,
+}
+
+impl Record {
+    pub(crate) fn put(&self) -> Operation {
+        let key = match self {
+            Self::Header(_) => "header".to_owned(),
+            Self::Wanted(wanted) => format!("wanted/{}", wanted.assigned.id),
+            Self::Progress(id, _) => format!("progress/{id}"),
+        };
+        Operation::put(key, self)
+    }
+
+    pub(crate) fn forget(id: AllocId) -> Vec<Operation> {
+        ["wanted", "progress"].map(|kind| Operation::delete(format!("{kind}/{id}"))).into()
+    }
+}
