@@ -71,14 +71,6 @@ fn is_empty(value: &Value) -> bool {
     }
 }
 
-/// Suggests the field that differs from `key` by the fewest letters, if that is at most two.
-fn nearest(key: &str, fields: &[&str]) -> Option<String> {
-    let count = |word: &str, c: u8| word.bytes().filter(|b| b.eq_ignore_ascii_case(&c)).count();
-    let gap = |field| (b'a'..=b'z').map(|c| count(key, c).abs_diff(count(field, c))).sum::<usize>();
-    let (gap, field) = fields.iter().map(|field| (gap(field), field)).min()?;
-    (gap <= 2).then(|| format!("Did you mean \"{field}\"?"))
-}
-
 /// Spells each key as `fields` does.
 fn known_fields(
     object: Map<String, Value>,
@@ -96,7 +88,7 @@ fn known_fields(
                 continue;
             }
             None if is_empty(&value) => continue,
-            None => ("unknown key".into(), nearest(&key, fields)),
+            None => ("unknown key".into(), diagnostic::did_you_mean(&key, fields.iter().copied())),
         };
         return Err(DecodeError { path: key, cause, help });
     }
