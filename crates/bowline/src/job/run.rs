@@ -58,6 +58,6 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     }
     let progress = Progress { client: &client, style: args.style };
     let outcome = progress.follow_evaluation(&eval_id)?;
-    let started = startup::follow(&progress, &checked.job, &outcome.created)?;
+    let started = startup::follow(&progress, &checked.job, outcome.created)?;
     Ok(if started { outcome.code } else { ExitCode::FAILURE })
 }

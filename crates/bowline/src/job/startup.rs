@@ -51,17 +51,22 @@ fn judge(alloc: &AllocationStub, kind: JobKind) -> Startup<'_> {
     }
 }
 
-/// Whether all of `created` started.
+/// Whether all of `awaited` started, and with them any older ones of a service that do not run yet.
 pub(super) fn follow(
     progress: &Progress,
     job: &model::Job,
-    created: &BTreeSet<String>,
+    mut awaited: BTreeSet<String>,
 ) -> Result<bool> {
-    if created.is_empty() {
+    let route = Route::new(&["job", job.id.as_str(), "allocations"]);
+    if job.kind == JobKind::Service {
+        let all = progress.client.get::<Vec<AllocationStub>>(route.clone())?.into_iter();
+        let late = all.filter(|one| one.client_status == "pending" && one.desired_status == "run");
+        awaited.extend(late.map(|alloc| alloc.id));
+    }
+    if awaited.is_empty() {
         return Ok(true);
     }
     progress.stage(&format!("Monitoring the allocations of job \"{}\"", job.id))?;
-    let route = Route::new(&["job", job.id.as_str(), "allocations"]);
     let mut watch = Watch::new(progress.client, route);
     let mut started = BTreeSet::new();
     let mut settled: Option<Instant> = None;
@@ -70,8 +75,8 @@ pub(super) fn follow(
             Some(time) => watch.next_within(time.saturating_duration_since(Instant::now()))?,
             None => watch.next()?,
         };
-        let allocs: Vec<_> = allocs.iter().filter(|alloc| created.contains(&alloc.id)).collect();
-        anyhow::ensure!(allocs.len() == created.len(), "job \"{}\" was purged meanwhile", job.id);
+        let allocs: Vec<_> = allocs.iter().filter(|alloc| awaited.contains(&alloc.id)).collect();
+        anyhow::ensure!(allocs.len() == awaited.len(), "job \"{}\" was purged meanwhile", job.id);
         for alloc in allocs {
             match judge(alloc, job.kind) {
                 Startup::Started if started.insert(alloc.id.clone()) => announce(progress, alloc)?,
@@ -82,7 +87,7 @@ pub(super) fn follow(
                 }
             }
         }
-        if started.len() == created.len() {
+        if started.len() == awaited.len() {
             let settled = *settled.get_or_insert_with(|| Instant::now() + SETTLING);
             if job.kind == JobKind::Batch || Instant::now() >= settled {
                 progress.stage(&format!("Job \"{}\" has started", job.id))?;

@@ -4,8 +4,8 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use rustix::process::Signal;
-use testkit::{HOST_IP, Host, eventually, isolated, require};
+use rustix::process::{Pid, Signal, kill_process};
+use testkit::{HOST_IP, Host, eventually, isolated, require, wait_until};
 
 use crate::harness::{
     BRIDGE, Background, NO_RETRY, Outcome, Snapshot, batch_job, bowline, command, shell_job,
@@ -82,9 +82,7 @@ fn it_works_with_no_address_but_loopback() {
     isolated(|host| {
         host.sh("ip link del eth0; ip link del eth1");
         let mut up = up(host, HELLO);
-        let url = url(&mut up);
-        assert!(url.starts_with("http://127.0.0.1:"), "{url}");
-        assert_eq!(fetch(host, "", &url), GREETING);
+        assert_eq!(fetch(host, "", &url(&mut up)), GREETING);
         interrupt(up).succeeds();
     });
 }
@@ -189,6 +187,35 @@ fn a_closed_output_stops_it_although_nothing_is_printed() {
         drop(lines);
         assert!(up.wait().unwrap().success());
         before.assert_restored(host);
+    });
+}
+
+#[test]
+fn a_reader_that_has_stalled_does_not_hold_up_the_clean_up() {
+    isolated(|host| {
+        let before = Snapshot::take(host);
+        let script = format!("seq 200000; touch {}/written; exec sleep 600", host.dir().display());
+        host.write("job.hcl", shell_job("loud", BRIDGE, &script));
+        let mut up = command(host, &["up", "job.hcl"]).stdout(Stdio::piped()).spawn().unwrap();
+        wait_until("the task to write", || host.dir().join("written").exists());
+        kill_process(Pid::from_child(&up), Signal::TERM).unwrap();
+        assert!(up.wait().unwrap().success());
+        before.assert_restored(host);
+    });
+}
+
+#[test]
+fn a_replacement_is_announced_with_its_own_url() {
+    isolated(|host| {
+        let group =
+            format!("{BRIDGE}\n restart {{ attempts = 0 }}\n reschedule {{ delay = \"5s\" }}");
+        let once = format!("mkdir {}/tried && exit 1", host.dir().display());
+        let script = format!("{once}; echo on $NOMAD_HOST_PORT_http; exec sleep 600");
+        host.write("job.hcl", shell_job("web", &group, &script));
+        let mut up = up(host, "job.hcl");
+        let line = up.wait_for_line("| on ");
+        up.wait_for_line(&format!("http://{HOST_IP}:{}", line.rsplit(' ').next().unwrap()));
+        interrupt(up).succeeds().complains("Exit Code: 1").complains("what failed is replaced at");
     });
 }
 

@@ -1,7 +1,7 @@
 //! Running, examining and stopping jobs.
 
 use rustix::process::Signal;
-use testkit::isolated;
+use testkit::{isolated, wait_until};
 
 use crate::harness::{
     Agent, Alloc, BRIDGE, NO_RETRY, Outcome, Snapshot, batch_job, command, shell_job,
@@ -34,7 +34,7 @@ fn what_cannot_be_placed_says_why_until_it_is_placed() {
     isolated(|host| {
         let agent = Agent::start(host, "");
         agent.submit(&shell_job("first", PORT_80, IDLE));
-        let reason = "reserved port collision www=80\" exhausted on 1 nodes";
+        let reason = "reserved port collision www=80 (held by job first)\" exhausted on 1 nodes";
         agent.run(&shell_job("second", PORT_80, IDLE)).exits(2).prints(reason);
         agent.cli(&["job", "status", "second"]).prints("Placement Failure").prints(reason);
         let blocked = agent.cli(&["eval", "list", "-status", "blocked", "-json"]).json();
@@ -65,6 +65,22 @@ fn a_task_that_cannot_start_fails_the_run_with_its_cause() {
         for job in [shell_job("web", "", ""), batch_job("work", "", "")] {
             agent.run(&job.replace("/bin/sh", "/bin/absent")).exits(1).complains("/bin/absent");
         }
+    });
+}
+
+#[test]
+fn running_a_service_that_keeps_dying_fails_with_its_last_words_and_warns_once() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let group = "network { mbits = 10 }\n restart { delay = \"5m\" }";
+        let job = shell_job("web", group, "echo no such setting >&2; exit 3");
+        agent.submit(&job);
+        wait_until("the task to wait for its restart", || {
+            let states = &agent.get("/v1/job/web/allocations")[0]["TaskStates"];
+            states.to_string().contains("Restarting")
+        });
+        let run = agent.run(&job).exits(1).complains("Exit Code: 3").complains("| no such setting");
+        assert_eq!(run.stderr.matches("Warning").count(), 1, "{run:?}");
     });
 }
 
