@@ -40,8 +40,6 @@ clean_up() {
 mount_cgroups() {
     if [ -z "$(v1_hierarchies)" ]; then
         mount -t cgroup2 cgroup2 /sys/fs/cgroup
-        mkdir /sys/fs/cgroup/init
-        echo 0 > /sys/fs/cgroup/init/cgroup.procs
         return
     fi
     mount -t tmpfs tmpfs /sys/fs/cgroup
@@ -64,6 +62,9 @@ outside)
     trap clean_up EXIT
     trap 'exit 130' INT TERM
     chmod 755 "$SCRATCH"
+    if [ -f /sys/fs/cgroup/cgroup.controllers ]; then
+        echo "+cpu +memory" > /sys/fs/cgroup/cgroup.subtree_control
+    fi
     for dir in $CGROUPS; do
         mkdir "$dir"
         case $dir in /sys/fs/cgroup/cpuset/*)
@@ -76,7 +77,15 @@ outside)
     ;;
 joining)
     for dir in $CGROUPS; do echo $$ > "$dir/cgroup.procs"; done
-    SANDBOX_STAGE=inside exec unshare --net --mount --pid --uts --ipc --cgroup \
+    SANDBOX_STAGE=rooted exec unshare --cgroup sh "$0" "$@"
+    ;;
+rooted)
+    if [ -f /sys/fs/cgroup/cgroup.controllers ]; then
+        # The new root can hand controllers down only once no process is left in it.
+        mkdir "$CGROUPS/init"
+        echo $$ > "$CGROUPS/init/cgroup.procs"
+    fi
+    SANDBOX_STAGE=inside exec unshare --net --mount --pid --uts --ipc \
         --fork --kill-child --mount-proc sh "$0" "$@"
     ;;
 esac
