@@ -1,5 +1,11 @@
 //! Stories that drive the real binary, each on a throw-away host.
 
+mod agent;
+mod api;
+mod bad_input;
 mod cli;
 mod harness;
+mod networking;
+mod scheduling;
+mod tasks;
 mod up;

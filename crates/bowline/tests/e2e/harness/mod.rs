@@ -5,6 +5,7 @@ mod allocation;
 mod api;
 mod command;
 mod snapshot;
+pub(crate) mod story;
 
 pub(crate) use agent::Agent;
 pub(crate) use allocation::Alloc;

@@ -1,0 +1,5 @@
+//! The agent: its configuration, its state, and its safe defaults.
+
+mod configuration;
+mod restarts;
+mod safety;

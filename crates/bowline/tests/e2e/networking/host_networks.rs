@@ -1,0 +1,88 @@
+//! Ports on chosen addresses, as those come and go.
+
+use testkit::{HOST_IP, HOST_IP2, endpoint, eventually, isolated};
+
+use crate::harness::story::*;
+use crate::harness::{Agent, BRIDGE, shell_job};
+
+const NETWORKS: &str = r#"
+  host_network "back" {
+    interface      = "eth1"
+    reserved_ports = "22"
+  }
+  host_network "vpn" { cidr = "10.9.9.0/24" }"#;
+
+fn on(id: &str, port: u16, host_network: &str) -> String {
+    shell_job(id, &network("bridge", &http_port(port, host_network)), WAITS)
+}
+
+#[test]
+fn one_number_serves_once_on_each_network_and_on_no_other_address() {
+    isolated(|host| {
+        let agent = Agent::start(host, &client(NETWORKS));
+        let back = agent.run_until(&on("back", 80, "back"), "running");
+        let _server = back.serve();
+        assert!(peer_cannot_reach(endpoint(HOST_IP, 80)));
+        let front = agent.run_until(&on("front", 80, "default"), "running");
+        let _server = front.serve();
+        assert_eq!(peer_asks(endpoint(HOST_IP, 80)).label, front.id);
+        assert_eq!(peer_asks(endpoint(HOST_IP2, 80)).label, back.id);
+
+        let plain = agent.run_until(&shell_job("plain", BRIDGE, WAITS), "running");
+        assert_eq!(plain.port("http").ip().to_string(), HOST_IP);
+        let both = http_port(81, "back") + "\n" + &http_port(81, "default").replace("http", "www");
+        agent.run(&shell_job("both", &network("bridge", &both), WAITS)).succeeds();
+    });
+}
+
+#[test]
+fn a_reserved_port_or_unknown_network_is_named() {
+    isolated(|host| {
+        let agent = Agent::start(host, &client(NETWORKS));
+        agent.assert_blocked(&on("ssh", 22, "back"), "http=22");
+        agent.assert_blocked(&on("lost", 80, "bakc"), "missing host network \"bakc\"");
+        agent.run(&on("ssh", 22, "default")).succeeds();
+    });
+}
+
+#[test]
+fn a_job_waits_for_its_address_and_follows_it_when_it_changes() {
+    isolated(|host| {
+        let agent = Agent::start(host, &client(NETWORKS));
+        let bystander = agent.run_until(&on("bystander", 80, "default"), "running");
+        agent.assert_blocked(&on("web", 80, "vpn"), "host network \"vpn\"");
+        host.sh("ip -n peer address add 10.9.9.200/24 dev eth1");
+        for address in ["10.9.9.1", "10.9.9.2"] {
+            host.sh(&format!("ip address flush dev eth1; ip address add {address}/24 dev eth1"));
+            let web = eventually("an allocation on the new address", || {
+                let [web] = agent.wait_for("web", "running");
+                (web.port("http") == endpoint(address, 80)).then_some(web)
+            });
+            let _server = web.serve();
+            assert_eq!(peer_asks(web.port("http")).label, web.id);
+        }
+        assert!(is_alive(agent.pid(&bystander)));
+    });
+}
+
+#[test]
+fn a_link_that_goes_down_and_comes_back_disturbs_no_task() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let web = agent.run_until(&shell_job("web", BRIDGE, WAITS), "running");
+        let (_server, pid) = (web.serve(), agent.pid(&web));
+        let node = format!("/v1/node/{}", web.node_id);
+        let wait_for_address = |is_there: bool| {
+            testkit::wait_until("the node to notice", || {
+                agent.get(&node)["NodeResources"].to_string().contains(HOST_IP) == is_there
+            });
+            agent.settle("web");
+        };
+        host.sh("ip link set eth0 down");
+        wait_for_address(false);
+        host.sh("ip link set eth0 up; ip route add default via 192.0.2.20");
+        wait_for_address(true);
+        assert_eq!((agent.allocs("web").len(), is_alive(pid)), (1, true));
+        assert_eq!(peer_asks(web.port("http")).label, web.id);
+    });
+}

@@ -1,0 +1,4 @@
+//! Placing, blocking, editing and rescheduling.
+
+mod edits;
+mod placement;
