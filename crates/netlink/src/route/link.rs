@@ -16,6 +16,7 @@ const ADDRESS: u16 = 1;
 const NAME: u16 = 3;
 const MTU: u16 = 4;
 const MASTER: u16 = 10;
+const STATE: u16 = 16;
 const INFO: u16 = 18;
 const NAMESPACE_FD: u16 = 28;
 const EXTRAS: u16 = 29;
@@ -27,6 +28,7 @@ const INFO_PORT_DATA: u16 = 5;
 const VETH_PEER: u16 = 1;
 const BRIDGE_SNOOPING: u16 = 23;
 const PORT_HAIRPIN: u16 = 4;
+const STATE_UP: u8 = 6;
 const SKIP_STATISTICS: u32 = 1 << 3;
 
 const UP: u32 = 0x1;
@@ -36,6 +38,7 @@ const POINT_TO_POINT: u32 = 0x10;
 const MULTICAST: u32 = 0x1000;
 const RUNNING: u32 = 0x40;
 const PROMISCUOUS: u32 = 0x100;
+const CARRIER: u32 = 0x1_0000;
 
 /// An Ethernet address.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,8 +71,11 @@ pub struct Link {
     /// The bridge or bond that it is a port of.
     pub master: Option<u32>,
     pub up: bool,
-    /// Up, with a carrier that the kernel has acted on.
+    /// Up, with a carrier.
     pub running: bool,
+    /// The kernel has acted on the carrier, which it does in the background. Never true of links
+    /// that report no state, such as loopback.
+    pub operational: bool,
     pub loopback: bool,
     pub broadcast: bool,
     pub multicast: bool,
@@ -96,7 +102,9 @@ impl Link {
             mtu: attributes.native(MTU)?,
             master: attributes.native(MASTER),
             up: flags & UP != 0,
-            running: flags & RUNNING != 0,
+            // A new link is flagged as running until the kernel notices that it has no carrier.
+            running: flags & RUNNING != 0 && flags & CARRIER != 0,
+            operational: attributes.bytes(STATE) == Some(&[STATE_UP]),
             loopback: flags & LOOPBACK != 0,
             broadcast: flags & BROADCAST != 0,
             multicast: flags & MULTICAST != 0,

@@ -74,7 +74,7 @@ fn configure(name: &str, result: &Success) -> Result<(), Error> {
 /// The kernel acts on a carrier in the background; until then the bridge ignores the port.
 fn await_carrier(routing: &mut Routing, name: &str) -> Result<(), Error> {
     let deadline = Instant::now() + CARRIER_PATIENCE;
-    while !routing.link(name)?.is_some_and(|link| link.running) {
+    while !routing.link(name)?.is_some_and(|link| link.operational) {
         if Instant::now() > deadline {
             return Err(Error::NoCarrier(name.to_owned()));
         }
