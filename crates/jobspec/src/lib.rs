@@ -23,7 +23,6 @@ use std::path::PathBuf;
 use api::job::Job;
 use diagnostic::{Diagnostic, Place};
 
-pub use limits::MAX_FILE_BYTES;
 pub use output::output;
 pub use source::read;
 
@@ -119,7 +118,7 @@ fn decode_any(
     let mut problems = Vec::new();
     let tree = api_json::decode(&document, &mut problems).map_err(failed)?;
     let mut warnings = source.warnings(problems);
-    if !options.vars.is_empty() || !options.var_files.is_empty() {
+    if !options.vars.is_empty() || options.var_files.iter().any(|(_, text)| !text.is_empty()) {
         warnings.push(Diagnostic::warning(
             "a job in JSON has no variables, so the values given are not used",
         ));

@@ -5,10 +5,15 @@ use std::cell::Cell;
 use crate::problem::{Problem, Result};
 
 /// Of a job file, a variable file, or a file that a function reads.
-pub const MAX_FILE_BYTES: usize = 4 << 20;
+pub(crate) const MAX_FILE_BYTES: usize = 4 << 20;
 
 /// Of blocks and expressions in a file, and of the values that they make.
 pub(crate) const MAX_DEPTH: usize = 64;
+
+/// Of the terms in one text, each of which takes memory before any is evaluated.
+pub(crate) const MAX_TERMS: usize = 500_000;
+
+const MAX_NAME_BYTES: usize = 256;
 
 /// Of one value, and of the finished job.
 pub(crate) const MAX_VALUE_BYTES: usize = 16 << 20;
@@ -54,6 +59,16 @@ pub(crate) fn check_size(bytes: usize) -> Result<()> {
 pub(crate) fn check_depth(depth: usize) -> Result<()> {
     if depth > MAX_DEPTH {
         return Err(Problem::limit(format!("this nests beyond the limit of {MAX_DEPTH} levels")));
+    }
+    Ok(())
+}
+
+/// Names are copied and compared without being counted as work.
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    if name.len() > MAX_NAME_BYTES {
+        return Err(Problem::limit(format!(
+            "this name is beyond the limit of {MAX_NAME_BYTES} bytes"
+        )));
     }
     Ok(())
 }

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 
 use super::dynamic::DYNAMIC;
 use super::schema::{JOB, Kind, Schema};
+use crate::limits::check_name;
 use crate::problem::{Problem, Result, Span};
 use crate::syntax::{self, Attribute, Block, Body, Expr, Form};
 use crate::value::Value;
 
 const COMMENT: &str = "//";
-const MAX_LABEL_BYTES: usize = 256;
 
 /// What a body belongs to.
 #[derive(Clone, Copy)]
@@ -119,12 +119,11 @@ fn blocks(
     context: Context,
     found: &mut Vec<Block>,
 ) -> Result<()> {
-    // These are copied for each item of a list.
-    if head.labels.iter().chain([&head.name]).any(|text| text.len() > MAX_LABEL_BYTES) {
-        let problem =
-            Problem::limit(format!("this is longer than the limit of {MAX_LABEL_BYTES} bytes"));
-        return Err(problem.at(head.header));
-    }
+    head.labels
+        .iter()
+        .chain([&head.name])
+        .try_for_each(|name| check_name(name))
+        .map_err(|problem| problem.at(head.header))?;
     let copy = |body| Block {
         name: head.name.clone(),
         labels: head.labels.clone(),

@@ -14,11 +14,15 @@ struct Reader<'a> {
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Value>,
     budget: &'a Budget,
+    /// The text's length in characters, unless it ends with a line feed.
+    open_end: Option<usize>,
 }
 
 pub(super) fn decode(text: &str, budget: &Budget) -> Result<Value> {
     budget.spend(text.len() * 16)?;
-    let mut reader = Reader { events: Parser::new_from_str(text), anchors: HashMap::new(), budget };
+    let open_end = (!text.ends_with('\n')).then(|| text.chars().count());
+    let mut reader =
+        Reader { events: Parser::new_from_str(text), anchors: HashMap::new(), budget, open_end };
     let document = reader.value(0)?.ok_or_else(|| Problem::new("there is no document"))?;
     match reader.value(0)? {
         None => Ok(document),
@@ -33,7 +37,14 @@ impl Reader<'_> {
         self.budget.spend(STEP)?;
         let (anchor, value) = loop {
             let Some(event) = self.events.next() else { return Ok(None) };
-            match event.map_err(|error| Problem::new(error.to_string()))?.0 {
+            let (event, span) = event.map_err(|error| Problem::new(error.to_string()))?;
+            match event {
+                // The parser ends a block with a line feed even where the text has none.
+                Event::Scalar(text, ScalarStyle::Literal | ScalarStyle::Folded, anchor, _)
+                    if self.open_end == Some(span.end.index()) =>
+                {
+                    break (anchor, text.strip_suffix('\n').unwrap_or(&text).into());
+                }
                 Event::Scalar(text, style, anchor, tag) => {
                     break (anchor, scalar(&text, style, tag.as_deref())?);
                 }

@@ -3,7 +3,7 @@
 use unicode_normalization::char::is_combining_mark;
 
 use super::{Expr, Form};
-use crate::limits::check_depth;
+use crate::limits::{MAX_TERMS, check_depth, check_name};
 use crate::problem::{Problem, Result, Span, quoted};
 
 pub(super) struct Cursor<'a> {
@@ -12,6 +12,7 @@ pub(super) struct Cursor<'a> {
     /// Inside brackets a line break is mere space.
     multiline: bool,
     pub depth: usize,
+    terms: usize,
     /// Every span, if the text came out of a JSON string.
     quoted_at: Option<Span>,
 }
@@ -30,7 +31,7 @@ pub(crate) fn is_identifier(text: &str) -> bool {
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        Self { text, at: 0, multiline: false, depth: 0, quoted_at: None }
+        Self { text, at: 0, multiline: false, depth: 0, terms: 0, quoted_at: None }
     }
 
     pub(super) fn embedded(text: &'a str, quoted_at: Option<Span>) -> Self {
@@ -121,7 +122,19 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn expect_word(&mut self, what: &str) -> Result<&'a str> {
-        self.attempt(Self::word).ok_or_else(|| self.expected(what))
+        let word = self.attempt(Self::word).ok_or_else(|| self.expected(what))?;
+        check_name(word).map_err(|problem| problem.at(self.since(self.at - word.len())))?;
+        Ok(word)
+    }
+
+    pub(super) fn count_term(&mut self) -> Result<()> {
+        self.terms += 1;
+        if self.terms > MAX_TERMS {
+            let problem =
+                Problem::limit(format!("this goes beyond the limit of {MAX_TERMS} values"));
+            return Err(problem.at(self.since(self.at)));
+        }
+        Ok(())
     }
 
     /// Parses one level down, with its own rule for line breaks.

@@ -92,19 +92,20 @@ impl Cursor<'_> {
         Ok(self.node(start, form))
     }
 
-    /// A reference that fills its `${ }` keeps the spaces there.
+    /// A reference that opens its `${ }` keeps the spaces there.
     fn as_text(&self, start: usize) -> String {
         let before = self.text[..start].trim_end_matches(' ');
         let after = self.rest().trim_start_matches(' ');
-        let inner = if before.ends_with("${") && after.starts_with('}') {
-            before.len()..self.text.len() - after.len()
-        } else {
-            start..self.at
+        let inner = match (before.ends_with("${"), after.starts_with('}')) {
+            (true, true) => before.len()..self.text.len() - after.len(),
+            (true, false) => before.len()..self.at,
+            (false, _) => start..self.at,
         };
         format!("${{{}}}", &self.text[inner])
     }
 
     fn term(&mut self) -> Result<Expr> {
+        self.count_term()?;
         let start = self.at;
         let form = match self.peek() {
             Some('"') => self.quoted_template()?,
@@ -182,6 +183,7 @@ impl Cursor<'_> {
     }
 
     fn dotted_key(&mut self) -> Result<StepForm> {
+        self.count_term()?;
         let start = self.skip();
         let form = if self.digits() {
             self.number_since(start)?

@@ -33,6 +33,7 @@ impl Cursor<'_> {
     }
 
     fn json_value(&mut self) -> Result<Expr> {
+        self.count_term()?;
         let start = self.json_space();
         let form = match self.peek() {
             Some('"') => return self.json_string(),

@@ -53,8 +53,10 @@ impl Cursor<'_> {
 
     pub(super) fn heredoc(&mut self, start: usize) -> Result<Form> {
         let indented = self.take("-");
-        let Some(marker) = self.word().filter(|_| self.take("\n")) else {
-            let help = "Write <<EOF or <<-EOF with nothing after it, not even a space.";
+        let marker = self.word();
+        self.take_while(|c| c == ' ' || c == '\t');
+        let Some(marker) = marker.filter(|_| self.take("\n")) else {
+            let help = "Write <<EOF or <<-EOF with nothing after it on the line.";
             return Err(self.problem(start, "this heredoc does not start properly").help(help));
         };
         let mut pieces = self.pieces(start, Until::Line(marker))?;
@@ -84,6 +86,7 @@ impl Cursor<'_> {
             {
                 text.truncate(text.trim_end().len());
             }
+            self.refuse_shell_syntax(opening)?;
             let tag;
             (tag, strip_next) = self.nested(true, |cursor| cursor.tag(is_directive))?;
             // What a directive holds is one level deeper.
@@ -96,6 +99,18 @@ impl Cursor<'_> {
         }
         self.depth = outer_depth;
         Ok(pieces)
+    }
+
+    /// In `${#list}` or `${name#prefix}` a comment would hide the brace, and the error would
+    /// surface lines later.
+    fn refuse_shell_syntax(&self, opening: usize) -> Result<()> {
+        let after_name = self.rest().trim_start_matches(|c: char| c.is_alphanumeric() || c == '_');
+        if after_name.starts_with('#')
+            && after_name.lines().next().is_some_and(|line| line.contains('}'))
+        {
+            return Err(self.problem(opening, "this is not an HCL expression").help(ESCAPE_IT));
+        }
+        Ok(())
     }
 
     fn closes(&mut self, start: usize, until: Until) -> Result<bool> {
