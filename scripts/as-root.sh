@@ -6,6 +6,8 @@ set -eu
 
 # A user's PATH often lacks the folders of ip and nft, and sudo's lacks the user's own.
 PATH=$PATH:/usr/sbin:/sbin
+# The tests' peer programs are in the user's own cache, not root's.
+export BOWLINE_PEERS="${BOWLINE_PEERS:-${XDG_CACHE_HOME:-${HOME:-}/.cache}/bowline/peers}"
 if [ "$(id -u)" = 0 ]; then
     exec "$@"
 fi
@@ -13,4 +15,5 @@ if ! command -v sudo > /dev/null; then
     echo "This needs root, and sudo is not installed. As root, run: $*" >&2
     exit 1
 fi
-exec sudo env "PATH=$PATH" ${RUST_BACKTRACE:+"RUST_BACKTRACE=$RUST_BACKTRACE"} "$@"
+exec sudo env "PATH=$PATH" "BOWLINE_PEERS=$BOWLINE_PEERS" \
+    ${RUST_BACKTRACE:+"RUST_BACKTRACE=$RUST_BACKTRACE"} "$@"

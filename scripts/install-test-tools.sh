@@ -4,13 +4,17 @@
 set -eu
 
 PATH=$PATH:/usr/sbin:/sbin
+as_root=$(dirname "$0")/as-root.sh
+# Nomad, the reference CNI plugins, kubelet and containerd go here, and not into the system.
+peers=${BOWLINE_PEERS:-${XDG_CACHE_HOME:-$HOME/.cache}/bowline/peers}
 
 has() { command -v "$1" > /dev/null; }
 
 # Prints the Debian packages that are missing.
 missing_packages() {
     for pair in ip:iproute2 nft:nftables iptables:iptables conntrack:conntrack socat:socat \
-        tcpdump:tcpdump ping:iputils-ping curl:curl shellcheck:shellcheck python3:python3; do
+        tcpdump:tcpdump ping:iputils-ping curl:curl shellcheck:shellcheck python3:python3 \
+        setpriv:util-linux strace:strace perl:perl-base script:bsdutils; do
         has "${pair%:*}" || printf ' %s' "${pair#*:}"
     done
     # Tests run busybox where there are no libraries, so a dynamic one will not do.
@@ -18,6 +22,42 @@ missing_packages() {
         printf ' busybox-static'
     fi
     python3 -c 'import ensurepip' 2> /dev/null || printf ' python3-venv'
+}
+
+# One unreachable source need not stop us; the next step fails if it matters.
+update_apt() { "$as_root" apt-get update -qq || true; }
+
+# Installing these packages would start a service, so they are only unpacked.
+install_containerd() {
+    mkdir -p "$peers"
+    scratch=$(mktemp -d "$peers/unpacking.XXXXXX")
+    trap 'rm -rf "$scratch"' EXIT
+    mkdir "$scratch/programs"
+    if has apt-get; then
+        echo "Unpacking containerd and runc into $peers"
+        update_apt
+        (cd "$scratch" && apt-get download -qq containerd runc)
+        for package in "$scratch"/*.deb; do dpkg-deb --extract "$package" "$scratch"; done
+        find "$scratch/usr" -type f -path '*bin/*' -exec mv -t "$scratch/programs" {} +
+    elif has containerd && has ctr && has runc; then
+        ln -s "$(command -v containerd)" "$(command -v ctr)" "$scratch/programs"
+    else
+        echo "Some tests will fail until containerd and runc are installed." >&2
+        return
+    fi
+    mv "$scratch/programs" "$peers/containerd"
+}
+
+install_conda_peers() {
+    if ! has micromamba; then
+        echo "Some tests will fail without Nomad, kubelet and the reference CNI plugins, which" >&2
+        echo "come from conda-forge. Install micromamba (one file, from the Mamba project's" >&2
+        echo "releases or your system's packages), then run 'make tools'." >&2
+        return
+    fi
+    echo "Installing Nomad, kubelet and the reference CNI plugins into $peers"
+    micromamba create --yes --quiet --prefix "$peers/conda" --override-channels -c conda-forge \
+        nomad=1.11.3 cni cni-plugins=1.3.0 kubernetes-node=1.34
 }
 
 packages=$(missing_packages)
@@ -28,12 +68,24 @@ if [ -n "$packages" ]; then
         exit 1
     fi
     echo "Installing what the tests need:$packages"
-    as_root=$(dirname "$0")/as-root.sh
-    # One unreachable source need not stop us; the install fails if it matters.
-    "$as_root" apt-get update -qq || true
+    update_apt
     # shellcheck disable=SC2086 # One word for each package.
     "$as_root" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qq -y --no-install-recommends $packages
+fi
+
+if [ ! -d "$peers/containerd" ]; then install_containerd; fi
+for file in bin/nomad bin/kubelet bin/cnitool lib/cni/bridge; do
+    if [ ! -f "$peers/conda/$file" ]; then
+        install_conda_peers
+        break
+    fi
+done
+
+# Hairpin is tested with bridged packets both shown to netfilter and hidden from it.
+if [ ! -d /proc/sys/net/bridge ]; then
+    echo "Loading the kernel module br_netfilter, as Docker does"
+    "$as_root" modprobe br_netfilter || echo "Some tests will fail without it." >&2
 fi
 
 for pair in fmt:rustfmt clippy:clippy; do
