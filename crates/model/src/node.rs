@@ -29,11 +29,13 @@ pub struct Node {
     pub bridge: Support,
     /// How many allocations its bridge has room for.
     pub bridge_capacity: u32,
+    /// Whether its bridge is dual stack, and so can publish ports on IPv6 addresses.
+    pub bridge_has_ipv6: bool,
     /// By name; `default` is always there.
     pub host_networks: BTreeMap<String, HostNetwork>,
     /// Whether bridge-mode ports are published on all of its addresses.
     pub publish_everywhere: bool,
-    /// Every address that the machine has, in a host network or not.
+    /// Every address that the machine has, in a host network or not, or had a moment ago.
     pub addresses: BTreeSet<IpAddr>,
     /// Inclusive.
     pub dynamic_ports: (u16, u16),

@@ -58,8 +58,8 @@ pub(crate) enum Sandbox {
 pub(crate) struct Runs {
     /// Names the directory of the present run, or of the next.
     pub number: u32,
-    /// When the next run may start.
-    pub not_before: Option<Timestamp>,
+    /// When the run before this one ended. The wait is worked out from it, so that edits apply.
+    pub last_ended: Option<Timestamp>,
     /// When the present restart interval began, and the restarts in it.
     pub interval_start: Option<Timestamp>,
     pub attempts: u32,

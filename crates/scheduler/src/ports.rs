@@ -65,8 +65,8 @@ impl Allocator<'_> {
             entry.or_insert((network, Vec::new())).1.push((label, port));
         }
         let mut assigned = Assigned::new();
-        for (network, ports) in by_network.values() {
-            let addresses = self.usable_addresses(network);
+        for ((_, name), (network, ports)) in &by_network {
+            let addresses = self.usable_addresses(name, network)?;
             let on_one_address =
                 addresses.chunks(1).find_map(|one| self.extend(&assigned, ports, one, rng).ok());
             assigned = match on_one_address {
@@ -82,9 +82,20 @@ impl Allocator<'_> {
     }
 
     /// Those of the first one's family: a task that expects IPv4 is never handed IPv6.
-    fn usable_addresses(&self, network: &HostNetwork) -> Vec<IpAddr> {
-        let family = network.addresses.first().map(IpAddr::is_ipv4);
-        network.addresses.iter().copied().filter(|ip| Some(ip.is_ipv4()) == family).collect()
+    fn usable_addresses(
+        &self,
+        name: &str,
+        network: &HostNetwork,
+    ) -> Result<Vec<IpAddr>, Rejection> {
+        let takes_ipv6 = self.network.mode != NetworkMode::Bridge || self.node.bridge_has_ipv6;
+        let addresses = network.addresses.iter().copied();
+        let first = addresses.clone().find(|ip| ip.is_ipv4() || takes_ipv6).ok_or_else(|| {
+            Rejection::Filtered(format!(
+                "host network \"{name}\" has only IPv6 addresses, and the bridge only IPv4; set \
+                 bridge_network_subnet_ipv6"
+            ))
+        })?;
+        Ok(addresses.filter(|ip| ip.is_ipv4() == first.is_ipv4()).collect())
     }
 
     /// Gives each port the first of the addresses that has room for it.

@@ -58,6 +58,8 @@ fn a_job_is_parsed_registered_and_followed_through_every_route() {
         for path in ["job/absent", "allocation/00000000-0000-0000-0000-000000000000", "volumes"] {
             assert_eq!(agent.request("GET", &format!("/v1/{path}"), &[], "").status, 404, "{path}");
         }
+        let refusal = agent.request("DELETE", "/v1/jobs", &[], "");
+        assert_eq!((refusal.status, refusal.body.as_str()), (405, "/v1/jobs does not take DELETE"));
 
         put(&agent, "/v1/job/web", json!({"Job": agent.get("/v1/job/web")}));
         assert_eq!(agent.get("/v1/job/web")["Version"], 0);

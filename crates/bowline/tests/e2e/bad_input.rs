@@ -115,6 +115,10 @@ fn a_malformed_or_oversized_request_is_refused() {
         stream.write_all(head.as_bytes()).unwrap();
         let status = BufReader::new(stream).lines().next().unwrap().unwrap();
         assert!(status.contains(" 413 "), "{status}");
+        testkit::require("curl", "curl");
+        // Just over the limit, so that all of it is sent before the refusal comes.
+        let unannounced = "head -c 8388609 /dev/zero | curl -s -T - 127.0.0.1:4646/v1/jobs || true";
+        assert!(host.sh(unannounced).contains("limit of 8 MiB"));
         assert_nothing_stored(&agent);
     });
 }

@@ -59,7 +59,7 @@ impl Allocation {
             let may_start = tokio::select! {
                 biased;
                 _ = self.halted() => false,
-                () = self.admit(ahead, &mut address) => true,
+                () = self.admit(&ahead, &mut address) => true,
             };
             if may_start && let Err(cause) = self.prepare().await {
                 self.fail_setup(&cause);
@@ -74,6 +74,11 @@ impl Allocation {
         self.node.database.flush().await;
         self.remove_private_files().await;
         drop(address);
+        // Its successor waits only for it, so one that never started must pass the wait on.
+        let previous = self.wanted.borrow().assigned.previous;
+        if let Some(previous) = ahead.iter().find(|other| Some(other.id) == previous) {
+            previous.over().await;
+        }
         self.update(|progress| {
             let failed = progress.status.tasks.values().any(|task| task.failed);
             progress.status.client =
@@ -116,7 +121,7 @@ impl Allocation {
     }
 
     /// The scheduler hands on a stopping allocation's ports and address at once; here we wait.
-    async fn admit(&self, ahead: Vec<Arc<Self>>, address: &mut Option<OwnedSemaphorePermit>) {
+    async fn admit(&self, ahead: &[Arc<Self>], address: &mut Option<OwnedSemaphorePermit>) {
         for other in ahead {
             other.over().await;
         }

@@ -1,7 +1,6 @@
 //! One task's runs: start, watch, stop, restart.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use drivers::{Exit, Launch, Recovered, Run};
 use model::{
@@ -13,7 +12,7 @@ use super::lifecycle::RETRY;
 use super::{Allocation, bury, event};
 use crate::blocking;
 use crate::record::Runs;
-use crate::restart::{self, Verdict};
+use crate::restart;
 
 pub(super) struct Task<'a> {
     allocation: &'a Allocation,
@@ -73,16 +72,19 @@ impl<'a> Task<'a> {
     }
 
     async fn start(&self) -> Ending {
-        let due = self.runs().not_before.map(|time| time.duration_since(Timestamp::now()));
-        let wait = due.and_then(|wait| wait.try_into().ok()).unwrap_or(Duration::ZERO);
-        tokio::select! {
-            biased;
-            sibling = self.allocation.halted() => {
-                self.blame(sibling);
-                return Ending::Stopped(None);
+        let mut wanted = self.allocation.wanted.subscribe();
+        loop {
+            let wait = restart::wait(&self.tuning().restart, self.runs(), Timestamp::now());
+            tokio::select! {
+                biased;
+                sibling = self.allocation.halted() => {
+                    self.blame(sibling);
+                    return Ending::Stopped(None);
+                }
+                // Even a sleep of no length would last until the timer's next tick.
+                () = async { if !wait.is_zero() { tokio::time::sleep(wait).await } } => break,
+                _ = wanted.changed() => {}
             }
-            // Even a sleep of no length would last until the timer's next tick.
-            () = async { if !wait.is_zero() { tokio::time::sleep(wait).await } } => {}
         }
         let launch = match self.launch() {
             Ok(launch) => launch,
@@ -168,7 +170,8 @@ impl<'a> Task<'a> {
         let policy = self.tuning().restart;
         let is_batch = self.allocation.wanted.borrow().spec.replace.kind == JobKind::Batch;
         self.update(|task, runs| {
-            let judge = || restart::judge(&policy, *runs, Timestamp::now(), fastrand::f64());
+            let now = Timestamp::now();
+            let judge = || restart::judge(&policy, *runs, now);
             let verdict = match ending {
                 Ending::Stopped(exit) => {
                     exit.into_iter().for_each(|exit| task.record(terminated(exit)));
@@ -186,22 +189,19 @@ impl<'a> Task<'a> {
                 }
                 Ending::NotLaunched { cause, permanent } => {
                     task.record(event(EventKind::DriverFailure, &cause));
-                    if permanent {
-                        Verdict::GiveUp("Error was unrecoverable".to_owned())
-                    } else {
-                        judge()
-                    }
+                    if permanent { Err("Error was unrecoverable".to_owned()) } else { judge() }
                 }
             };
             match verdict {
-                Verdict::GiveUp(reason) => {
+                Err(reason) => {
                     task.record(event(EventKind::NotRestarting, &reason));
                     bury(task, true);
                 }
-                Verdict::Restart { runs: next, delay } => {
+                Ok(next) => {
+                    let delay = restart::wait(&policy, next, now);
                     let message = format!("Task restarting in {}", format_duration(delay));
                     task.record(event(EventKind::Restarting, &message));
-                    (task.phase, task.last_restart) = (TaskPhase::Pending, Some(Timestamp::now()));
+                    (task.phase, task.last_restart) = (TaskPhase::Pending, Some(now));
                     task.restarts += 1;
                     *runs = next;
                 }

@@ -1,10 +1,12 @@
 //! How the node describes itself, now and whenever its addresses change.
 
+mod grace;
 mod machine;
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
+use std::time::Instant;
 
 use config::{Interface, InterfaceFlags};
 use drivers::{CgroupVersion, Drivers};
@@ -15,6 +17,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use tokio::sync::watch;
 
 use crate::{Error, Settings, spawn_thread};
+use grace::Grace;
 
 /// The machine's interfaces, as address templates and host networks see them.
 pub fn interfaces() -> Result<Vec<Interface>, Error> {
@@ -72,19 +75,28 @@ fn follow(
     surveyor: &Surveyor,
     publish: &watch::Sender<Arc<Node>>,
 ) -> Result<(), Error> {
+    let mut grace = Grace::default();
     loop {
+        let timeout = grace.remaining(Instant::now()).and_then(|time| time.try_into().ok());
         // An interrupted wait only costs a look at an empty queue.
-        let _ = poll(&mut [PollFd::new(&watcher, PollFlags::IN)], None);
-        if !watcher.drain()? {
+        let _ = poll(&mut [PollFd::new(&watcher, PollFlags::IN)], timeout.as_ref());
+        if !watcher.drain()? && timeout.is_none() {
             continue;
         }
+        let before = publish.borrow().clone();
         match surveyor.describe() {
-            Ok(node) if node == **publish.borrow() => {}
-            Ok(node) => {
-                complain(Some(&publish.borrow()), &node);
-                publish.send_replace(Arc::new(node));
+            Ok(mut node) => {
+                grace.extend(&before.addresses, &mut node.addresses, Instant::now());
+                if node != *before {
+                    complain(Some(&before), &node);
+                    publish.send_replace(Arc::new(node));
+                }
             }
-            Err(error) => tracing::warn!("{error}"),
+            Err(error) => {
+                tracing::warn!("{error}");
+                // A deadline that has passed would make this loop spin.
+                grace = Grace::default();
+            }
         }
     }
 }
@@ -193,6 +205,7 @@ fn describe_fixed(
         isolation: Support::Available,
         bridge: Support::Available,
         bridge_capacity,
+        bridge_has_ipv6: client.bridge.subnet_ipv6.is_some(),
         host_networks: BTreeMap::new(),
         publish_everywhere: client.bind_wildcard,
         addresses: Default::default(),

@@ -31,13 +31,21 @@ async fn screen(
     }
     let length = request.headers().get(CONTENT_LENGTH).and_then(|n| n.to_str().ok()?.parse().ok());
     if length.is_some_and(|length: usize| length > MAX_BODY_BYTES) {
-        let why = format!("the request is larger than the limit of {} MiB", MAX_BODY_BYTES >> 20);
-        return Err(Failure(StatusCode::PAYLOAD_TOO_LARGE, why));
+        return Err(too_large());
     }
     let mut response = next.run(request).await;
+    // A body that gave no length is found out only as it is read.
+    if response.status() == StatusCode::PAYLOAD_TOO_LARGE {
+        return Err(too_large());
+    }
     // Logs and errors hold users' text, which a browser must not take for a page.
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     Ok(response)
+}
+
+fn too_large() -> Failure {
+    let why = format!("the request is larger than the limit of {} MiB", MAX_BODY_BYTES >> 20);
+    Failure(StatusCode::PAYLOAD_TOO_LARGE, why)
 }
 
 fn objection(headers: &HeaderMap, names: &[String]) -> Option<String> {

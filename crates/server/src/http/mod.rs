@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{DefaultBodyLimit, FromRef};
-use axum::http::{Method, Uri};
+use axum::http::{Method, StatusCode, Uri};
 use axum::routing::{get, put};
 use model::NodeId;
 
@@ -78,9 +78,14 @@ impl Server {
             .route("/v1/agent/health", get(agent::health))
             .route("/v1/status/leader", get(agent::leader))
             .fallback(unknown_route)
+            .method_not_allowed_fallback(unknown_method)
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
             .with_state(Api { server: self.clone(), identity: Arc::new(identity) })
     }
+}
+
+async fn unknown_method(method: Method, uri: Uri) -> Failure {
+    Failure(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
 }
 
 async fn unknown_route(method: Method, uri: Uri) -> Failure {

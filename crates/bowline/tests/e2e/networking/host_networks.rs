@@ -66,7 +66,7 @@ fn a_job_waits_for_its_address_and_follows_it_when_it_changes() {
 }
 
 #[test]
-fn a_link_that_goes_down_and_comes_back_disturbs_no_task() {
+fn a_link_or_address_that_goes_and_comes_back_disturbs_no_task() {
     isolated(|host| {
         let agent = Agent::start(host, "");
         let web = agent.run_until(&shell_job("web", BRIDGE, WAITS), "running");
@@ -78,11 +78,29 @@ fn a_link_that_goes_down_and_comes_back_disturbs_no_task() {
             });
             agent.settle("web");
         };
-        host.sh("ip link set eth0 down");
-        wait_for_address(false);
-        host.sh("ip link set eth0 up; ip route add default via 192.0.2.20");
-        wait_for_address(true);
+        for (go, come_back) in [
+            ("link set eth0 down", "link set eth0 up"),
+            ("address delete 192.0.2.10/24 dev eth0", "address add 192.0.2.10/24 dev eth0"),
+        ] {
+            host.sh(&format!("ip {go}"));
+            wait_for_address(false);
+            host.sh(&format!("ip {come_back}; ip route add default via 192.0.2.20"));
+            wait_for_address(true);
+        }
         assert_eq!((agent.allocs("web").len(), is_alive(pid)), (1, true));
         assert_eq!(peer_asks(web.port("http")).label, web.id);
+    });
+}
+
+#[test]
+fn a_bridge_with_only_ipv4_waits_for_an_ipv4_address() {
+    isolated(|host| {
+        host.sh("ip address delete 192.0.2.10/24 dev eth0");
+        let agent = Agent::start(host, &client("preferred_address_family = \"ipv6\""));
+        agent.assert_blocked(&on("web", 80, "default"), "set bridge_network_subnet_ipv6");
+        host.sh("ip address add 192.0.2.10/24 dev eth0");
+        let [web] = agent.wait_for("web", "running");
+        let _server = web.serve();
+        assert_eq!(peer_asks(endpoint(HOST_IP, 80)).label, web.id);
     });
 }

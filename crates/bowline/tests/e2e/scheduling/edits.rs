@@ -3,7 +3,7 @@
 use testkit::{HOST_IP, endpoint, isolated};
 
 use crate::harness::story::*;
-use crate::harness::{Agent, BRIDGE, NO_RETRY, batch_job, shell_job};
+use crate::harness::{Agent, Alloc, BRIDGE, NO_RETRY, batch_job, shell_job};
 
 #[test]
 fn an_unchanged_file_makes_no_new_version_and_runs_nothing_again() {
@@ -141,5 +141,42 @@ fn an_edit_that_cannot_be_placed_leaves_the_old_allocation_serving() {
         let _server = new.serve();
         assert_eq!(peer_asks(endpoint(HOST_IP, 81)).label, new.id);
         assert!(peer_cannot_reach(endpoint(HOST_IP, 80)));
+    });
+}
+
+#[test]
+fn a_shorter_restart_delay_reaches_a_task_that_is_already_waiting() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let script = format!("test -e local/tried || {{ touch local/tried; exit 1; }}; {WAITS}");
+        let job = shell_job("web", "restart { delay = \"10m\" }", &script);
+        agent.submit(&job);
+        let waiting = testkit::eventually("the first run to fail", || {
+            let has_failed = |web: &Alloc| web.task_states.values().any(|task| task.restarts == 1);
+            agent.allocs("web").into_iter().find(has_failed)
+        });
+        assert_eq!(agent.run_until(&job.replace("10m", "10ms"), "running").id, waiting.id);
+    });
+}
+
+#[test]
+fn after_two_quick_edits_the_newest_task_still_waits_for_the_oldest_to_end() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let dir = host.dir().display();
+        host.sh("mkfifo go");
+        let slow = format!("trap 'cat {dir}/go; exit' TERM; echo pid $$; sleep 600 & wait");
+        let slow = with_task(&shell_job("web", "", &slow), "kill_timeout = \"30s\"");
+        let oldest = agent.pid(&agent.run_until(&slow, "running"));
+        for edit in ["second", "third"] {
+            let script = format!("kill -0 {oldest} && echo overlap; echo {edit}; exec sleep 600");
+            agent.submit(&shell_job("web", "", &script));
+            agent.settle("web");
+        }
+        // Time enough for the newest to start, were it not held back.
+        agent.run_until(&batch_job("other", BRIDGE, "true"), "complete");
+        host.sh("echo > go");
+        let [newest] = agent.wait_for("web", "running");
+        assert_eq!(agent.wait_for_log(&newest, "t", "third\n"), "third\n");
     });
 }
