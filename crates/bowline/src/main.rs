@@ -4,6 +4,7 @@ mod agent;
 mod alloc;
 mod cli;
 mod client;
+mod cni;
 mod eval;
 mod job;
 mod node_status;

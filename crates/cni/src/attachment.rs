@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Object;
 
 /// One interface of one container on one network.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attachment {
     /// `CNI_CONTAINERID`.
     pub container_id: String,

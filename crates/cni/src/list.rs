@@ -40,16 +40,18 @@ impl NetworkList {
             request.insert("runtimeConfig".into(), Value::Object(offered));
         }
         if let Some(previous) = previous {
-            request.insert("prevResult".into(), json!(previous));
+            request.extend(
+                previous.to_json(crate::Version::V1_0_0).map(|it| ("prevResult".into(), it)),
+            );
         }
         request
     }
 }
 
 pub(crate) fn kind(plugin: &Object) -> &str {
-    plugin.get("type").and_then(Value::as_str).unwrap_or_default()
+    crate::json::text(plugin, "type")
 }
 
 pub(crate) fn ipam_kind(plugin: &Object) -> Option<&str> {
-    plugin.get("ipam")?.get("type")?.as_str().filter(|kind| !kind.is_empty())
+    Some(kind(crate::json::get(plugin, "ipam")?.as_object()?)).filter(|kind| !kind.is_empty())
 }

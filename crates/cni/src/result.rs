@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 /// What the plugins so far have set up.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default)]
 pub struct Success {
-    pub cni_version: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub interfaces: Vec<Interface>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -44,6 +43,15 @@ pub struct Interface {
     /// The namespace's path; empty on the host.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub sandbox: String,
+    /// Since 1.1.0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mtu: Option<u32>,
+    /// Since 1.1.0; empty for none.
+    #[serde(rename = "socketPath", alias = "socketpath", skip_serializing_if = "String::is_empty")]
+    pub socket_path: String,
+    /// Since 1.1.0; empty for none.
+    #[serde(rename = "pciID", alias = "pciid", skip_serializing_if = "String::is_empty")]
+    pub pci_id: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +69,28 @@ pub struct Route {
     pub dst: IpNet,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gw: Option<IpAddr>,
+    /// The path's MTU. Since 1.1.0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mtu: Option<u32>,
+    /// The TCP segment size to advertise. Since 1.1.0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advmss: Option<u32>,
+    /// The metric; lower wins. Since 1.1.0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<u32>,
+    /// The routing table. Since 1.1.0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<u32>,
+    /// 0 for global, 253 for link, 254 for host. Since 1.1.0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<u8>,
+}
+
+impl Route {
+    /// A route with none of the later settings.
+    pub fn new(dst: IpNet, gw: Option<IpAddr>) -> Self {
+        Self { dst, gw, mtu: None, advmss: None, priority: None, table: None, scope: None }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,7 +1,11 @@
 //! Runs a list of plugins.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
+use crate::executable::Executable;
 use crate::list::kind;
 use crate::{
     Added, Attachment, Call, NetworkList, Object, Plugin, PluginError, Success, VERSION,
@@ -40,17 +44,41 @@ fn listed(lead: &str, failures: &[Failure]) -> String {
 /// A set of plugins, and the rules for calling them.
 ///
 /// The caller must not run two operations for one container at once.
-#[derive(Default)]
+#[derive(Clone)]
 pub struct Runtime {
-    plugins: BTreeMap<String, Box<dyn Plugin>>,
+    plugins: BTreeMap<String, Arc<dyn Plugin>>,
+    pub(crate) path: Vec<PathBuf>,
+    pub(crate) timeout: Duration,
+    /// Whether this process is itself a plugin, which its caller times and kills.
+    pub(crate) delegating: bool,
+}
+
+impl Default for Runtime {
+    fn default() -> Self {
+        Self {
+            plugins: BTreeMap::new(),
+            path: Vec::new(),
+            timeout: Duration::from_secs(60),
+            delegating: false,
+        }
+    }
 }
 
 impl Runtime {
     /// Lets `plugin` serve configurations of this `type`.
     #[must_use]
     pub fn with(mut self, kind: &str, plugin: impl Plugin + 'static) -> Self {
-        self.plugins.insert(kind.to_owned(), Box::new(plugin));
+        self.plugins.insert(kind.to_owned(), Arc::new(plugin));
         self
+    }
+
+    /// The types that are served in this process.
+    pub fn built_in(&self) -> impl Iterator<Item = &str> {
+        self.plugins.keys().map(String::as_str)
+    }
+
+    pub(crate) fn delegating(self, path: Vec<PathBuf>) -> Self {
+        Self { path, timeout: Duration::MAX, delegating: true, ..self }
     }
 
     /// Runs ADD through the list. Nothing runs unless every plugin is found, and after a failure
@@ -65,8 +93,7 @@ impl Runtime {
             match self.call(request, attachment, |plugin, call| plugin.add(call)) {
                 Ok(added) => {
                     warnings.extend(added.warnings);
-                    previous =
-                        Some(Success { cni_version: list.cni_version.clone(), ..added.result });
+                    previous = Some(added.result);
                 }
                 Err(failure) => {
                     let ran = &list.plugins[..=position];
@@ -111,15 +138,26 @@ impl Runtime {
         attachment: &Attachment,
         operation: impl FnOnce(&dyn Plugin, &Call) -> Result<T, PluginError>,
     ) -> Result<T, Failure> {
-        let call = Call { attachment, config, runtime: self };
+        let args: Vec<_> =
+            attachment.args.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let (args, version) = (args.join(";"), crate::Version::V1_0_0);
+        let call = Call { attachment, config, version, args, runtime: self, lock: None };
         let kind = kind(&call.config);
         (self.find(kind).map_err(|error| PluginError::new(crate::Code::INVALID_CONFIG, error)))
-            .and_then(|plugin| operation(plugin, &call))
+            .and_then(|plugin| operation(&*plugin, &call))
             .map_err(|error| Failure { plugin: kind.to_owned(), error })
     }
 
-    pub(crate) fn find(&self, kind: &str) -> Result<&dyn Plugin, Error> {
-        self.plugins.get(kind).map(Box::as_ref).ok_or_else(|| Error::Missing {
+    pub(crate) fn find(&self, kind: &str) -> Result<Arc<dyn Plugin>, Error> {
+        let found = self.path.iter().map(|folder| folder.join(kind)).find(|path| path.is_file());
+        let is_self = |path: &PathBuf| {
+            self.plugins.contains_key(kind)
+                && crate::serve::same_file(path, Path::new("/proc/self/exe"))
+        };
+        if let Some(path) = found.filter(|path| !kind.contains('/') && !is_self(path)) {
+            return Ok(Arc::new(Executable(path)));
+        }
+        self.plugins.get(kind).cloned().ok_or_else(|| Error::Missing {
             kind: kind.to_owned(),
             known: self.plugins.keys().cloned().collect::<Vec<_>>().join(", "),
         })

@@ -22,5 +22,5 @@ pub(crate) fn require(call: &Call) -> Result<Namespace, Error> {
 
 pub(crate) fn interface(call: &Call, name: &str, mac: Mac) -> Interface {
     let sandbox = call.attachment.netns.clone().unwrap_or_default().display().to_string();
-    Interface { name: name.to_owned(), mac: mac.to_string(), sandbox }
+    Interface { name: name.to_owned(), mac: mac.to_string(), sandbox, ..Interface::default() }
 }

@@ -11,7 +11,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::terminal::{self, say};
-use crate::{agent, alloc, eval, job, node_status, status, up};
+use crate::{agent, alloc, cni, eval, job, node_status, status, up};
 use grammar::Request;
 
 /// Runs Nomad job files, with networking that needs no set-up
@@ -50,6 +50,9 @@ enum Command {
     /// Examine the scheduler's evaluations
     #[command(subcommand)]
     Eval(EvalCommand),
+    /// Run CNI networks by hand, and install the built-in plugins
+    #[command(subcommand)]
+    Cni(cni::Command),
     /// Show a job, allocation, node or evaluation, or list the jobs
     Status(status::Args),
     /// Short for "job run"
@@ -145,6 +148,7 @@ pub(crate) fn run(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Node(NodeCommand::Status(args)) => done(node_status::run(&args)),
         Command::Eval(EvalCommand::Status(args)) => eval::status(&args),
         Command::Eval(EvalCommand::List(args)) => done(eval::list(&args)),
+        Command::Cni(command) => done(cni::run(command)),
         Command::Status(args) => done(status::run(&args)),
         Command::Version => done(say(format_args!(
             "Bowline v{}\nFollows Nomad v{}",

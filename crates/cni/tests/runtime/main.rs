@@ -90,10 +90,10 @@ fn add_runs_forwards_and_del_backwards_with_the_final_result() {
     });
     let second = json!({
         "type": "test", "id": "b", "unknown": [1], "name": "net", "cniVersion": "1.0.0",
-        "prevResult": {"cniVersion": "1.0.0", "interfaces": [{"name": "a"}], "dns": {}},
+        "prevResult": {"cniVersion": "1.0.0", "interfaces": [{"name": "a"}]},
     });
     assert_eq!(configs[..2], [first, second]);
-    assert_eq!(configs[3]["prevResult"], json!(result));
+    assert_eq!(configs[3]["prevResult"], result.to_json(bowline_cni::Version::V1_0_0).unwrap());
 }
 
 #[test]

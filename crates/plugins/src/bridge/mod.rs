@@ -62,7 +62,7 @@ impl Bridge {
         let on_host = |name: &str, mac: Option<Mac>| Interface {
             name: name.to_owned(),
             mac: mac.map(|mac| mac.to_string()).unwrap_or_default(),
-            sandbox: String::new(),
+            ..Interface::default()
         };
         // Asking for the bridge again also makes the kernel act on its new carrier.
         let bridge = routing.link_at(bridge.index)?.ok_or(Error::Vanished(bridge.name))?;
@@ -131,7 +131,7 @@ fn complete(result: &mut Success, config: &Config) {
             IpNet::V6(_) => IpNet::new_assert(Ipv6Addr::UNSPECIFIED.into(), 0),
         };
         if config.is_default_gateway && result.routes.iter().all(|it| it.dst != everywhere) {
-            result.routes.push(Route { dst: everywhere, gw: ip.gateway });
+            result.routes.push(Route::new(everywhere, ip.gateway));
         }
     }
     if config.dns != Dns::default() {
