@@ -26,7 +26,7 @@ use diagnostic::Diagnostic;
 pub use flags::Flags;
 pub use http::{Http, HttpAddresses};
 pub use interface::{Interface, InterfaceFlags};
-pub use settings::{Bridge, Client, Config, DriverPolicy, Isolation, LogLevel};
+pub use settings::{Bridge, Client, Config, LogLevel};
 
 use merged::Merged;
 use report::Report;

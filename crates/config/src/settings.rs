@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ipnet::{Ipv4Net, Ipv6Net};
-use model::{Capability, Capacity, NamespaceMode};
+use model::{Capacity, DriverPolicy, Isolation};
 
 use crate::Http;
 use crate::networks::Networking;
@@ -73,27 +73,4 @@ pub struct Bridge {
     pub subnet: Ipv4Net,
     pub subnet_ipv6: Option<Ipv6Net>,
     pub hairpin: bool,
-}
-
-/// Whether a driver may be used, and by which users.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct DriverPolicy {
-    /// Why the driver is off and how to turn it on; `None` when it is on.
-    pub disabled: Option<String>,
-    /// Names that a task's `user` may not give.
-    pub denied_users: Vec<String>,
-    pub denied_uids: Vec<RangeInclusive<u32>>,
-    pub denied_gids: Vec<RangeInclusive<u32>>,
-}
-
-/// How the `exec` driver confines a task.
-#[derive(Clone, Debug)]
-pub struct Isolation {
-    /// Host path to the path in the task, both absolute. `None` leaves the default view.
-    pub chroot_env: Option<BTreeMap<PathBuf, PathBuf>>,
-    /// `None` leaves the default set.
-    pub allow_caps: Option<Vec<Capability>>,
-    pub default_pid_mode: NamespaceMode,
-    pub default_ipc_mode: NamespaceMode,
-    pub no_pivot_root: bool,
 }

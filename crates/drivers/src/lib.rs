@@ -25,9 +25,7 @@ pub use error::{RecoverError, StartError};
 pub use launch::Launch;
 pub use linux::cgroup::Version as CgroupVersion;
 pub use run::{Exit, Recovered, Run};
-pub use settings::{Isolation, Policy, Settings};
-
-const DEFAULT_CGROUP_PARENT: &str = "nomad.slice";
+pub use settings::Settings;
 
 /// Cheap to clone. The program that uses it must call `shim::dispatch` first thing in `main`.
 #[derive(Clone, Debug)]
@@ -38,8 +36,14 @@ pub struct Drivers {
 
 impl Drivers {
     pub fn new(settings: Settings) -> Result<Self, cgroup::Error> {
-        let parent = settings.cgroup_parent.as_deref().unwrap_or(DEFAULT_CGROUP_PARENT);
-        Ok(Self { cgroups: Cgroups::discover(parent)?.into(), settings: settings.into() })
+        Ok(Self {
+            cgroups: Cgroups::discover(settings.cgroup_parent())?.into(),
+            settings: settings.into(),
+        })
+    }
+
+    pub fn cgroup_parent(&self) -> &str {
+        self.settings.cgroup_parent()
     }
 
     /// Whether each driver, by name, can run tasks here.

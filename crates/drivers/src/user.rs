@@ -8,7 +8,7 @@ use std::process::Command;
 
 use linux::isolation::Identity;
 
-use crate::Policy;
+use model::DriverPolicy;
 
 const NOBODY: u32 = 65534;
 
@@ -68,7 +68,7 @@ impl User {
         Ok(found)
     }
 
-    pub(crate) fn check(&self, policy: &Policy) -> Result<(), Error> {
+    pub(crate) fn check(&self, policy: &DriverPolicy) -> Result<(), Error> {
         let Identity { uid, groups, .. } = &self.identity;
         // Any name for uid 0 is root.
         let named = |denied: &&String| **denied == self.name || (*denied == "root" && *uid == 0);
@@ -168,14 +168,14 @@ mod tests {
 
     #[test]
     fn a_policy_refuses_by_name_uid_and_any_group() {
-        let root = Policy { denied_users: vec!["root".into()], ..Policy::default() };
+        let root = DriverPolicy { denied_users: vec!["root".into()], ..DriverPolicy::default() };
         assert!(matches!(user("toor").unwrap().check(&root), Err(Error::DeniedName(_))));
         let mut web = user("web").unwrap();
         web.identity.groups = vec![34, 90];
         assert!(web.check(&root).is_ok());
-        let uids = Policy { denied_uids: vec![0..=33], ..Policy::default() };
+        let uids = DriverPolicy { denied_uids: vec![0..=33], ..DriverPolicy::default() };
         assert!(matches!(web.check(&uids), Err(Error::DeniedId { kind: "uid", id: 33 })));
-        let gids = Policy { denied_gids: vec![90..=90], ..Policy::default() };
+        let gids = DriverPolicy { denied_gids: vec![90..=90], ..DriverPolicy::default() };
         assert!(matches!(web.check(&gids), Err(Error::DeniedId { kind: "gid", id: 90 })));
     }
 }

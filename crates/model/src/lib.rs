@@ -6,6 +6,7 @@ mod allocation;
 mod change;
 mod constraint;
 pub mod driver;
+mod driver_policy;
 mod duration;
 mod evaluation;
 mod id;
@@ -25,6 +26,7 @@ pub use allocation::{AllocatedPort, Allocation, Desired, Grant, Rescheduling};
 pub use change::{AllocSpec, ServerOnly, Shape, TaskShape, TaskTuning, classify};
 pub use constraint::{Constraint, Operator};
 pub use driver::{Capability, Driver, NamespaceMode};
+pub use driver_policy::{DriverPolicy, Isolation};
 pub use duration::{InvalidDuration, format_duration, parse_duration};
 pub use evaluation::{EvalStatus, Evaluation, PlacementFailure, Trigger};
 pub use id::{

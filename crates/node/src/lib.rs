@@ -88,9 +88,9 @@ impl Node {
         let (database, Saved { header, allocations }) = Database::open(&settings.database_path())?;
         let client = &settings.client;
         let drivers = Drivers::new(drivers::Settings {
-            raw_exec: policy(&client.raw_exec),
-            exec: policy(&client.exec),
-            isolation: isolation(&client.isolation),
+            raw_exec: client.raw_exec.clone(),
+            exec: client.exec.clone(),
+            isolation: client.isolation.clone(),
             cgroup_parent: client.cgroup_parent.clone(),
         })?;
         let bridge = network::Settings {
@@ -131,25 +131,6 @@ impl Node {
             Ok(node.network.remove_shared()?)
         })
         .await
-    }
-}
-
-fn policy(p: &config::DriverPolicy) -> drivers::Policy {
-    drivers::Policy {
-        disabled: p.disabled.clone(),
-        denied_users: p.denied_users.clone(),
-        denied_uids: p.denied_uids.clone(),
-        denied_gids: p.denied_gids.clone(),
-    }
-}
-
-fn isolation(i: &config::Isolation) -> drivers::Isolation {
-    drivers::Isolation {
-        chroot_env: i.chroot_env.clone(),
-        allow_caps: i.allow_caps.clone(),
-        default_pid_mode: i.default_pid_mode,
-        default_ipc_mode: i.default_ipc_mode,
-        no_pivot_root: i.no_pivot_root,
     }
 }
 

@@ -94,16 +94,11 @@ fn overview(full: &Allocation, style: Style) -> String {
 }
 
 fn addresses(alloc: &AllocationStub) -> String {
-    let shared = &alloc.allocated_resources.shared;
-    let rows = shared.ports.iter().map(|port| {
-        let mut fixed = shared.networks.iter().flat_map(|network| &network.reserved_ports);
-        let dynamic = if fixed.any(|fixed| fixed.label == port.label) { "no" } else { "yes" };
-        row![
-            format!("*{}", port.label),
-            dynamic,
-            show::mapping(port, alloc.network_mode() != "host")
-        ]
-    });
+    let is_mapped = alloc.network_mode() != "host";
+    let ports = alloc.allocated_resources.shared.ports.iter();
+    // Nomad says "yes" for static ports too, and scripts match on it.
+    let rows =
+        ports.map(|port| row![format!("*{}", port.label), "yes", show::mapping(port, is_mapped)]);
     table(&["Label", "Dynamic", "Address"], rows)
 }
 

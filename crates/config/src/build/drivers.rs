@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use diagnostic::did_you_mean;
-use model::{Capability, NamespaceMode, Word};
+use model::{Capability, DriverPolicy, Isolation, NamespaceMode, Word};
 
 use super::{Reader, values};
 use crate::merged::{Merged, Value, parse_bool};
-use crate::{DriverPolicy, Isolation};
 
 /// The options that take effect. Nomad still reads `whitelist` and `blacklist`.
 const OPTIONS: [&str; 8] = [

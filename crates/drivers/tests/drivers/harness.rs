@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use drivers::{
-    AllocDir, Drivers, Exit, Isolation, Launch, Policy, Recovered, Run, Settings, StartError,
-};
+use drivers::{AllocDir, Drivers, Exit, Launch, Recovered, Run, Settings, StartError};
 use model::driver::{ExecConfig, RawExecConfig};
-use model::{AllocId, Driver, LogLimits, NamespaceMode, Resources, TaskExit};
+use model::{
+    AllocId, Driver, DriverPolicy, Isolation, LogLimits, NamespaceMode, Resources, TaskExit,
+};
 use testkit::{Host, wait_until};
 use tokio::runtime::{Builder, Runtime};
 
@@ -40,7 +40,7 @@ impl<'a> Node<'a> {
             default_ipc_mode: NamespaceMode::Private,
             no_pivot_root: false,
         };
-        let (raw_exec, exec) = (Policy::default(), Policy::default());
+        let (raw_exec, exec) = (DriverPolicy::default(), DriverPolicy::default());
         Self {
             host,
             settings: Settings { raw_exec, exec, isolation, cgroup_parent: None },

@@ -106,8 +106,7 @@ impl<'a> Task<'a> {
         let scope = self.allocation.scope();
         let view = self.allocation.network_view(&shape.network, &scope)?;
         let paths = dir.task_paths(self.name, &task.driver);
-        let cgroup_parent = node.settings.client.cgroup_parent.as_deref().unwrap_or("nomad.slice");
-        let scope = scope.of_task(self.name, task, &paths, cgroup_parent);
+        let scope = scope.of_task(self.name, task, &paths, node.drivers.cgroup_parent());
         Ok(Launch {
             alloc_id: self.allocation.id,
             alloc_dir: dir.clone(),

@@ -22,7 +22,7 @@ fn status_shows_addresses_and_which_ports_lead_nowhere() {
             .cli(&["alloc", "status", &alloc.id[..5]])
             .succeeds()
             .prints(&format!("Allocation Address = {}\n", alloc.address()))
-            .prints(&format!("*http no {HOST_IP}:9002 -> 9002\n"))
+            .prints(&format!("*http yes {HOST_IP}:9002 -> 9002\n"))
             .prints(&format!("*admin yes {} -> 81\n", alloc.port("admin")))
             .prints("Port \"admin\": port 81 is open only on the allocation's loopback")
             .prints("Port \"typo\": nothing listens on port 82")
