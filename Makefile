@@ -5,7 +5,7 @@ BOWLINE := $(CARGO_TARGET_DIR)/release/bowline
 VENV := $(CARGO_TARGET_DIR)/venv
 AS_ROOT := scripts/as-root.sh
 
-.PHONY: build demo test tools lint bench
+.PHONY: build demo test tools lint bench bench-cni
 .NOTPARALLEL:
 
 build:
@@ -56,3 +56,11 @@ bench: tools build
 	$(AS_ROOT) python3 bench/orchestrator.py --agent $(BOWLINE) \
 	    --versus $(NOMAD) --cni-path $(CNI_DIR) $(ARGS)
 endif
+
+# The installed plugins beside the reference ones, which `make tools` fetches.
+PEERS := $(or $(BOWLINE_PEERS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bowline/peers)
+
+bench-cni: tools build
+	$(BOWLINE) cni install --force $(CARGO_TARGET_DIR)/cni
+	$(AS_ROOT) python3 bench/cni.py --plugins $(CARGO_TARGET_DIR)/cni \
+	    --versus $(or $(CNI_DIR),$(PEERS)/conda/lib/cni) --resident 0 250 $(ARGS)

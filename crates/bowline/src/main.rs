@@ -16,8 +16,8 @@ mod up;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    // Every task's shim is this program too, and must stay small and quick to start.
-    if let Some(code) = shim::dispatch() {
+    // Every task's shim and every installed plugin is this program too, and must start quickly.
+    if let Some(code) = shim::dispatch().or_else(plugins::dispatch) {
         return code;
     }
     cli::run(std::env::args_os().skip(1)).unwrap_or_else(|error| terminal::fail(&error))

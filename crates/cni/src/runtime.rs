@@ -1,7 +1,7 @@
 //! Runs a list of plugins.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -150,10 +150,8 @@ impl Runtime {
 
     pub(crate) fn find(&self, kind: &str) -> Result<Arc<dyn Plugin>, Error> {
         let found = self.path.iter().map(|folder| folder.join(kind)).find(|path| path.is_file());
-        let is_self = |path: &PathBuf| {
-            self.plugins.contains_key(kind)
-                && crate::serve::same_file(path, Path::new("/proc/self/exe"))
-        };
+        let is_self =
+            |path: &PathBuf| self.plugins.contains_key(kind) && crate::serve::is_this_program(path);
         if let Some(path) = found.filter(|path| !kind.contains('/') && !is_self(path)) {
             return Ok(Arc::new(Executable(path)));
         }

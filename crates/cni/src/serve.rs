@@ -145,6 +145,12 @@ fn negotiate(asked: &str, supported: &[Version]) -> Result<Version, PluginError>
     })
 }
 
+/// A copy counts if it has the same size and, to the nanosecond, the same time.
+pub(crate) fn is_this_program(path: &Path) -> bool {
+    let stamp = |path| fs::metadata(path).ok().map(|it| (it.len(), it.mtime(), it.mtime_nsec()));
+    stamp(path).is_some_and(|found| Some(found) == stamp(Path::new("/proc/self/exe")))
+}
+
 pub(crate) fn same_file(one: &Path, other: &Path) -> bool {
     let identity = |path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
     identity(one).is_some_and(|found| Some(found) == identity(other))

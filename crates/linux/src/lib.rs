@@ -5,6 +5,7 @@
 pub mod cgroup;
 pub mod fs;
 pub mod isolation;
+pub mod linger;
 pub mod mount;
 pub mod netns;
 pub mod process;

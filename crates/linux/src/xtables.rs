@@ -1,4 +1,4 @@
-//! Reads the FORWARD chain of legacy iptables, which netlink cannot see.
+//! Reads the tables of legacy iptables, which netlink cannot see.
 
 use std::os::fd::AsFd;
 use std::{fs, io};
@@ -7,7 +7,6 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType, ipproto, socket_with};
 
 use crate::netns::socket_option;
 
-const TABLE: &str = "filter";
 const GET_INFO: libc::c_int = 64;
 const GET_ENTRIES: libc::c_int = 65;
 /// Offsets in `struct ipt_getinfo`, which begins with the table's name.
@@ -21,49 +20,73 @@ const INFO_LENGTH: usize = 84;
 const ENTRIES: usize = (NAME_LENGTH + 4).next_multiple_of(align_of::<u64>());
 const ACCEPT: i32 = -2;
 
+/// A table, as the kernel stores it.
+pub struct Table {
+    info: Vec<u8>,
+    entries: Vec<u8>,
+}
+
 pub struct ForwardChain {
     rules: Vec<u8>,
     /// It has no rules, and its policy is to accept.
     pub wide_open: bool,
 }
 
-impl ForwardChain {
-    /// None while the legacy filter table is not loaded. Asking the kernel for it would load it.
-    pub fn read(ipv6: bool) -> io::Result<Option<Self>> {
+impl Table {
+    /// None while the table is not loaded. Asking the kernel for it would load it.
+    pub fn read(ipv6: bool, table: &str) -> io::Result<Option<Self>> {
         let (list, family, level) = match ipv6 {
             false => ("/proc/thread-self/net/ip_tables_names", AddressFamily::INET, libc::SOL_IP),
             true => {
                 ("/proc/thread-self/net/ip6_tables_names", AddressFamily::INET6, libc::SOL_IPV6)
             }
         };
-        if !fs::read_to_string(list).is_ok_and(|names| names.lines().any(|name| name == TABLE)) {
+        if !fs::read_to_string(list).is_ok_and(|names| names.lines().any(|name| name == table)) {
             return Ok(None);
         }
         let socket =
             socket_with(family, SocketType::RAW, SocketFlags::CLOEXEC, Some(ipproto::RAW))?;
         let named = |length: usize| {
-            let mut request = TABLE.as_bytes().to_vec();
+            let mut request = table.as_bytes().to_vec();
             request.resize(length, 0);
             request
         };
         let mut info = named(INFO_LENGTH);
         socket_option(socket.as_fd(), level, GET_INFO, &mut info)?;
-        let number = |at: usize| {
-            u32::from_ne_bytes([info[at], info[at + 1], info[at + 2], info[at + 3]]) as usize
-        };
-        let mut table = named(ENTRIES + number(SIZE));
-        table[NAME_LENGTH..NAME_LENGTH + 4].copy_from_slice(&info[SIZE..]);
-        socket_option(socket.as_fd(), level, GET_ENTRIES, &mut table)?;
+        let mut entries = named(ENTRIES + number(&info, SIZE));
+        entries[NAME_LENGTH..NAME_LENGTH + 4].copy_from_slice(&info[SIZE..]);
+        socket_option(socket.as_fd(), level, GET_ENTRIES, &mut entries)?;
+        Ok(Some(Self { info, entries }))
+    }
 
-        let rules = table[ENTRIES..].get(number(FORWARD_START)..number(OUTPUT_START));
+    /// Whether these bytes occur anywhere. A chain's name, a comment and an address all would.
+    pub fn mentions(&self, bytes: &[u8]) -> bool {
+        bytes.is_empty() || self.entries.windows(bytes.len()).any(|window| window == bytes)
+    }
+
+    /// Whether it has a chain of this name, other than a built-in one.
+    pub fn has_chain(&self, name: &str) -> bool {
+        self.mentions(format!("\0{name}\0").as_bytes())
+    }
+
+    /// Of the `filter` table.
+    pub fn forward_chain(&self) -> ForwardChain {
+        let number = |at| number(&self.info, at);
+        let rules = self.entries[ENTRIES..].get(number(FORWARD_START)..number(OUTPUT_START));
         let rules = rules.unwrap_or_default().to_vec();
         // The policy is the chain's last entry, and ends with its padded verdict.
         let verdict = rules.rchunks(align_of::<u64>()).next().and_then(|end| end.first_chunk());
         let wide_open = number(FORWARD_START) == number(FORWARD_POLICY)
             && verdict == Some(&ACCEPT.to_ne_bytes());
-        Ok(Some(Self { rules, wide_open }))
+        ForwardChain { rules, wide_open }
     }
+}
 
+fn number(info: &[u8], at: usize) -> usize {
+    u32::from_ne_bytes([info[at], info[at + 1], info[at + 2], info[at + 3]]) as usize
+}
+
+impl ForwardChain {
     pub fn has_comment(&self, comment: &str) -> bool {
         self.rules.split(|byte| *byte == 0).any(|text| text.ends_with(comment.as_bytes()))
     }

@@ -36,6 +36,13 @@ pub enum Error {
     Vanished(String),
     #[error("interface {0} did not come up")]
     NoCarrier(String),
+    #[error("another machine on the link has address {0}; take it out of the network's ranges")]
+    InUseOnLink(IpAddr),
+    /// What CHECK found.
+    #[error("{0}")]
+    Changed(String),
+    #[error("{failure}; undoing it failed too: {undoing}")]
+    NotUndone { failure: Box<Self>, undoing: Box<Self> },
     #[error("bridge {bridge} already has address {found}; remove it, or set forceAddress")]
     OtherGateway { bridge: String, found: IpNet },
     #[error("no address is free in {0}; stop a workload, or use a larger subnet")]
@@ -53,6 +60,26 @@ impl Error {
         move |cause| Self::File { operation, path: path.to_owned(), cause }
     }
 
+    /// For CHECK.
+    pub(crate) fn expect(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(Self::Changed(otherwise())) }
+    }
+
+    pub(crate) fn after_undoing(self, outcome: Result<(), Self>) -> Self {
+        match outcome {
+            Ok(()) => self,
+            Err(undoing) => Self::NotUndone { failure: self.into(), undoing: undoing.into() },
+        }
+    }
+
+    /// For STATUS.
+    pub(crate) fn unavailable(self) -> PluginError {
+        match self {
+            Self::Relayed(inner) => inner,
+            own => PluginError::new(Code::UNAVAILABLE, own),
+        }
+    }
+
     /// Refuses the first option that is set.
     pub(crate) fn refuse(options: &[(&'static str, bool)]) -> Result<(), Self> {
         options
@@ -66,6 +93,7 @@ impl From<Error> for PluginError {
     fn from(error: Error) -> Self {
         let code = match &error {
             Error::Relayed(inner) => inner.code,
+            Error::Contended => Code::TRY_AGAIN,
             Error::File { .. } => Code::IO,
             Error::Config(_) => Code::INVALID_CONFIG,
             Error::Unsupported(_) => Code::UNSUPPORTED_FIELD,

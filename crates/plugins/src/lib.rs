@@ -4,17 +4,25 @@
 //! honour. Keys of their own are in an object called `bowline`.
 
 mod bridge;
+mod container;
+mod doomed;
+mod drop_in;
 mod error;
 mod firewall;
 mod host;
 mod host_local;
+mod ipam;
 mod loopback;
+mod masquerade;
 mod names;
 mod portmap;
+mod reference;
 mod sandbox;
+mod veth;
 
 use std::sync::Arc;
 
+pub use drop_in::{REFERENCE_VERSION, dispatch, kinds};
 pub use error::Error;
 pub use host::{BridgeSpec, Host, InUse, OtherAddresses};
 pub use names::{is_host_veth, veth_name};

@@ -18,6 +18,19 @@ impl Plugin for Loopback {
     fn del(&self, call: &Call) -> Result<(), PluginError> {
         Ok(lower(call)?)
     }
+
+    fn check(&self, call: &Call) -> Result<(), PluginError> {
+        Ok(examine(call)?)
+    }
+
+    /// All that it changes ends with the namespace.
+    fn gc(&self, _call: &Call) -> Result<(), PluginError> {
+        Ok(())
+    }
+
+    fn status(&self, _call: &Call) -> Result<(), PluginError> {
+        Routing::open().map(drop).map_err(|error| Error::from(error).unavailable())
+    }
 }
 
 fn raise(call: &Call) -> Result<Success, Error> {
@@ -34,6 +47,11 @@ fn raise(call: &Call) -> Result<Success, Error> {
     }
     let lo = sandbox::interface(call, NAME, Mac([0; 6]));
     Ok(Success { interfaces: vec![lo], ips, ..Success::default() })
+}
+
+fn examine(call: &Call) -> Result<(), Error> {
+    let link = sandbox::require(call)?.run(Routing::open)??.link(NAME)?;
+    Error::expect(link.is_some_and(|link| link.up), || format!("interface {NAME} is down"))
 }
 
 fn lower(call: &Call) -> Result<(), Error> {

@@ -14,6 +14,11 @@ pub fn veth_name(network: &str, attachment: &cni::Attachment) -> String {
     format!("{VETH}{number:0DIGITS$x}")
 }
 
+/// The bridge's end of the pair that holds a VLAN's gateway.
+pub(crate) fn vlan_port(gateway: &str) -> String {
+    format!("vlan{:08x}", hash(gateway.as_bytes()) >> 32)
+}
+
 /// Whether [`veth_name`] could have made this name. Other programs use fewer digits.
 pub fn is_host_veth(name: &str) -> bool {
     name.strip_prefix(VETH)

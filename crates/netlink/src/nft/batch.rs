@@ -6,6 +6,7 @@ use crate::message::{APPEND, CREATE, Message};
 const NEW_TABLE: u16 = 0;
 const DELETE_TABLE: u16 = 2;
 const NEW_CHAIN: u16 = 3;
+const DELETE_CHAIN: u16 = 5;
 const NEW_RULE: u16 = 6;
 const DELETE_RULE: u16 = 8;
 const NEW_SET: u16 = 9;
@@ -21,6 +22,7 @@ const HOOK_PRIORITY: u16 = 2;
 pub(super) const RULE_CHAIN: u16 = 2;
 pub(super) const RULE_HANDLE: u16 = 3;
 pub(super) const RULE_EXPRESSIONS: u16 = 4;
+const RULE_POSITION: u16 = 6;
 pub(super) const RULE_NOTES: u16 = 7;
 pub(super) const SET_NAME: u16 = 2;
 const SET_FLAGS: u16 = 3;
@@ -122,6 +124,12 @@ impl Batch {
         }));
     }
 
+    /// Removes a chain and its rules. Nothing may jump to it any longer.
+    pub fn delete_chain(&mut self, table: &Table, name: &str) {
+        self.messages.push(table.message(DELETE_RULE).text(RULE_CHAIN, name));
+        self.messages.push(table.message(DELETE_CHAIN).text(CHAIN_NAME, name));
+    }
+
     pub fn add_set(&mut self, table: &Table, set: &Set) {
         let number = |parts: &[Datatype]| parts.iter().fold(0, |all, part| all << 6 | *part as u32);
         let length = |parts: &[Datatype]| parts.iter().map(|part| part.length()).sum();
@@ -142,8 +150,18 @@ impl Batch {
         self.messages.push(new_rule(table, chain, rule, comment).flagged(APPEND));
     }
 
-    pub fn prepend_rule(&mut self, table: &Table, chain: &str, rule: &[Expression], comment: &str) {
-        self.messages.push(new_rule(table, chain, rule, comment));
+    /// Puts a rule after the one with this handle, or else first.
+    pub fn insert_rule(
+        &mut self,
+        table: &Table,
+        chain: &str,
+        after: Option<u64>,
+        rule: &[Expression],
+        comment: &str,
+    ) {
+        self.messages.push(new_rule(table, chain, rule, comment).maybe(after, |rule, handle| {
+            rule.flagged(APPEND).bytes(RULE_POSITION, &handle.to_be_bytes())
+        }));
     }
 
     pub fn delete_rule(&mut self, table: &Table, chain: &str, handle: u64) {

@@ -11,6 +11,7 @@ pub(super) const OPERANDS: u16 = 2;
 pub(super) const IMMEDIATE_DATA: u16 = 2;
 pub(super) const VERDICT: u16 = 2;
 pub(super) const VERDICT_CODE: u16 = 1;
+pub(super) const VERDICT_CHAIN: u16 = 2;
 pub(super) const DROP: u32 = 0;
 pub(super) const ACCEPT: u32 = 1;
 pub(super) const COMPARED_WITH: u16 = 3;
@@ -19,10 +20,13 @@ pub(super) const META_MARK: u32 = 3;
 
 /// The first of the four-byte registers.
 const REGISTER: u32 = 8;
+/// Beyond any key or value.
+const SPARE_REGISTER: u32 = 20;
 const META_INPUT_INDEX: u32 = 4;
 const META_FAMILY: u32 = 15;
 const CT_STATE: u32 = 0;
 const CT_STATUS: u32 = 2;
+const CT_MARK: u32 = 3;
 const ROUTE_LOCAL: u32 = 2;
 
 /// Something about a packet that a set can be keyed by.
@@ -53,16 +57,19 @@ pub enum Expression {
     Known,
     /// The connection's destination was rewritten.
     Redirected,
+    /// The connection's mark has one of these bits.
+    ConnectionMarked(u32),
     Marked(u32),
     Mark(u32),
     Count,
-    /// Rewrites the destination to the address and port that a map gives.
-    Redirect(Family, Vec<Field>, &'static str),
+    /// Rewrites the destination to the address and port that a map gives, and sets these bits of
+    /// the connection's mark.
+    Redirect(Family, Vec<Field>, &'static str, u32),
     Masquerade,
     Accept,
     Drop,
     Return,
-    Jump(&'static str),
+    Jump(String),
 }
 
 impl Expression {
@@ -82,6 +89,7 @@ impl Expression {
             Self::Invalid => code.tracked(CT_STATE, 0b1),
             Self::Known => code.tracked(CT_STATE, 0b110),
             Self::Redirected => code.tracked(CT_STATUS, 1 << 5),
+            Self::ConnectionMarked(bits) => code.tracked(CT_MARK, *bits),
             Self::Marked(bits) => (code.meta(META_MARK, REGISTER))
                 .mask(&bits.to_ne_bytes(), &[0; 4])
                 .compare(true, &bits.to_ne_bytes()),
@@ -89,9 +97,10 @@ impl Expression {
                 .mask(&(!bits).to_ne_bytes(), &bits.to_ne_bytes())
                 .op("meta", |meta| meta.big(META_KEY, META_MARK).big(3, REGISTER)),
             Self::Count => code.op("counter", |counter| counter),
-            Self::Redirect(family, fields, map) => {
+            Self::Redirect(family, fields, map, bits) => {
                 let port = REGISTER + Field::Destination(*family).datatype().length() / 4;
-                code.look_up(fields, map, |lookup| lookup.big(3, REGISTER)).op("nat", |nat| {
+                let found = code.look_up(fields, map, |lookup| lookup.big(3, REGISTER));
+                found.mark_connection(*bits).op("nat", |nat| {
                     nat.big(1, 1).big(2, *family as u32).big(3, REGISTER).big(5, port)
                 })
             }
@@ -156,9 +165,19 @@ impl Code {
         })
     }
 
+    fn mark_connection(self, bits: u32) -> Self {
+        self.op("ct", |ct| ct.big(1, SPARE_REGISTER).big(2, CT_MARK))
+            .mask_in(SPARE_REGISTER, &(!bits).to_ne_bytes(), &bits.to_ne_bytes())
+            .op("ct", |ct| ct.big(2, CT_MARK).big(4, SPARE_REGISTER))
+    }
+
     fn mask(self, and: &[u8], xor: &[u8]) -> Self {
+        self.mask_in(REGISTER, and, xor)
+    }
+
+    fn mask_in(self, register: u32, and: &[u8], xor: &[u8]) -> Self {
         self.op("bitwise", |bitwise| {
-            (bitwise.big(1, REGISTER).big(2, REGISTER))
+            (bitwise.big(1, register).big(2, register))
                 .big(3, u32::try_from(and.len()).unwrap_or(0))
                 .nest(4, |it| it.bytes(DATA, and))
                 .nest(5, |it| it.bytes(DATA, xor))
@@ -197,7 +216,9 @@ impl Code {
         self.op("immediate", |immediate| {
             immediate.big(1, 0).nest(IMMEDIATE_DATA, |data| {
                 data.nest(VERDICT, |verdict| {
-                    verdict.big(VERDICT_CODE, code).maybe(chain, |it, chain| it.text(2, chain))
+                    verdict
+                        .big(VERDICT_CODE, code)
+                        .maybe(chain, |it, chain| it.text(VERDICT_CHAIN, chain))
                 })
             })
         })

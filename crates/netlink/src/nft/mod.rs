@@ -20,30 +20,57 @@ const BATCH_END: u16 = 17;
 const GET_GENERATION: u16 = 16;
 const GENERATION: u16 = 1;
 const INET: u8 = 1;
+const BRIDGE: u8 = 7;
 
 /// A table's address.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Table {
-    /// None is `inet`, which sees both families.
-    pub family: Option<Family>,
+    pub domain: Domain,
     pub name: String,
 }
 
+/// The packets that a table sees.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Domain {
+    /// Both IP families.
+    Inet,
+    Ip(Family),
+    Bridge,
+}
+
 impl Table {
+    pub fn new(domain: Domain, name: &str) -> Self {
+        Self { domain, name: name.to_owned() }
+    }
+
+    /// The one IP family that it is limited to.
+    pub fn family(&self) -> Option<Family> {
+        match self.domain {
+            Domain::Ip(family) => Some(family),
+            Domain::Inet | Domain::Bridge => None,
+        }
+    }
+
     /// In every message about a table or its contents, the first attribute names the table.
     fn message(&self, operation: u16) -> Message {
-        message(operation, self.family.map_or(INET, |family| family as u8)).text(1, &self.name)
+        let domain = match self.domain {
+            Domain::Inet => INET,
+            Domain::Ip(family) => family as u8,
+            Domain::Bridge => BRIDGE,
+        };
+        message(operation, domain).text(1, &self.name)
     }
 }
 
 impl std::fmt::Display for Table {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let family = match self.family {
-            None => "inet",
-            Some(Family::V4) => "ip",
-            Some(Family::V6) => "ip6",
+        let domain = match self.domain {
+            Domain::Inet => "inet",
+            Domain::Ip(Family::V4) => "ip",
+            Domain::Ip(Family::V6) => "ip6",
+            Domain::Bridge => "bridge",
         };
-        write!(f, "{family} {}", self.name)
+        write!(f, "{domain} {}", self.name)
     }
 }
 

@@ -1,16 +1,18 @@
 //! Reading the ruleset.
 
+use std::net::IpAddr;
+
 use super::batch::{
     CHAIN_HOOK, CHAIN_NAME, CHAIN_POLICY, DATA, ELEMENT_KEY, ELEMENT_NOTES, ELEMENT_VALUE,
     ELEMENTS, HOOK_NUMBER, RULE_CHAIN, RULE_EXPRESSIONS, RULE_HANDLE, RULE_NOTES, SET_NAME,
 };
 use super::expression::{
     ACCEPT, COMPARED_WITH, DROP, IMMEDIATE_DATA, META_KEY, META_MARK, NAME, OPERANDS, VERDICT,
-    VERDICT_CODE,
+    VERDICT_CHAIN, VERDICT_CODE,
 };
-use super::{Element, Hook, INET, Nftables, Table, message};
+use super::{Domain, Element, Hook, INET, Nftables, Table, message};
 use crate::message::{Attributes, array, text};
-use crate::{During, Errno, Error, Family};
+use crate::{During, Errno, Error, Family, address_from};
 
 const GET_TABLE: u16 = 1;
 const GET_CHAIN: u16 = 4;
@@ -29,8 +31,13 @@ pub struct ForwardChain {
 
 #[derive(Debug, Clone)]
 pub struct InstalledRule {
+    pub chain: String,
     pub handle: u64,
     pub comment: String,
+    /// The chain that it jumps to.
+    pub jump: Option<String>,
+    /// The one source or destination that it begins by asking for.
+    pub address: Option<IpAddr>,
     /// It drops or rejects whatever reaches it.
     pub refuses_all: bool,
     /// It accepts every packet that has these mark bits.
@@ -45,6 +52,14 @@ impl Nftables {
         }
     }
 
+    pub fn has_chain(&mut self, table: &Table, name: &str) -> Result<bool, Error> {
+        match self.socket.get(table.message(GET_CHAIN).text(CHAIN_NAME, name), |_| Some(true)) {
+            // The second is a kernel without this kind of table.
+            Err(Errno::NOENT | Errno::AFNOSUPPORT) => Ok(false),
+            found => found.during(|| format!("look up chain {name} of table {table}")),
+        }
+    }
+
     pub fn forward_chains(&mut self) -> Result<Vec<ForwardChain>, Error> {
         let read = |body: &[u8]| {
             let family = Family::BOTH.into_iter().find(|it| body.first() == Some(&(*it as u8)));
@@ -52,7 +67,10 @@ impl Nftables {
             let sees_forwarded = (family.is_some() || body.first() == Some(&INET))
                 && chain.nest(CHAIN_HOOK).big(HOOK_NUMBER)? == Hook::FORWARD;
             sees_forwarded.then_some(ForwardChain {
-                table: Table { family, name: chain.text(1)? },
+                table: Table {
+                    domain: family.map_or(Domain::Inet, Domain::Ip),
+                    name: chain.text(1)?,
+                },
                 name: chain.text(CHAIN_NAME)?,
                 policy_drops: chain.big(CHAIN_POLICY) == Some(DROP),
             })
@@ -108,7 +126,16 @@ fn read_rule(body: &[u8]) -> Option<InstalledRule> {
         .filter(|(name, _)| !matches!(*name, "counter" | "log"))
         .collect();
     let verdict = |it: Attributes| it.nest(IMMEDIATE_DATA).nest(VERDICT).big(VERDICT_CODE);
+    let jump = |it: Attributes| it.nest(IMMEDIATE_DATA).nest(VERDICT).text(VERDICT_CHAIN);
     Some(InstalledRule {
+        chain: rule.text(RULE_CHAIN)?,
+        jump: decisive.last().filter(|(name, _)| *name == "immediate").and_then(|it| jump(it.1)),
+        address: match decisive[..] {
+            [("payload", _), ("cmp", test), ..] => {
+                test.nest(COMPARED_WITH).bytes(DATA).and_then(address_from)
+            }
+            _ => None,
+        },
         handle: u64::from_be_bytes(array(rule.bytes(RULE_HANDLE)?, 0)?),
         comment: (rule.bytes(RULE_NOTES).and_then(comment).or_else(matched_comment))
             .unwrap_or_default(),

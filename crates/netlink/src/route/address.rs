@@ -30,6 +30,8 @@ pub struct Address {
     pub scope: u8,
     /// False while duplicate address detection runs, and after it failed.
     pub usable: bool,
+    /// Detection found another holder.
+    pub duplicate: bool,
 }
 
 impl Address {
@@ -43,12 +45,12 @@ impl Address {
             net: IpNet::new(address, prefix).ok()?,
             scope,
             usable: flags & (TENTATIVE | DAD_FAILED) == 0,
+            duplicate: flags & DAD_FAILED != 0,
         })
     }
 }
 
-fn about(kind: u16, link: u32, net: IpNet) -> Message {
-    let flags = if net.addr().is_ipv6() { NO_DAD } else { 0 };
+fn about(kind: u16, link: u32, net: IpNet, flags: u8) -> Message {
     let header = [[Family::of(net.addr()) as u8, net.prefix_len(), flags, 0], link.to_ne_bytes()];
     let address = octets(net.addr());
     Message::new(kind, 0, &header.concat()).bytes(LOCAL, &address).bytes(REMOTE, &address)
@@ -64,15 +66,24 @@ impl Routing {
 
     /// Adds an address, unless it is there. It is usable at once: duplicate detection is skipped.
     pub fn add_address(&mut self, link: u32, net: IpNet) -> Result<(), Error> {
+        self.add_flagged(link, net, if net.addr().is_ipv6() { NO_DAD } else { 0 })
+    }
+
+    /// Adds an address that, in IPv6, is not [usable](Address::usable) until no duplicate is found.
+    pub fn propose_address(&mut self, link: u32, net: IpNet) -> Result<(), Error> {
+        self.add_flagged(link, net, 0)
+    }
+
+    fn add_flagged(&mut self, link: u32, net: IpNet, flags: u8) -> Result<(), Error> {
         let broadcast = (net.addr().is_ipv4() && net.prefix_len() < 31).then(|| net.broadcast());
-        let request = about(NEW_ADDRESS, link, net)
+        let request = about(NEW_ADDRESS, link, net, flags)
             .flagged(CREATE | EXCLUSIVE)
             .maybe(broadcast, |request, address| request.bytes(BROADCAST, &octets(address)));
         tolerate(self.socket.change(request), Errno::EXIST).during(|| format!("add address {net}"))
     }
 
     pub fn delete_address(&mut self, link: u32, net: IpNet) -> Result<(), Error> {
-        tolerate(self.socket.change(about(DELETE_ADDRESS, link, net)), Errno::ADDRNOTAVAIL)
+        tolerate(self.socket.change(about(DELETE_ADDRESS, link, net, 0)), Errno::ADDRNOTAVAIL)
             .during(|| format!("remove address {net}"))
     }
 

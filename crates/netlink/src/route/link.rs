@@ -15,19 +15,19 @@ const GET_LINK: u16 = 18;
 const ADDRESS: u16 = 1;
 const NAME: u16 = 3;
 const MTU: u16 = 4;
+const PEER: u16 = 5;
 const MASTER: u16 = 10;
 const STATE: u16 = 16;
-const INFO: u16 = 18;
+pub(super) const INFO: u16 = 18;
+const ALIAS: u16 = 20;
 const NAMESPACE_FD: u16 = 28;
 const EXTRAS: u16 = 29;
 const TX_QUEUES: u16 = 31;
 const RX_QUEUES: u16 = 32;
-const INFO_KIND: u16 = 1;
-const INFO_DATA: u16 = 2;
-const INFO_PORT_DATA: u16 = 5;
+pub(super) const INFO_KIND: u16 = 1;
+pub(super) const INFO_DATA: u16 = 2;
 const VETH_PEER: u16 = 1;
 const BRIDGE_SNOOPING: u16 = 23;
-const PORT_HAIRPIN: u16 = 4;
 const STATE_UP: u8 = 6;
 const SKIP_STATISTICS: u32 = 1 << 3;
 
@@ -70,6 +70,10 @@ pub struct Link {
     pub mtu: u32,
     /// The bridge or bond that it is a port of.
     pub master: Option<u32>,
+    /// The index of a veth's other end, in that end's namespace.
+    pub peer: Option<u32>,
+    /// A free description; empty for none.
+    pub alias: String,
     pub up: bool,
     /// Up, with a carrier.
     pub running: bool,
@@ -101,6 +105,8 @@ impl Link {
             mac: attributes.bytes(ADDRESS).and_then(|bytes| bytes.try_into().ok()).map(Mac),
             mtu: attributes.native(MTU)?,
             master: attributes.native(MASTER),
+            peer: attributes.native(PEER),
+            alias: attributes.text(ALIAS).unwrap_or_default(),
             up: flags & UP != 0,
             // A new link is flagged as running until the kernel notices that it has no carrier.
             running: flags & RUNNING != 0 && flags & CARRIER != 0,
@@ -113,10 +119,11 @@ impl Link {
     }
 }
 
-/// A veth pair to be made, with one end on a bridge and the other in a namespace.
+/// A veth pair to be made, with one end in a namespace.
 pub struct Veth<'a> {
     pub name: &'a str,
     pub mac: Mac,
+    /// The bridge that the other end joins; 0 for none.
     pub bridge: u32,
     pub mtu: Option<u32>,
     pub peer_name: &'a str,
@@ -202,10 +209,15 @@ impl Routing {
         self.socket.change(request.text(NAME, name)).during(|| format!("make {name} promiscuous"))
     }
 
-    /// Lets a bridge send a frame back out of the port that it came in by.
-    pub fn set_hairpin(&mut self, port: &str) -> Result<(), Error> {
-        let request = named(NEW_LINK, port)
-            .nest(INFO, |info| info.nest(INFO_PORT_DATA, |data| data.bytes(PORT_HAIRPIN, &[1])));
-        self.socket.change(request).during(|| format!("turn on hairpin for {port}"))
+    /// Gives an interface the MAC that it has, which makes the kernel announce its addresses where
+    /// `arp_notify` or `ndisc_notify` is on.
+    pub fn announce(&mut self, name: &str, mac: Mac) -> Result<(), Error> {
+        let request = named(NEW_LINK, name).bytes(ADDRESS, &mac.0);
+        self.socket.change(request).during(|| format!("announce the addresses of {name}"))
+    }
+
+    pub fn set_alias(&mut self, name: &str, alias: &str) -> Result<(), Error> {
+        let request = named(NEW_LINK, name).bytes(ALIAS, alias.as_bytes());
+        self.socket.change(request).during(|| format!("describe interface {name}"))
     }
 }

@@ -1,14 +1,16 @@
 //! Links, addresses and routes.
 
 mod address;
+mod bridge;
 mod link;
 mod monitor;
 mod table;
 
 pub use address::Address;
+pub use bridge::Port;
 pub use link::{Link, Mac, Veth};
 pub use monitor::{Event, Monitor, delete_link};
-pub use table::{DefaultRoute, Route};
+pub use table::{DefaultRoute, Route, RouteOptions};
 
 use crate::socket::Socket;
 use crate::{During, Error};

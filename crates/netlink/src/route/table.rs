@@ -1,4 +1,4 @@
-//! The main routing table.
+//! Routes.
 
 use std::net::IpAddr;
 
@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use super::Routing;
 use crate::message::{Attributes, CREATE, Message, array};
-use crate::{During, Errno, Error, Family, octets, tolerate};
+use crate::{During, Errno, Error, Family, address_from, octets, tolerate};
 
 pub(super) const NEW_ROUTE: u16 = 24;
 pub(super) const DELETE_ROUTE: u16 = 25;
@@ -16,17 +16,53 @@ const DESTINATION: u16 = 1;
 const OUTPUT: u16 = 4;
 const GATEWAY: u16 = 5;
 const METRIC: u16 = 6;
+const METRICS: u16 = 8;
 const NEXT_HOPS: u16 = 9;
+const TABLE: u16 = 15;
+const METRIC_MTU: u16 = 2;
+const METRIC_ADVMSS: u16 = 8;
 
 const MAIN: u8 = 254;
 const BY_BOOT: u8 = 3;
 const UNICAST: u8 = 1;
 const SCOPE_LINK: u8 = 253;
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Route {
     pub destination: IpNet,
     pub gateway: Option<IpAddr>,
     pub link: u32,
+}
+
+/// What few routes have. None is the kernel's default.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct RouteOptions {
+    pub mtu: Option<u32>,
+    pub advmss: Option<u32>,
+    pub priority: Option<u32>,
+    pub table: Option<u32>,
+    pub scope: Option<u8>,
+}
+
+impl Route {
+    /// A route with several next hops counts as one route for each.
+    fn read(body: &[u8], family: Family) -> Option<Vec<Self>> {
+        let [found, prefix, _, _, _, _, _, UNICAST] = array(body, 0)? else { return None };
+        let attributes = Attributes::after(12, body);
+        let anywhere: &[u8] = if family == Family::V4 { &[0; 4] } else { &[0; 16] };
+        let address = address_from(attributes.bytes(DESTINATION).unwrap_or(anywhere))?;
+        let destination = IpNet::new(address, prefix).ok().filter(|_| found == family as u8)?;
+        let by = |hop: Attributes, link| Self {
+            destination,
+            gateway: hop.bytes(GATEWAY).and_then(address_from),
+            link,
+        };
+        // A next hop begins with its length, as an attribute does.
+        let hops = attributes.nest(NEXT_HOPS).all().filter_map(|(_, hop)| {
+            Some(by(Attributes::after(4, hop), u32::from_ne_bytes(array(hop, 0)?)))
+        });
+        Some(hops.chain(attributes.native(OUTPUT).map(|link| by(attributes, link))).collect())
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,10 +92,22 @@ impl Routing {
         Ok(routes.during(|| "list the routes".into())?.into_iter().min_by_key(|route| route.metric))
     }
 
+    /// The routes of every table.
+    pub fn routes(&mut self, family: Family) -> Result<Vec<Route>, Error> {
+        let header = [[family as u8, 0, 0, 0], [0; 4], [0; 4]].concat();
+        let request = Message::new(GET_ROUTE, 0, &header);
+        let routes = self.socket.dump(request, |body| Route::read(body, family));
+        Ok(routes.during(|| "list the routes".into())?.concat())
+    }
+
     /// Adds a route, unless it is there.
     pub fn add_route(&mut self, route: &Route) -> Result<(), Error> {
+        self.add_route_with(route, RouteOptions::default())
+    }
+
+    pub fn add_route_with(&mut self, route: &Route, options: RouteOptions) -> Result<(), Error> {
         let Route { destination, gateway, link } = *route;
-        let scope = if gateway.is_none() { SCOPE_LINK } else { 0 };
+        let scope = options.scope.unwrap_or(if gateway.is_none() { SCOPE_LINK } else { 0 });
         let header = [
             [Family::of(destination.addr()) as u8, destination.prefix_len(), 0, 0],
             [MAIN, BY_BOOT, scope, UNICAST],
@@ -68,7 +116,13 @@ impl Routing {
         let request = Message::new(NEW_ROUTE, CREATE, &header.concat())
             .bytes(DESTINATION, &octets(destination.network()))
             .maybe(gateway, |request, gateway| request.bytes(GATEWAY, &octets(gateway)))
-            .native(OUTPUT, link);
+            .native(OUTPUT, link)
+            .maybe(options.priority, |request, priority| request.native(METRIC, priority))
+            .maybe(options.table, |request, table| request.native(TABLE, table))
+            .nest(METRICS, |metrics| {
+                (metrics.maybe(options.mtu, |metrics, mtu| metrics.native(METRIC_MTU, mtu)))
+                    .maybe(options.advmss, |metrics, size| metrics.native(METRIC_ADVMSS, size))
+            });
         tolerate(self.socket.change(request), Errno::EXIST)
             .during(|| format!("add a route to {destination}"))
     }

@@ -127,9 +127,9 @@ fn a_list_with_a_missing_plugin_or_an_unsupported_option_leaves_nothing() {
         let before = traces(host);
         for (position, key, value, complaint) in [
             (3, "type", json!("flannel"), "no CNI plugin \"flannel\""),
-            (1, "VLAN", json!(7), "vlan is not supported"),
+            (1, "VLAN", json!(7000), "vlan must be"),
             (1, "mtu", json!("big"), "mtu: invalid type"),
-            (2, "backend", json!("firewalld"), "backend"),
+            (2, "backend", json!("pf"), "backend"),
             (3, "conditionsV4", json!(["-s", "10.0.0.0/8"]), "conditionsV4"),
         ] {
             let intent = plan(&network, "web", &[everywhere(8080)]);

@@ -1,7 +1,7 @@
 //! The bridge plugin: joins a container to a Linux bridge with a veth pair.
 
 mod config;
-mod wiring;
+mod shared;
 
 use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, Ipv6Addr};
@@ -11,12 +11,15 @@ use std::sync::Arc;
 use cni::{Added, Call, Dns, Interface, Plugin, PluginError, Route, Success};
 use config::Config;
 use ipnet::IpNet;
+use linux::netns::Namespace;
 use netlink::Family;
-use netlink::conntrack::Flows;
-use netlink::route::{self, Link, Mac, Routing, Veth};
+use netlink::route::{Mac, Routing, Veth};
 
-use crate::host::layout::MASQUERADED;
-use crate::{BridgeSpec, Error, Host, names, sandbox};
+use crate::container::{self, Manners};
+use crate::doomed::{Doomed, first_error};
+use crate::host::sysctl;
+use crate::veth::{self, HostSide};
+use crate::{Error, Host, ipam, masquerade, names, reference, sandbox};
 
 /// The container's interface comes after the bridge and the host's veth.
 const CONTAINER_INDEX: i64 = 2;
@@ -27,95 +30,161 @@ pub(crate) struct Bridge(pub(crate) Arc<Host>);
 
 impl Plugin for Bridge {
     fn add(&self, call: &Call) -> Result<Added, PluginError> {
-        Ok(self.attach(call)?)
+        let config = Config::read(call)?;
+        let (namespace, mac) = (sandbox::require(call)?, config.requested_mac(call)?);
+        // Before the address manager, whose DEL would free what the earlier ADD holds.
+        let mut routing = Routing::open().map_err(Error::from)?;
+        let name = names::veth_name(call.network(), call.attachment);
+        if routing.link(&name).map_err(Error::from)?.is_some() {
+            return Err(Error::InterfaceExists(call.attachment.ifname.clone()).into());
+        }
+        let attachment = Attaching { host: &self.0, call, config, namespace, name, mac };
+        Ok(ipam::with_lease(call, |Added { result, warnings }| {
+            Ok(Added { result: attachment.attach(&mut routing, result)?, warnings })
+        })?)
     }
 
+    /// Reads no configuration, so that it also undoes an ADD that refused it.
     fn del(&self, call: &Call) -> Result<(), PluginError> {
-        Ok(self.detach(call)?)
+        // While the link may exist, its address must stay leased.
+        veth::remove(call)?;
+        Ok(first_error([
+            masquerade::remove(&self.0, &Doomed::by_del(call)),
+            reference::remove_spoof_check(&self.0, call),
+            ipam::release(&self.0, call),
+        ])?)
+    }
+
+    fn check(&self, call: &Call) -> Result<(), PluginError> {
+        Ok(self.examine(call)?)
+    }
+
+    fn gc(&self, call: &Call) -> Result<(), PluginError> {
+        let doomed = Doomed::by_gc(call)?;
+        Ok(first_error([
+            veth::collect(&doomed).and_then(|()| ipam::gc(call)),
+            masquerade::remove(&self.0, &doomed),
+        ])?)
+    }
+
+    fn status(&self, call: &Call) -> Result<(), PluginError> {
+        self.readiness(call).map_err(Error::unavailable)
     }
 }
 
 impl Bridge {
-    fn attach(&self, call: &Call) -> Result<Added, Error> {
-        let config = Config::read(call)?;
-        let namespace = sandbox::require(call)?;
-        let ifname = &call.attachment.ifname;
-        let Added { mut result, warnings } =
-            call.ipam()?.map(|ipam| ipam.add(call)).transpose()?.unwrap_or_default();
-        complete(&mut result, &config);
+    fn examine(&self, call: &Call) -> Result<(), Error> {
+        let (config, result) = (Config::read(call)?, container::expected(call)?);
+        ipam::check(call)?;
+        let inside = container::check(call, &result)?;
+        let (mut routing, name) = (Routing::open()?, config.bridge());
+        let port = veth::check(&mut routing, &inside, &result)?;
+        let bridge = routing.link(name)?.filter(|it| it.up && Some(it.index) == port.master);
+        Error::expect(bridge.is_some(), || {
+            format!("{} is not on a working bridge {name}", port.name)
+        })?;
 
-        let mut routing = Routing::open()?;
-        let mtu = mtu(&config, &result, &mut routing)?;
-        let bridge = self.prepare(&mut routing, &config, &result, mtu)?;
+        let facing = HostSide::on_bridge(name, &result).facing;
+        let index = routing.link(facing)?.map(|link| link.index);
+        for gateway in shared::gateways(&config, &result) {
+            let addresses = routing.addresses(Family::of(gateway.addr()))?;
+            let found = addresses.iter().any(|it| Some(it.link) == index && it.net == gateway);
+            Error::expect(found, || format!("{facing} no longer has address {gateway}"))?;
+        }
+        if config.masquerade && !result.ips.is_empty() {
+            masquerade::check(&self.0, call, facing)?;
+        }
+        Ok(())
+    }
+
+    fn readiness(&self, call: &Call) -> Result<(), Error> {
+        let config = Config::read(call)?;
+        if Routing::open()?.link(config.bridge())?.is_some_and(|link| !link.is_bridge()) {
+            return Err(Error::NotABridge(config.bridge().to_owned()));
+        }
+        if config.masquerade {
+            self.0.check_nftables()?;
+        }
+        ipam::status(call)
+    }
+}
+
+/// One ADD.
+struct Attaching<'a> {
+    host: &'a Host,
+    call: &'a Call<'a>,
+    config: Config,
+    namespace: Namespace,
+    /// Of the host's end.
+    name: String,
+    /// The one that was asked for.
+    mac: Option<Mac>,
+}
+
+impl Attaching<'_> {
+    /// When this returns, packets flow.
+    fn attach(&self, routing: &mut Routing, mut result: Success) -> Result<Success, Error> {
+        let Self { host, call, config, .. } = self;
+        complete(&mut result, config);
+        let mtu = mtu(config, &result, routing)?;
+        let shared = shared::prepare(host, routing, config, &result, mtu)?;
         let derived_mac = result.ips.first().map(|ip| names::mac_for(ip.address.addr()));
         let veth = Veth {
-            name: &names::veth_name(call.network(), call.attachment),
+            name: &self.name,
             mac: names::random_mac(),
-            bridge: bridge.index,
+            bridge: shared.bridge.index,
             mtu,
-            peer_name: ifname,
-            peer_mac: config.requested_mac(call)?.or(derived_mac).unwrap_or_else(names::random_mac),
-            peer_namespace: namespace.as_fd(),
+            peer_name: &call.attachment.ifname,
+            peer_mac: self.mac.or(derived_mac).unwrap_or_else(names::random_mac),
+            peer_namespace: self.namespace.as_fd(),
         };
-        wiring::connect(&mut routing, &namespace, &veth, config.hairpin, &result)?;
+        let bridge = veth::with_new(routing, call, &veth, |routing| {
+            // A port needs no IPv6. With it, each would add routes that every later link change
+            // walks.
+            sysctl::write_if_present(&sysctl::key(Family::V6, veth.name, "disable_ipv6"), "1")?;
+            routing.set_port(veth.name, &config.port(veth.peer_mac))?;
+            routing.set_up(veth.name, true)?;
+            for ip in &result.ips {
+                routing.forget_neighbour(shared.facing().index, ip.address.addr())?;
+            }
+            if !config.leave_down {
+                self.namespace.run(|| self.configure(routing, &veth, &result))??;
+            }
+            // Asking for the bridge again also makes the kernel act on its new carrier.
+            routing.link_at(veth.bridge)?.ok_or_else(|| Error::Vanished(config.bridge().to_owned()))
+        })?;
 
         let on_host = |name: &str, mac: Option<Mac>| Interface {
             name: name.to_owned(),
             mac: mac.map(|mac| mac.to_string()).unwrap_or_default(),
             ..Interface::default()
         };
-        // Asking for the bridge again also makes the kernel act on its new carrier.
-        let bridge = routing.link_at(bridge.index)?.ok_or(Error::Vanished(bridge.name))?;
         result.interfaces = vec![
             on_host(&bridge.name, bridge.mac),
             on_host(veth.name, Some(veth.mac)),
-            sandbox::interface(call, ifname, veth.peer_mac),
+            sandbox::interface(call, veth.peer_name, veth.peer_mac),
         ];
-        Ok(Added { result, warnings })
+        result.interfaces.extend(shared.vlan_gateway.map(|link| on_host(&link.name, link.mac)));
+        Ok(result)
     }
 
-    /// Makes what the network's containers share.
-    fn prepare(
-        &self,
-        routing: &mut Routing,
-        config: &Config,
-        result: &Success,
-        mtu: Option<u32>,
-    ) -> Result<Link, Error> {
-        let name = config.bridge();
-        let gateways: Vec<_> = (result.ips.iter().filter(|_| config.is_gateway()))
-            .filter_map(|ip| IpNet::new(ip.gateway?, ip.address.prefix_len()).ok())
-            .collect();
-        let other_addresses = config.other_addresses();
-        let spec = BridgeSpec { name, mtu, gateways: &gateways, other_addresses };
-        let bridge = self.0.ensure_bridge(routing, &spec)?;
-        if config.promiscuous {
-            routing.set_promiscuous(name)?;
+    /// Runs inside the namespace.
+    fn configure(&self, outside: &mut Routing, veth: &Veth, result: &Success) -> Result<(), Error> {
+        // Behind a gateway of the agent's, each address has always had the same MAC.
+        let quiet = !self.host.is_drop_in && self.config.is_gateway() && self.mac.is_none();
+        let manners = Manners { detect_duplicates: self.config.detect_duplicates, quiet };
+        let mut inside = Routing::open()?;
+        let link = container::raise(&mut inside, veth.peer_name, result, manners)?;
+        container::add_routes(&mut inside, link.index, result)?;
+        container::await_carrier(outside, veth.name)?;
+        container::await_carrier(&mut inside, veth.peer_name)?;
+        if manners.detect_duplicates {
+            container::await_detection(&mut inside, link.index)?;
         }
-        if config.masquerade {
-            self.0.rules.edit(|edit| {
-                edit.add_link(MASQUERADED, name);
-                Ok(())
-            })?;
+        if !quiet && !result.ips.is_empty() {
+            inside.announce(veth.peer_name, veth.peer_mac)?;
         }
-        for gateway in &gateways {
-            self.0.route_for(name, Family::of(gateway.addr()))?;
-        }
-        Ok(bridge)
-    }
-
-    /// Reads no configuration, so that it also undoes an ADD that refused it.
-    fn detach(&self, call: &Call) -> Result<(), Error> {
-        // While the link may exist, its address must stay leased.
-        route::delete_link(&names::veth_name(call.network(), call.attachment))?;
-        let Some(ipam) = call.ipam()? else { return Ok(()) };
-
-        // Only now can the container start no more flows. A previous result may be stale, and
-        // its addresses another's by now, so the leases decide.
-        let flows: Vec<_> = ipam.leases(call)?.into_iter().flat_map(Flows::involving).collect();
-        let forgotten = self.0.conntrack.forget(&flows);
-        ipam.del(call)?;
-        Ok(forgotten?)
+        Ok(())
     }
 }
 
@@ -130,7 +199,8 @@ fn complete(result: &mut Success, config: &Config) {
             IpNet::V4(_) => IpNet::new_assert(Ipv4Addr::UNSPECIFIED.into(), 0),
             IpNet::V6(_) => IpNet::new_assert(Ipv6Addr::UNSPECIFIED.into(), 0),
         };
-        if config.is_default_gateway && result.routes.iter().all(|it| it.dst != everywhere) {
+        let is_default = |it: &Route| it.dst == everywhere && it.gw.is_some();
+        if config.is_default_gateway && !result.routes.iter().any(is_default) {
             result.routes.push(Route::new(everywhere, ip.gateway));
         }
     }

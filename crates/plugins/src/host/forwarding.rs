@@ -55,7 +55,7 @@ impl Host {
         })?;
 
         let noted = noted(&mut changes.record, family).clone().unwrap_or_default();
-        self.rules.edit(|edit| {
+        self.rules.edit_links(|edit| {
             edit.set_links(layout::unrouted(family), &noted.unrouted);
             Ok(())
         })?;
@@ -77,6 +77,17 @@ impl Host {
             Family::V6 => sysctl::write(&forwarding(family, witness), "0"),
         }
     }
+}
+
+/// Makes the host a router, as users of the reference plugins expect.
+pub(super) fn turn_on_everywhere(family: Family) -> Result<(), Error> {
+    if is_on(family, "all")? {
+        return Ok(());
+    }
+    for interface in survey(family)?.raised {
+        sysctl::write_if_present(&sysctl::key(family, &interface, "accept_ra"), "2")?;
+    }
+    sysctl::write(&forwarding(family, "all"), "1")
 }
 
 fn survey(family: Family) -> Result<Forwarding, Error> {

@@ -7,7 +7,7 @@ use netlink::Family;
 use netlink::route::{Link, Routing};
 
 use super::changes::Changes;
-use super::{Host, sysctl};
+use super::{Host, forwarding, sysctl};
 use crate::{Error, names};
 
 /// Neighbour discovery for forwarded packets needs a link-local address, and the kernel's own
@@ -58,9 +58,25 @@ impl Host {
         Ok(bridge)
     }
 
+    /// Puts gateway addresses on another interface than the bridge.
+    pub(crate) fn ensure_gateways(
+        &self,
+        routing: &mut Routing,
+        link: &Link,
+        spec: &BridgeSpec,
+    ) -> Result<(), Error> {
+        let mut changes = self.changes()?;
+        (spec.gateways.iter()).try_for_each(|it| {
+            ensure_address(&mut changes, routing, link, *it, spec.other_addresses)
+        })
+    }
+
     /// Lets the host forward this family's packets to and from the bridge.
     pub(crate) fn route_for(&self, bridge: &str, family: Family) -> Result<(), Error> {
-        self.forward(&mut self.changes()?, family, bridge)?;
+        match self.is_drop_in {
+            true => forwarding::turn_on_everywhere(family)?,
+            false => self.forward(&mut self.changes()?, family, bridge)?,
+        }
         self.set_sysctl(&sysctl::key(family, bridge, "forwarding"), "1")
     }
 }

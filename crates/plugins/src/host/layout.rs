@@ -6,8 +6,9 @@ use ipnet::IpNet;
 use netlink::Family;
 use netlink::nft::Datatype::{Interface, Ipv4, Ipv6, Port, Protocol};
 use netlink::nft::Expression::{
-    Accept, DestinationIn, DestinationNotLocal, Drop, In, Invalid, Is, Jump, Known, Mark,
-    Masquerade, NoInput, NotIn, Redirect, Redirected, Return, SourceIn, SourceNotLocal,
+    Accept, ConnectionMarked, DestinationIn, DestinationNotLocal, Drop, In, Invalid, Is, Jump,
+    Known, Mark, Masquerade, NoInput, NotIn, Redirect, Redirected, Return, SourceIn,
+    SourceNotLocal,
 };
 use netlink::nft::Field::{self, InputName, OutputName};
 use netlink::nft::{Datatype, Expression, Hook, Set};
@@ -18,6 +19,10 @@ pub(super) const VERSION: u32 = 1;
 /// The packet mark that tells iptables' FORWARD chain to accept. Kubernetes, Calico, Cilium,
 /// Tailscale and wg-quick all leave this bit alone.
 pub(crate) const ACCEPT_MARK: u32 = 0x10;
+
+/// The connection mark that tells our own redirections from others', such as kube-proxy's.
+const PUBLISHED_MARK: u32 = 0x10;
+const PUBLISHED_PORT: Expression = ConnectionMarked(PUBLISHED_MARK);
 
 /// A set of interfaces. Each is held as the pair `name . name`, so that one lookup of
 /// `input . output` tells whether a packet stays on that interface.
@@ -33,8 +38,15 @@ pub(crate) const MASQUERADED: Set = links("masqueraded");
 pub(crate) const FORWARDED: Set = links("forwarded");
 pub(crate) const PUBLISHED_ONLY: Set = links("published_only");
 pub(crate) const PUBLISHING: Set = links("publishing");
-/// The sets that hold bridges.
-pub(super) const BRIDGE_SETS: [Set; 4] = [MASQUERADED, FORWARDED, PUBLISHED_ONLY, PUBLISHING];
+/// Closed to the others in this set.
+pub(crate) const SEPARATED: Set = links("separated");
+/// Closed to itself.
+pub(crate) const ISOLATED: Set = links("isolated");
+/// Masqueraded links that have one container each, and reach each other as a bridge's ports do.
+pub(crate) const POINT_TO_POINT: Set = links("point_to_point");
+/// The sets that hold the interfaces by which the host reaches containers.
+pub(super) const BRIDGE_SETS: [Set; 7] =
+    [MASQUERADED, FORWARDED, PUBLISHED_ONLY, PUBLISHING, SEPARATED, ISOLATED, POINT_TO_POINT];
 
 pub(super) fn unrouted(family: Family) -> Set {
     match family {
@@ -67,13 +79,26 @@ pub(crate) fn no_hairpin(family: Family) -> Set {
     }
 }
 
+/// Containers whose published ports see every client as the host.
+pub(crate) fn masquerade_all(family: Family) -> Set {
+    match family {
+        Family::V4 => set("masquerade_all4", &[Ipv4], &[]),
+        Family::V6 => set("masquerade_all6", &[Ipv6], &[]),
+    }
+}
+
 /// The sets whose elements each belong to an attachment.
 pub(crate) fn attachment_sets() -> impl Iterator<Item = Set> {
-    Family::BOTH.into_iter().flat_map(|it| [ports(it), wildcard_ports(it), no_hairpin(it)])
+    let sets = |it| [ports(it), wildcard_ports(it), no_hairpin(it), masquerade_all(it)];
+    Family::BOTH.into_iter().flat_map(sets)
+}
+
+pub(super) fn link_sets() -> impl Iterator<Item = Set> {
+    BRIDGE_SETS.into_iter().chain(Family::BOTH.map(unrouted))
 }
 
 pub(super) fn sets() -> impl Iterator<Item = Set> {
-    BRIDGE_SETS.into_iter().chain(Family::BOTH.map(unrouted)).chain(attachment_sets())
+    link_sets().chain(attachment_sets())
 }
 
 pub(super) struct Chain {
@@ -89,6 +114,8 @@ pub(super) fn chains() -> [Chain; 6] {
 }
 
 const PUBLISHED: &str = "published";
+/// Just before iptables' NAT, where the reference portmap may have left a rule for the same port.
+const REDIRECTION_PRIORITY: i32 = -101;
 
 fn hook(kind: &'static str, number: u32, priority: i32) -> Option<Hook> {
     Some(Hook { kind, number, priority })
@@ -127,7 +154,8 @@ fn published() -> Chain {
     for family in Family::BOTH {
         let port = vec![Field::Protocol, Field::DestinationPort];
         let address_and_port = [vec![Field::Destination(family)], port.clone()].concat();
-        let redirect = |key, map: Set| vec![Is(family), Redirect(family, key, map.name)];
+        let redirect =
+            |key, map: Set| vec![Is(family), Redirect(family, key, map.name, PUBLISHED_MARK)];
         rules.push(("ports on one address", redirect(address_and_port, ports(family))));
         rules.push(("ports on every address", redirect(port, wildcard_ports(family))));
     }
@@ -136,15 +164,17 @@ fn published() -> Chain {
 
 fn prerouting() -> Chain {
     let forged = vec![Is(Family::V4), DestinationIn(loopback()), Return];
-    let rules = vec![("loopback is the host's alone", forged), ("ports", vec![Jump(PUBLISHED)])];
-    Chain { name: "prerouting", hook: hook("nat", Hook::PREROUTING, -100), rules }
+    let rules =
+        vec![("loopback is the host's alone", forged), ("ports", vec![Jump(PUBLISHED.into())])];
+    Chain { name: "prerouting", hook: hook("nat", Hook::PREROUTING, REDIRECTION_PRIORITY), rules }
 }
 
 fn output() -> Chain {
     let ipv6_loopback = IpNet::from(IpAddr::from(std::net::Ipv6Addr::LOCALHOST));
     let hopeless = vec![Is(Family::V6), DestinationIn(ipv6_loopback), Return];
-    let rules = vec![("::1 cannot be forwarded", hopeless), ("ports", vec![Jump(PUBLISHED)])];
-    Chain { name: "output", hook: hook("nat", Hook::OUTPUT, -100), rules }
+    let rules =
+        vec![("::1 cannot be forwarded", hopeless), ("ports", vec![Jump(PUBLISHED.into())])];
+    Chain { name: "output", hook: hook("nat", Hook::OUTPUT, REDIRECTION_PRIORITY), rules }
 }
 
 /// Runs just before iptables' FORWARD chain, and decides for it.
@@ -158,10 +188,13 @@ fn forward() -> Chain {
         rules.push(("hairpin is off", vec![Is(family), to_itself, Drop]));
     }
     let accept = |conditions: &[Expression]| [conditions, &[Mark(ACCEPT_MARK), Accept]].concat();
+    let between = |links| vec![comes_from(links), goes_to(links), crosses(links), Drop];
     rules.extend([
         ("would skip NAT", vec![Invalid, comes_from(MASQUERADED), crosses(MASQUERADED), Drop]),
         ("replies", accept(&[Known, goes_to(FORWARDED)])),
         ("published ports", accept(&[Redirected, goes_to(FORWARDED)])),
+        ("ingressPolicy same-bridge", between(SEPARATED)),
+        ("ingressPolicy isolated", vec![stays_on(ISOLATED), Drop]),
         ("nothing else comes in", vec![goes_to(PUBLISHED_ONLY), crosses(PUBLISHED_ONLY), Drop]),
         ("outbound", accept(&[comes_from(FORWARDED)])),
     ]);
@@ -171,10 +204,20 @@ fn forward() -> Chain {
 /// A hairpin packet is routed when `bridge-nf-call-iptables` is 0, and bridged when it is 1.
 fn postrouting() -> Chain {
     let masquerade = |why, conditions: &[Expression]| (why, [conditions, &[Masquerade]].concat());
+    let everyone = |family| {
+        let target = In(vec![Field::Destination(family)], masquerade_all(family).name);
+        masquerade("masqAll", &[PUBLISHED_PORT, Is(family), target])
+    };
     let rules = vec![
+        everyone(Family::V4),
+        everyone(Family::V6),
+        masquerade("hairpin, routed", &[PUBLISHED_PORT, stays_on(PUBLISHING)]),
+        ("one network", vec![comes_from(POINT_TO_POINT), goes_to(POINT_TO_POINT), Return]),
         masquerade("outbound", &[comes_from(MASQUERADED), crosses(MASQUERADED)]),
-        masquerade("hairpin, routed", &[Redirected, stays_on(PUBLISHING)]),
-        masquerade("hairpin, bridged", &[Redirected, NoInput, goes_to(PUBLISHING), SourceNotLocal]),
+        masquerade(
+            "hairpin, bridged",
+            &[PUBLISHED_PORT, NoInput, goes_to(PUBLISHING), SourceNotLocal],
+        ),
         masquerade("from loopback", &[Is(Family::V4), SourceIn(loopback()), goes_to(PUBLISHING)]),
     ];
     Chain { name: "postrouting", hook: hook("nat", Hook::POSTROUTING, 100), rules }

@@ -1,13 +1,15 @@
-//! Our one rule in the FORWARD chain of legacy iptables. Only its own program can write there.
+//! Legacy iptables. Only its own programs can write there.
 
+use std::env;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, io};
 
-use linux::xtables::ForwardChain;
+use linux::xtables::Table;
 use netlink::Family;
 
 use super::Host;
+use super::iptables::{FILTER, FORWARD, JUMP_NOTE, admin_chains};
 use super::layout::ACCEPT_MARK;
 use crate::Error;
 
@@ -22,17 +24,25 @@ fn program(family: Family) -> &'static str {
 }
 
 impl Host {
-    /// Adds the rule where the legacy table is loaded. Gives a warning if that was needed and
+    /// Adds our rules where the legacy table is loaded. Gives a warning if that was needed and
     /// failed.
-    pub(crate) fn pass_legacy_iptables(&self, family: Family) -> Result<Option<String>, Error> {
-        let lacking = |chain: &ForwardChain| !chain.has_comment(&self.rules.tag);
-        if read(family)?.filter(lacking).is_none() {
+    pub(super) fn pass_legacy_iptables(
+        &self,
+        family: Family,
+        admin: Option<&str>,
+    ) -> Result<Option<String>, Error> {
+        let lacking = |table: &Table| {
+            !table.forward_chain().has_comment(&self.rules.tag)
+                || !self.missing_jumps(table, admin).is_empty()
+        };
+        if read(family, FILTER)?.filter(lacking).is_none() {
             return Ok(None);
         }
         let _one_at_a_time = self.changes()?;
-        let Some(chain) = read(family)?.filter(lacking) else { return Ok(None) };
-        let failure = self.run(family, "-I").err().filter(|_| !chain.wide_open);
-        Ok(failure.map(|error| {
+        let Some(table) = read(family, FILTER)?.filter(lacking) else { return Ok(None) };
+        let harmless =
+            table.forward_chain().wide_open && !admin_chains(admin).any(|it| table.has_chain(it));
+        Ok(self.insert(family, &table, admin).err().filter(|_| !harmless).map(|error| {
             format!(
                 "legacy iptables filters forwarded packets and may block this network: {error}; \
                  install {}, or accept mark {ACCEPT_MARK:#x}/{ACCEPT_MARK:#x} in its FORWARD chain",
@@ -41,43 +51,95 @@ impl Host {
         }))
     }
 
-    pub(super) fn leave_legacy_iptables(&self, family: Family) -> Result<(), Error> {
-        match read(family)? {
-            Some(chain) if chain.has_comment(&self.rules.tag) => self.run(family, "-D"),
-            _ => Ok(()),
-        }
+    fn missing_jumps<'a>(&self, table: &Table, admin: Option<&'a str>) -> Vec<&'a str> {
+        let forward = table.forward_chain();
+        admin_chains(admin)
+            .filter(|chain| Some(*chain) == admin || table.has_chain(chain))
+            .filter(|chain| !forward.has_comment(&self.rules.jump_tag(chain)))
+            .collect()
     }
 
-    fn run(&self, family: Family, action: &str) -> Result<(), Error> {
-        let path = locate(program(family));
-        let mark = format!("{ACCEPT_MARK:#x}/{ACCEPT_MARK:#x}");
-        let output = Command::new(&path)
-            .args(["-w", PATIENCE, action, "FORWARD", "-m", "mark", "--mark", &mark])
-            .args(["-m", "comment", "--comment", &self.rules.tag, "-j", "ACCEPT"])
-            .stdin(Stdio::null())
-            .output()
-            .map_err(Error::file("run", &path))?;
-        if output.status.success() {
+    fn insert(&self, family: Family, table: &Table, admin: Option<&str>) -> Result<(), Error> {
+        let (mut commands, tag) = (Vec::new(), &self.rules.tag);
+        if !table.forward_chain().has_comment(tag) {
+            let rules = list(family, FILTER, FORWARD)?;
+            let place = rules.iter().rposition(|it| it.contains(JUMP_NOTE)).map_or(1, |at| at + 2);
+            commands.push(format!(
+                "-I {FORWARD} {place} -m mark --mark {ACCEPT_MARK:#x}/{ACCEPT_MARK:#x} \
+                 -m comment --comment \"{tag}\" -j ACCEPT"
+            ));
+        }
+        for chain in self.missing_jumps(table, admin) {
+            commands.extend((!table.has_chain(chain)).then(|| format!("-N {chain}")));
+            let tag = self.rules.jump_tag(chain);
+            commands.push(format!("-I {FORWARD} -m comment --comment \"{tag}\" -j {chain}"));
+        }
+        apply(family, FILTER, &commands)
+    }
+
+    pub(super) fn leave_legacy_iptables(&self, family: Family) -> Result<(), Error> {
+        let tag = &self.rules.tag;
+        if !read(family, FILTER)?.is_some_and(|table| table.forward_chain().has_comment(tag)) {
             return Ok(());
         }
-        let complaint = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-        Err(Error::file("run", &path)(io::Error::other(complaint)))
+        let rules = list(family, FILTER, FORWARD)?;
+        let ours =
+            rules.iter().filter(|it| it.split('"').nth(1).is_some_and(|it| self.rules.tags(it)));
+        apply(family, FILTER, &ours.map(|rule| rule.replacen("-A", "-D", 1)).collect::<Vec<_>>())
     }
 }
 
-fn read(family: Family) -> Result<Option<ForwardChain>, Error> {
-    let mut outcome = ForwardChain::read(family == Family::V6);
-    // The table was replaced between asking for its size and for its rules.
-    if outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
-        outcome = ForwardChain::read(family == Family::V6);
+/// None while the table is not loaded.
+pub(crate) fn read(family: Family, table: &str) -> Result<Option<Table>, Error> {
+    let mut outcome = Table::read(family == Family::V6, table);
+    for _ in 0..20 {
+        // The table was replaced between asking for its size and for its rules.
+        if outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
+            outcome = Table::read(family == Family::V6, table);
+        }
     }
-    outcome.map_err(Error::file("read the filter table of", Path::new(program(family))))
+    outcome.map_err(Error::file("read a table of", Path::new(program(family))))
+}
+
+/// A chain's rules, each as the command that would append it.
+pub(crate) fn list(family: Family, table: &str, chain: &str) -> Result<Vec<String>, Error> {
+    let listing = run(program(family), &["-t", table, "-S", chain], "")?;
+    Ok(listing.lines().filter(|line| line.starts_with("-A ")).map(str::to_owned).collect())
+}
+
+/// Runs all of the commands or none.
+pub(crate) fn apply(family: Family, table: &str, commands: &[String]) -> Result<(), Error> {
+    if commands.is_empty() {
+        return Ok(());
+    }
+    let script = format!("*{table}\n{}\nCOMMIT\n", commands.join("\n"));
+    run(&format!("{}-restore", program(family)), &["--noflush"], &script).map(drop)
+}
+
+fn run(program: &str, arguments: &[&str], input: &str) -> Result<String, Error> {
+    let path = locate(program);
+    output(Command::new(&path).args(["-w", PATIENCE]).args(arguments), input)
+        .map_err(Error::file("run", &path))
+}
+
+/// What a program prints, if it succeeds.
+pub(crate) fn output(command: &mut Command, input: &str) -> io::Result<String> {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    // A program that ends without reading says why itself.
+    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+    let output = child.wait_with_output()?;
+    if output.status.success() {
+        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+    }
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    Err(io::Error::other(format!("{} ({})", complaint.trim(), output.status)))
 }
 
 /// A service's PATH often lacks the sbin folders.
-fn locate(program: &str) -> PathBuf {
+pub(crate) fn locate(program: &str) -> PathBuf {
     let path = env::var_os("PATH").unwrap_or_default();
-    let folders = env::split_paths(&path).chain(["/usr/sbin".into(), "/sbin".into()]);
+    let folders = env::split_paths(&path).chain(["/usr/sbin", "/sbin", "/usr/bin"].map(Into::into));
     let mut candidates = folders.filter(|it| it.is_absolute()).map(|it| it.join(program));
     candidates.find(|candidate| candidate.is_file()).unwrap_or_else(|| program.into())
 }

@@ -3,6 +3,7 @@
 mod changes;
 mod forwarding;
 mod gateway;
+mod iptables;
 pub(crate) mod layout;
 pub(crate) mod legacy;
 mod removal;
@@ -24,6 +25,8 @@ use crate::Error;
 pub struct Host {
     pub(crate) rules: Rules,
     pub(crate) conntrack: Conntrack,
+    /// It stands in for the reference plugins, and so treats the host as they do.
+    pub(crate) is_drop_in: bool,
     state: PathBuf,
 }
 
@@ -36,10 +39,18 @@ impl Host {
     /// `name` is that of the nftables table. Runtimes with different names leave each other alone.
     pub fn new(name: &str) -> Self {
         Self {
-            rules: Rules::new(name),
+            rules: Rules::new(name, None),
+            is_drop_in: false,
             conntrack: Conntrack::default(),
             state: format!("/run/{name}-net").into(),
         }
+    }
+
+    /// For plugins that another runtime executes, each call in a process of its own.
+    pub(crate) fn drop_in() -> Self {
+        const NAME: &str = "bowline-cni";
+        let host = Self::new(NAME);
+        Self { rules: Rules::new(NAME, Some(host.state.join("turn"))), is_drop_in: true, ..host }
     }
 
     pub fn in_use(&self) -> Result<InUse, Error> {
@@ -48,7 +59,7 @@ impl Host {
 
     /// Checks, changing nothing, that nftables answers and that the table is not a newer version's.
     pub fn check_nftables(&self) -> Result<(), Error> {
-        self.rules.edit(|_| Ok(()))
+        self.rules.edit_links(|_| Ok(()))
     }
 
     /// Makes a folder, and notes the part that was missing for [`Host::remove_shared`].

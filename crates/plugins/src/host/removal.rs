@@ -59,6 +59,7 @@ impl Host {
             self.leave_legacy_iptables(family)?;
         }
         if has_nftables {
+            Family::BOTH.into_iter().try_for_each(|family| self.leave_iptables(family))?;
             self.rules.edit(|edit| {
                 edit.uninstall();
                 Ok(())

@@ -4,23 +4,28 @@
 //! transaction is conditional on the copy being current, so processes need no lock between them.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use netlink::Family;
 use netlink::nft::{
-    Batch, Element, Expression, ForwardChain, Generation, InstalledRule, Nftables, Set, Table,
+    Batch, Domain, Element, ForwardChain, Generation, InstalledRule, Nftables, Set, Table,
 };
 
+use super::Lock;
+use super::iptables::{FILTER, FORWARD, JUMP_NOTE};
 use super::layout::{self, ACCEPT_MARK, VERSION};
 use crate::Error;
+use crate::doomed::Doomed;
 
 const ATTEMPTS: usize = 200;
 const NAME_LENGTH: usize = 16;
 
 pub(crate) struct Rules {
     table: Table,
-    /// The comment on the one rule that goes into iptables' chains.
-    pub(crate) tag: String,
+    /// The comment on the rule in iptables' chains that accepts our mark.
+    pub(super) tag: String,
+    /// A folder that processes lock after losing a race, so that a crowd of them takes turns.
+    turn: Option<PathBuf>,
     connection: Mutex<Option<(Nftables, Option<View>)>>,
 }
 
@@ -28,44 +33,119 @@ struct View {
     generation: Generation,
     exists: bool,
     intact: bool,
+    /// The sets that have been read.
     elements: HashMap<&'static str, HashMap<Vec<u8>, Element>>,
-    /// iptables' FORWARD chains, with the handles of our rule in each.
-    iptables: Vec<(ForwardChain, Vec<u64>)>,
     /// Other owners' chains that drop what they do not know.
     blockers: Vec<ForwardChain>,
 }
 
 impl Rules {
-    pub(super) fn new(name: &str) -> Self {
+    pub(super) fn new(name: &str, turn: Option<PathBuf>) -> Self {
         Self {
-            table: Table { family: None, name: name.to_owned() },
+            table: Table::new(Domain::Inet, name),
             tag: format!("{name}: accepted by table inet {name}"),
+            turn,
             connection: Mutex::default(),
         }
+    }
+
+    pub(super) fn jump_tag(&self, chain: &str) -> String {
+        format!("{}{JUMP_NOTE}{chain}", self.table.name)
+    }
+
+    /// Whether this is the comment of one of our rules in iptables' chains.
+    pub(super) fn tags(&self, comment: &str) -> bool {
+        comment == self.tag || comment.starts_with(&self.jump_tag(""))
     }
 
     /// Makes the changes that `plan` asks for, in one transaction. It may be run more than once.
     pub(crate) fn edit<T>(
         &self,
+        plan: impl FnMut(&mut Edit) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.edit_sets(&layout::sets().collect::<Vec<_>>(), plan)
+    }
+
+    /// The same for a plan that touches only sets of links. It spares reading every port.
+    pub(crate) fn edit_links<T>(
+        &self,
+        plan: impl FnMut(&mut Edit) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.edit_sets(&layout::link_sets().collect::<Vec<_>>(), plan)
+    }
+
+    /// Takes the links that these attachments alone use out of these sets.
+    pub(crate) fn remove_links(&self, sets: &[Set], doomed: &Doomed) -> Result<(), Error> {
+        self.edit_sets(sets, |edit| {
+            for set in sets {
+                edit.remove(*set, |element| doomed.owns(&element.comment));
+            }
+            Ok(())
+        })
+    }
+
+    /// The same as [`Rules::edit`] for other owners' tables, of which no copy is kept.
+    pub(crate) fn edit_foreign<T>(
+        &self,
+        mut plan: impl FnMut(&mut Nftables, &mut Batch) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.retry(|nftables, _, generation| {
+            let mut batch = Batch::default();
+            let outcome = plan(nftables, &mut batch)?;
+            Ok(nftables.commit(batch, generation)?.map(|_| outcome))
+        })
+    }
+
+    fn edit_sets<T>(
+        &self,
+        sets: &[Set],
         mut plan: impl FnMut(&mut Edit) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.retry(|nftables, kept, generation| {
+            let current = kept.take().filter(|view| view.generation == generation);
+            let mut view = current.map_or_else(|| self.survey(nftables, generation), Ok)?;
+            for set in sets {
+                if !view.elements.contains_key(set.name) {
+                    let elements = nftables.elements(&self.table, set.name)?.into_iter();
+                    let by_key = elements.map(|it| (it.key.clone(), it));
+                    view.elements.insert(set.name, by_key.collect());
+                }
+            }
+            // What was read while it changed may have gaps.
+            if nftables.generation()? != generation {
+                return Ok(None);
+            }
+            let mut edit = Edit { rules: self, view, batch: Batch::default(), reshaped: false };
+            let outcome = plan(&mut edit)?;
+            Ok(nftables.commit(edit.batch, generation)?.map(|generation| {
+                *kept = (!edit.reshaped).then_some(View { generation, ..edit.view });
+                outcome
+            }))
+        })
+    }
+
+    /// `attempt` gives None when the ruleset changed under it.
+    fn retry<T>(
+        &self,
+        mut attempt: impl FnMut(
+            &mut Nftables,
+            &mut Option<View>,
+            Generation,
+        ) -> Result<Option<T>, Error>,
     ) -> Result<T, Error> {
         let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
         let (nftables, kept) = match &mut *connection {
             Some(open) => open,
             closed => closed.insert((Nftables::open()?, None)),
         };
+        let mut turn = None;
         for _ in 0..ATTEMPTS {
             let generation = nftables.generation()?;
-            let Some(view) = kept.take().filter(|view| view.generation == generation) else {
-                // The next round checks that nothing changed while this was read.
-                *kept = Some(self.survey(nftables, generation)?);
-                continue;
-            };
-            let mut edit = Edit { rules: self, view, batch: Batch::default(), reshaped: false };
-            let outcome = plan(&mut edit)?;
-            if let Some(generation) = nftables.commit(edit.batch, generation)? {
-                *kept = (!edit.reshaped).then_some(View { generation, ..edit.view });
+            if let Some(outcome) = attempt(nftables, kept, generation)? {
                 return Ok(outcome);
+            }
+            if let (None, Some(folder)) = (&turn, &self.turn) {
+                turn = Some(Lock::folder(folder, true)?);
             }
         }
         Err(Error::Contended)
@@ -79,31 +159,22 @@ impl Rules {
             return Err(Error::Newer(format!("nftables table {}", self.table)));
         }
         let expected = layout::chains().iter().map(|chain| chain.rules.len()).sum();
-        let mut view = View {
+        let mut blockers = Vec::new();
+        for chain in nftables.forward_chains()?.into_iter().filter(|it| it.table != self.table) {
+            let is_iptables = chain.table.family().is_some()
+                && chain.table.name == FILTER
+                && chain.name == FORWARD;
+            if !is_iptables && blocks(&chain, &nftables.rules(&chain.table, Some(&chain.name))?) {
+                blockers.push(chain);
+            }
+        }
+        Ok(View {
             generation,
             exists: nftables.has_table(&self.table)?,
             intact: versions == vec![VERSION; expected],
             elements: HashMap::new(),
-            iptables: Vec::new(),
-            blockers: Vec::new(),
-        };
-        for set in layout::sets() {
-            let elements = nftables.elements(&self.table, set.name)?.into_iter();
-            view.elements.insert(set.name, elements.map(|it| (it.key.clone(), it)).collect());
-        }
-        for chain in nftables.forward_chains()?.into_iter().filter(|it| it.table != self.table) {
-            let rules = nftables.rules(&chain.table, Some(&chain.name))?;
-            if chain.table.family.is_some()
-                && chain.table.name == "filter"
-                && chain.name == "FORWARD"
-            {
-                let ours = rules.iter().filter(|rule| rule.comment == self.tag);
-                view.iptables.push((chain, ours.map(|rule| rule.handle).collect()));
-            } else if blocks(&chain, &rules) {
-                view.blockers.push(chain);
-            }
-        }
-        Ok(view)
+            blockers,
+        })
     }
 }
 
@@ -145,9 +216,22 @@ impl Edit<'_> {
     }
 
     pub(crate) fn add_link(&mut self, set: Set, name: &str) {
-        let mut padded = name.as_bytes().to_vec();
-        padded.resize(NAME_LENGTH, 0);
-        self.add(set, Element { key: padded.repeat(2), value: Vec::new(), comment: String::new() });
+        self.add_link_of(set, name, None);
+    }
+
+    /// A link that has an [owner](crate::names::owner) leaves the set with that attachment.
+    pub(crate) fn add_link_of(&mut self, set: Set, name: &str, owner: Option<&str>) {
+        let comment = owner.unwrap_or_default().to_owned();
+        self.add(set, Element { key: link_key(name), value: Vec::new(), comment });
+    }
+
+    pub(crate) fn is_intact(&self) -> bool {
+        self.view.intact
+    }
+
+    /// Whether the link is in the set, and the rules are all there.
+    pub(crate) fn acts_on(&self, set: Set, name: &str) -> bool {
+        self.is_intact() && self.get(set, &link_key(name)).is_some()
     }
 
     pub(super) fn links(&self, set: Set) -> BTreeSet<String> {
@@ -180,32 +264,14 @@ impl Edit<'_> {
         }
     }
 
-    /// Puts our one rule into iptables' FORWARD chain, if there is such a chain. It matches only a
-    /// mark: iptables cannot list a table that has a native conntrack match.
-    pub(crate) fn pass_iptables(&mut self, family: Family) {
-        let rule = [Expression::Marked(ACCEPT_MARK), Expression::Count, Expression::Accept];
-        for (chain, ours) in &self.view.iptables {
-            if chain.table.family == Some(family) && ours.is_empty() {
-                self.batch.prepend_rule(&chain.table, &chain.name, &rule, &self.rules.tag);
-                self.reshaped = true;
-            }
-        }
-    }
-
     pub(crate) fn blockers(&self) -> &[ForwardChain] {
         &self.view.blockers
     }
 
-    /// Removes the table, and our rule from iptables' chains.
     pub(super) fn uninstall(&mut self) {
         self.reshaped = true;
         if self.view.exists {
             self.batch.delete_table(&self.rules.table);
-        }
-        for (chain, ours) in &self.view.iptables {
-            for handle in ours {
-                self.batch.delete_rule(&chain.table, &chain.name, *handle);
-            }
         }
     }
 }
@@ -215,6 +281,12 @@ fn blocks(chain: &ForwardChain, rules: &[InstalledRule]) -> bool {
     let decides =
         |rule: &&InstalledRule| rule.refuses_all || rule.accepts_mark == Some(ACCEPT_MARK);
     rules.iter().find(decides).map_or(chain.policy_drops, |rule| rule.refuses_all)
+}
+
+fn link_key(name: &str) -> Vec<u8> {
+    let mut padded = name.as_bytes().to_vec();
+    padded.resize(NAME_LENGTH, 0);
+    padded.repeat(2)
 }
 
 fn link_name(element: &Element) -> String {

@@ -1,21 +1,23 @@
 //! The host-local plugin: leases addresses, and keeps the leases as files.
 
 mod range;
+mod resolv;
 mod store;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use cni::{Added, Call, IpConfig, Plugin, PluginError, Route, Success};
+use cni::{Added, Call, Dns, IpConfig, Plugin, PluginError, Route, Success, Version};
 use range::{RangeSet, Written};
 use serde::Deserialize;
 pub(crate) use store::clear_if_unused;
 use store::{Seen, Store};
 
 use crate::Error;
+use crate::doomed::{Doomed, first_error};
 
 const DEFAULT_FOLDER: &str = "/var/lib/cni/networks";
 
@@ -35,14 +37,33 @@ struct Ipam {
     flat: Written,
     ranges: Vec<Vec<Written>>,
     routes: Vec<Route>,
-    resolvconf: Option<String>,
+    resolvconf: Option<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Requests {
-    ipranges: Vec<Vec<Written>>,
+    ipranges: Vec<Ranges>,
     ips: Vec<String>,
+}
+
+/// The convention has a list of sets, and go-cni sends a list of ranges.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Ranges {
+    Set(Vec<Written>),
+    One(Written),
+}
+
+impl Config {
+    fn ranges(&self) -> Vec<Vec<Written>> {
+        let given = self.runtimeconfig.ipranges.iter().map(|ranges| match ranges {
+            Ranges::Set(set) => set.clone(),
+            Ranges::One(range) => vec![range.clone()],
+        });
+        let flat = self.ipam.flat.subnet.map(|_| vec![self.ipam.flat.clone()]);
+        given.chain(flat).chain(self.ipam.ranges.iter().cloned()).collect()
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -69,6 +90,27 @@ impl Plugin for HostLocal {
         Ok(())
     }
 
+    fn check(&self, call: &Call) -> Result<(), PluginError> {
+        let (leased, container) = (!self.leases(call)?.is_empty(), &call.attachment.container_id);
+        Ok(Error::expect(leased, || format!("container {container} holds no lease"))?)
+    }
+
+    fn gc(&self, call: &Call) -> Result<(), PluginError> {
+        let doomed = Doomed::by_gc(call)?;
+        self.with_store(call, |store| {
+            let orphans = store.all()?.into_iter().filter(|(_, holder)| {
+                let mut lines = holder.lines();
+                doomed.includes(lines.next().unwrap_or_default(), lines.next())
+            });
+            first_error(orphans.map(|(address, _)| store.release(address)))
+        })?;
+        Ok(())
+    }
+
+    fn status(&self, call: &Call) -> Result<(), PluginError> {
+        self.readiness(call).map_err(Error::unavailable)
+    }
+
     fn leases(&self, call: &Call) -> Result<Vec<IpAddr>, PluginError> {
         Ok(self.with_store(call, |store| held(store, call))?.unwrap_or_default())
     }
@@ -76,12 +118,18 @@ impl Plugin for HostLocal {
 
 impl HostLocal {
     fn lease(&self, call: &Call) -> Result<Success, Error> {
-        let Config { ipam, runtimeconfig, args } = call.parse()?;
-        Error::refuse(&[("resolvConf", ipam.resolvconf.is_some())])?;
-        let flat = ipam.flat.subnet.map(|_| vec![ipam.flat]).into_iter().collect();
-        let sets = RangeSet::all(&[runtimeconfig.ipranges, flat, ipam.ranges].concat())?;
+        let config: Config = call.parse()?;
+        let sets = RangeSet::all(&config.ranges())?;
+        let in_ipv4 = sets.iter().filter(|set| set.is_ipv4()).count();
+        if call.version() < Version::V0_3_0 && in_ipv4.max(sets.len() - in_ipv4) > 1 {
+            return Err(Error::Config("two addresses of a family need cniVersion 0.3.0".into()));
+        }
+        let Config { ipam, runtimeconfig, args } = config;
+        let dns = ipam.resolvconf.as_deref().map_or(Ok(Dns::default()), resolv::read)?;
+        // The interface plugin's key passes through here too.
+        let from_args = call.args(&["IP", "MAC"])?.get("IP").copied();
         let asked = runtimeconfig.ips.iter().chain(&args.cni.ips).map(String::as_str);
-        let asked = requested(asked.chain(call.attachment.arg("IP")), &sets)?;
+        let asked = requested(asked.chain(from_args), &sets)?;
 
         let folder = folder(call)?;
         fs::create_dir_all(&folder).map_err(Error::file("make folder", &folder))?;
@@ -91,10 +139,31 @@ impl HostLocal {
                 let container = call.attachment.container_id.clone();
                 return Err(Error::Duplicate { container, address });
             }
-            let take = |(index, set)| take(store, &holder, index, set, asked[index]);
-            sets.iter().enumerate().map(take).collect()
+            let mut ips: Vec<IpConfig> = Vec::new();
+            for (index, set) in sets.iter().enumerate() {
+                let lease = take(store, &holder, index, set, asked[index]).map_err(|error| {
+                    error.after_undoing(
+                        ips.iter().try_for_each(|ip| store.release(ip.address.addr())),
+                    )
+                })?;
+                ips.push(lease);
+            }
+            Ok(ips)
         })?;
-        Ok(Success { ips: ips.unwrap_or_default(), routes: ipam.routes, ..Success::default() })
+        Ok(Success { ips: ips.unwrap_or_default(), routes: ipam.routes, dns, ..Success::default() })
+    }
+
+    fn readiness(&self, call: &Call) -> Result<(), Error> {
+        let ranges = call.parse::<Config>()?.ranges();
+        // They may come with each ADD.
+        if ranges.is_empty() {
+            return Ok(());
+        }
+        let leases = self.with_store(call, |store| store.all())?.unwrap_or_default();
+        let taken: HashSet<_> = leases.into_iter().map(|(address, _)| address).collect();
+        let is_full = |set: &&RangeSet| set.after(None).all(|address| taken.contains(&address));
+        (RangeSet::all(&ranges)?.iter().find(is_full))
+            .map_or(Ok(()), |set| Err(Error::Exhausted(set.to_string())))
     }
 
     /// None when the network has no folder.

@@ -104,6 +104,10 @@ impl RangeSet {
         }
     }
 
+    pub(super) fn is_ipv4(&self) -> bool {
+        self.0.iter().all(|range| range.first.is_ipv4())
+    }
+
     /// None for an address that this set does not hand out.
     pub(super) fn lease(&self, address: IpAddr) -> Option<IpConfig> {
         let range = self.0.iter().find(|range| range.holds(address) && range.gateway != address)?;

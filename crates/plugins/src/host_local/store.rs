@@ -2,15 +2,18 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::net::IpAddr;
 use std::os::unix::fs::{DirEntryExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags, openat};
 
 use crate::Error;
 use crate::host::Lock;
 
 const LOCK: &str = "lock";
+const USUAL_LENGTH: usize = 128;
 const LAST_RESERVED: &str = "last_reserved_ip.";
 
 /// What the lease files held when last read, by inode. It saves opening every file on every call,
@@ -20,13 +23,16 @@ pub(super) type Seen = HashMap<u64, (IpAddr, String)>;
 /// One network's folder, locked.
 pub(super) struct Store<'a> {
     folder: &'a Path,
+    /// The folder, which spares the kernel its path for each lease.
+    handle: File,
     seen: &'a mut Seen,
     _lock: Lock,
 }
 
 impl<'a> Store<'a> {
     pub(super) fn lock(folder: &'a Path, seen: &'a mut Seen) -> Result<Self, Error> {
-        Ok(Self { folder, seen, _lock: Lock::file(&folder.join(LOCK))? })
+        let handle = File::open(folder).map_err(Error::file("open", folder))?;
+        Ok(Self { folder, handle, seen, _lock: Lock::file(&folder.join(LOCK))? })
     }
 
     /// The leases whose text is `holder`. Lists the folder, and reads only the files that are new.
@@ -46,6 +52,13 @@ impl<'a> Store<'a> {
                 self.held_by(holder)
             }
         }
+    }
+
+    /// Every lease and its text, read afresh.
+    pub(super) fn all(&mut self) -> Result<Vec<(IpAddr, String)>, Error> {
+        self.seen.clear();
+        self.refresh()?;
+        Ok(self.seen.values().cloned().collect())
     }
 
     /// For each hint about `holder`, its address if the file agrees.
@@ -78,11 +91,22 @@ impl<'a> Store<'a> {
     }
 
     fn read(&self, address: IpAddr) -> Result<Option<String>, Error> {
-        let path = self.path(address);
-        match fs::read(&path) {
-            Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).trim().to_owned())),
+        let read = || -> io::Result<String> {
+            let flags = OFlags::RDONLY | OFlags::CLOEXEC;
+            let mut file =
+                File::from(openat(&self.handle, address.to_string(), flags, Mode::empty())?);
+            // An executable reads every lease, so each system call counts.
+            let mut bytes = vec![0; USUAL_LENGTH];
+            let length = file.read(&mut bytes)?;
+            bytes.truncate(length);
+            if length == USUAL_LENGTH {
+                file.read_to_end(&mut bytes)?;
+            }
+            Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+        };
+        match read() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(Error::file("read lease", &path)(error)),
+            text => text.map(Some).map_err(|it| Error::file("read lease", &self.path(address))(it)),
         }
     }
 
@@ -99,7 +123,7 @@ impl<'a> Store<'a> {
             opened => opened.map_err(Error::file("write lease", &path))?,
         };
         let written = (file.write_all(holder.as_bytes()))
-            .and_then(|()| fs::write(self.last_path(set), address.to_string()))
+            .and_then(|()| self.note_last(set, address))
             .and_then(|()| file.metadata())
             .inspect_err(|_| drop(fs::remove_file(&path)))
             .map_err(Error::file("write lease", &path))?;
@@ -115,6 +139,15 @@ impl<'a> Store<'a> {
 
     pub(super) fn last_reserved(&self, set: usize) -> Option<IpAddr> {
         fs::read_to_string(self.last_path(set)).ok()?.trim().parse().ok()
+    }
+
+    /// Truncating to nothing first would make ext4 write the file out when it is closed.
+    fn note_last(&self, set: usize, address: IpAddr) -> io::Result<()> {
+        let (path, text) = (self.last_path(set), address.to_string());
+        let mut file =
+            File::options().write(true).create(true).truncate(false).mode(0o600).open(path)?;
+        file.write_all(text.as_bytes())?;
+        file.set_len(text.len() as u64)
     }
 
     fn path(&self, address: IpAddr) -> PathBuf {

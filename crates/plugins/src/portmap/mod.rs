@@ -11,16 +11,19 @@ use std::sync::Arc;
 use cni::{Added, Call, Plugin, PluginError, Success};
 use mapping::{Mapping, Requested, UDP, target_of};
 use netlink::conntrack::Flows;
-use netlink::nft::Element;
+use netlink::nft::{Element, Set};
 use netlink::route::Routing;
 use netlink::{Family, octets};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::doomed::{Doomed, first_error};
 use crate::host::layout::{self, PUBLISHING};
 use crate::host::rules::Edit;
 use crate::host::sysctl;
-use crate::{Error, Host, names};
+use crate::reference::{self, Feature};
+use crate::veth::HostSide;
+use crate::{Error, Host, container, masquerade, names};
 
 const VIA: &str = " via ";
 
@@ -30,8 +33,10 @@ struct Config {
     snat: Option<bool>,
     runtimeconfig: RuntimeConfig,
     bowline: Extras,
-
     masqall: bool,
+    backend: Option<String>,
+    // These two say how to mark packets for masquerading, which here needs no mark.
+    markmasqbit: Option<i64>,
     externalsetmarkchain: Option<String>,
     conditionsv4: Vec<Value>,
     conditionsv6: Vec<Value>,
@@ -52,6 +57,40 @@ struct Extras {
     block_hairpin: bool,
 }
 
+impl Config {
+    fn read(call: &Call) -> Result<Self, Error> {
+        let config: Self = call.parse()?;
+        Error::refuse(&[
+            ("conditionsV4", !config.conditionsv4.is_empty()),
+            ("conditionsV6", !config.conditionsv6.is_empty()),
+        ])?;
+        masquerade::validate_backend("backend", config.backend.as_deref())?;
+        match config.markmasqbit {
+            Some(_) if config.externalsetmarkchain.is_some() => {
+                Err(Error::Config("set markMasqBit or externalSetMarkChain, not both".into()))
+            }
+            Some(..0 | 32..) => Err(Error::Config("markMasqBit must be from 0 to 31".into())),
+            _ => Ok(config),
+        }
+    }
+
+    fn snat(&self) -> bool {
+        self.snat != Some(false)
+    }
+
+    /// What the table holds for one mapping.
+    fn elements(&self, mapping: &Mapping, comment: &str) -> impl Iterator<Item = (Set, Element)> {
+        let (family, target) = (mapping.family(), octets(mapping.target.ip()));
+        let plain = |key| Element { key, value: Vec::new(), comment: comment.to_owned() };
+        let no_hairpin = (layout::no_hairpin(family), plain(target.repeat(2)));
+        let masquerade_all = (layout::masquerade_all(family), plain(target));
+        [(mapping.set(), mapping.element(comment))]
+            .into_iter()
+            .chain(self.bowline.block_hairpin.then_some(no_hairpin))
+            .chain((self.masqall && self.snat()).then_some(masquerade_all))
+    }
+}
+
 pub(crate) struct Portmap(pub(crate) Arc<Host>);
 
 impl Plugin for Portmap {
@@ -64,52 +103,89 @@ impl Plugin for Portmap {
     }
 
     fn del(&self, call: &Call) -> Result<(), PluginError> {
-        let prefix = names::owner(call.network(), call.attachment) + VIA;
-        let removed = self.0.rules.edit(|edit| Ok(remove_all(edit, &prefix)))?;
-        let targets = removed.iter().filter_map(target_of).map(Flows::AnsweredBy);
-        Ok(self.0.conntrack.forget(&targets.collect::<Vec<_>>()).map_err(Error::from)?)
+        Ok(self.withdraw(&Doomed::by_del(call))?)
+    }
+
+    fn check(&self, call: &Call) -> Result<(), PluginError> {
+        Ok(self.examine(call)?)
+    }
+
+    fn gc(&self, call: &Call) -> Result<(), PluginError> {
+        Ok(self.withdraw(&Doomed::by_gc(call)?)?)
+    }
+
+    fn status(&self, call: &Call) -> Result<(), PluginError> {
+        Config::read(call).and_then(|_| self.0.check_nftables()).map_err(Error::unavailable)
     }
 }
 
 impl Portmap {
     fn publish(&self, call: &Call, result: &Success) -> Result<(), Error> {
-        let config: Config = call.parse()?;
-        Error::refuse(&[
-            ("masqAll", config.masqall),
-            ("externalSetMarkChain", config.externalsetmarkchain.is_some()),
-            ("conditionsV4", !config.conditionsv4.is_empty()),
-            ("conditionsV6", !config.conditionsv6.is_empty()),
-        ])?;
+        let config = Config::read(call)?;
         let mappings = mappings(&config, result, &call.attachment.ifname)?;
         if mappings.is_empty() {
             return Ok(());
         }
-        let facing = result.host_interfaces().next().filter(|_| config.snat != Some(false));
-        let own_link = result.host_interfaces().last().unwrap_or_default();
-        let comment = names::owner(call.network(), call.attachment) + VIA + own_link;
+        let mut routing = Routing::open()?;
+        let side = HostSide::of(&mut routing, result)?;
+        let owner = names::owner(call.network(), call.attachment);
+        let comment = owner + VIA + side.as_ref().and_then(|it| it.own).unwrap_or_default();
         if comment.len() > Element::LONGEST_COMMENT {
             return Err(Error::Config("the network's name and container id are too long".into()));
         }
 
-        let mut routing = Routing::open()?;
+        let side = side.filter(|_| config.snat());
         self.0.rules.edit(|edit| {
             clear_the_way(edit, &mut routing, &mappings, &comment)?;
-            facing.inspect(|bridge| edit.add_link(PUBLISHING, bridge));
-            for mapping in &mappings {
-                edit.add(mapping.set(), mapping.element(&comment));
-                if config.bowline.block_hairpin {
-                    let key = octets(mapping.target.ip()).repeat(2);
-                    let element = Element { key, value: Vec::new(), comment: comment.clone() };
-                    edit.add(layout::no_hairpin(mapping.family()), element);
-                }
+            if let Some(side) = &side {
+                edit.add_link_of(PUBLISHING, side.facing, (!side.is_shared()).then_some(&comment));
+            }
+            for (set, element) in mappings.iter().flat_map(|it| config.elements(it, &comment)) {
+                edit.add(set, element);
             }
             Ok(())
         })?;
-        // After the rules, which guard what this opens.
-        if let Some(bridge) = facing.filter(|_| mappings.iter().any(Mapping::is_on_loopback)) {
-            self.0.set_sysctl(&sysctl::key(Family::V4, bridge, "route_localnet"), "1")?;
+        let mut finish = || {
+            // After the rules, which guard what this opens.
+            if let Some(side) =
+                side.as_ref().filter(|_| mappings.iter().any(Mapping::is_on_loopback))
+            {
+                let key = sysctl::key(Family::V4, side.facing, "route_localnet");
+                match side.is_shared() {
+                    true => self.0.set_sysctl(&key, "1")?,
+                    false => sysctl::write_if_present(&key, "1")?,
+                }
+            }
+            Ok(self.0.conntrack.forget(&earlier_flows(&mut routing, &mappings)?)?)
+        };
+        finish().map_err(|error: Error| error.after_undoing(self.withdraw(&Doomed::by_del(call))))
+    }
+
+    fn withdraw(&self, doomed: &Doomed) -> Result<(), Error> {
+        let own = || {
+            let removed = self.0.rules.edit(|edit| Ok(remove_all(edit, |it| doomed.owns(it))))?;
+            let targets = removed.iter().filter_map(target_of).map(Flows::AnsweredBy);
+            Ok(self.0.conntrack.forget(&targets.collect::<Vec<_>>())?)
+        };
+        first_error([reference::remove(&self.0, Feature::Ports, doomed), own()])
+    }
+
+    fn examine(&self, call: &Call) -> Result<(), Error> {
+        let result = container::expected(call)?;
+        // Before the keys are read, since the reference plugin honours some that are refused here.
+        if reference::made(&self.0, Feature::Ports, call)? {
+            return Ok(());
         }
-        Ok(self.0.conntrack.forget(&earlier_flows(&mut routing, &mappings)?)?)
+        let mappings = mappings(&Config::read(call)?, &result, &call.attachment.ifname)?;
+        let own = Doomed::by_del(call);
+        self.0.rules.edit(|edit| {
+            mappings.iter().try_for_each(|mapping| {
+                let found = edit.get(mapping.set(), &mapping.key()).is_some_and(|element| {
+                    own.owns(&element.comment) && target_of(element) == Some(mapping.target.ip())
+                });
+                Error::expect(found && edit.is_intact(), || format!("{mapping} is not published"))
+            })
+        })
     }
 }
 
@@ -154,8 +230,8 @@ fn clear_the_way(
             dead.insert(element.comment.clone());
         }
     }
-    for set in layout::attachment_sets().filter(|_| !dead.is_empty()) {
-        edit.remove(set, |element| dead.contains(&element.comment));
+    if !dead.is_empty() {
+        remove_all(edit, |comment| dead.contains(comment));
     }
     Ok(())
 }
@@ -173,9 +249,9 @@ fn rivals(edit: &Edit, mapping: &Mapping) -> Vec<String> {
     found.into_iter().map(|element| element.comment.clone()).collect()
 }
 
-fn remove_all(edit: &mut Edit, owner: &str) -> Vec<Element> {
-    let owned = |element: &Element| element.comment.starts_with(owner);
-    layout::attachment_sets().flat_map(|set| edit.remove(set, owned)).collect()
+fn remove_all(edit: &mut Edit, picks: impl Fn(&str) -> bool) -> Vec<Element> {
+    let picked = |element: &Element| !element.comment.is_empty() && picks(&element.comment);
+    layout::attachment_sets().chain([PUBLISHING]).flat_map(|set| edit.remove(set, picked)).collect()
 }
 
 /// NAT is decided by a flow's first packet, and a UDP flow that keeps sending never ends.

@@ -1,0 +1,134 @@
+//! The container's interface: its addresses and routes.
+
+use std::net::IpAddr;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use cni::{Call, Success};
+use netlink::Family;
+use netlink::route::{Link, Mac, Route, RouteOptions, Routing};
+
+use crate::host::sysctl;
+use crate::{Error, sandbox};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+const CARRIER_POLL: Duration = Duration::from_micros(250);
+const DETECTION_POLL: Duration = Duration::from_millis(20);
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Manners {
+    /// Wait for IPv6's duplicate address detection, which takes a second or two.
+    pub(crate) detect_duplicates: bool,
+    /// Every address is ours to give: take none from routers, and send as little as possible,
+    /// since a bridge copies each broadcast to every port.
+    pub(crate) quiet: bool,
+}
+
+/// Raises the interface and gives it the result's addresses. Runs inside the namespace.
+pub(crate) fn raise(
+    routing: &mut Routing,
+    name: &str,
+    result: &Success,
+    manners: Manners,
+) -> Result<Link, Error> {
+    let has_ipv6 = result.ips.iter().any(|ip| ip.address.addr().is_ipv6());
+    let settings = [
+        (has_ipv6, Family::V6, "disable_ipv6", "0"),
+        // The notices tell neighbours of the new MAC, should an address have had another.
+        (has_ipv6, Family::V6, "ndisc_notify", "1"),
+        (!manners.quiet, Family::V4, "arp_notify", "1"),
+        (true, Family::V6, "accept_dad", if manners.detect_duplicates { "1" } else { "0" }),
+        (manners.quiet, Family::V6, "accept_ra", "0"),
+        // No link-local address.
+        (manners.quiet && !has_ipv6, Family::V6, "addr_gen_mode", "1"),
+    ];
+    for (_, family, setting, value) in settings.into_iter().filter(|(wanted, ..)| *wanted) {
+        sysctl::write_if_present(&sysctl::key(family, name, setting), value)?;
+    }
+    routing.set_up(name, true)?;
+    let link = routing.link(name)?.ok_or_else(|| Error::Vanished(name.to_owned()))?;
+    for ip in &result.ips {
+        match manners.detect_duplicates {
+            true => routing.propose_address(link.index, ip.address)?,
+            false => routing.add_address(link.index, ip.address)?,
+        }
+    }
+    Ok(link)
+}
+
+/// A route that names no gateway goes by its family's first.
+pub(crate) fn add_routes(routing: &mut Routing, link: u32, result: &Success) -> Result<(), Error> {
+    for route in &result.routes {
+        let cni::Route { dst: destination, gw, mtu, advmss, priority, table, scope } = *route;
+        let mut gateways = result.ips.iter().filter_map(|ip| ip.gateway);
+        let usual = gateways.find(|gateway| gateway.is_ipv4() == destination.addr().is_ipv4());
+        // From link scope on, the kernel takes no gateway.
+        let gateway = gw.or(usual.filter(|_| scope.is_none_or(|scope| scope < 253)));
+        let options = RouteOptions { mtu, advmss, priority, table, scope };
+        routing.add_route_with(&Route { destination, gateway, link }, options)?;
+    }
+    Ok(())
+}
+
+/// The kernel acts on a carrier in the background; until then nothing passes.
+pub(crate) fn await_carrier(routing: &mut Routing, name: &str) -> Result<(), Error> {
+    let deadline = Instant::now() + PATIENCE;
+    while !routing.link(name)?.is_some_and(|link| link.operational) {
+        if Instant::now() > deadline {
+            return Err(Error::NoCarrier(name.to_owned()));
+        }
+        sleep(CARRIER_POLL);
+    }
+    Ok(())
+}
+
+pub(crate) fn await_detection(routing: &mut Routing, link: u32) -> Result<(), Error> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let addresses = routing.addresses(Family::V6)?;
+        match addresses.iter().find(|it| it.link == link && !it.usable) {
+            None => return Ok(()),
+            Some(address) if address.duplicate || Instant::now() > deadline => {
+                return Err(Error::InUseOnLink(address.net.addr()));
+            }
+            Some(_) => sleep(DETECTION_POLL),
+        }
+    }
+}
+
+/// The result that CHECK compares with.
+pub(crate) fn expected(call: &Call) -> Result<Success, Error> {
+    call.previous()?.ok_or_else(|| Error::Config("CHECK needs prevResult".into()))
+}
+
+/// Gives the interface, if it has the result's MAC, addresses and routes. A route may be in any
+/// table, since a later plugin may have moved it.
+pub(crate) fn check(call: &Call, result: &Success) -> Result<Link, Error> {
+    let name = &call.attachment.ifname;
+    let mut routing = sandbox::require(call)?.run(Routing::open)??;
+    let link = (routing.link(name)?)
+        .ok_or_else(|| Error::Changed(format!("the container has no interface {name}")))?;
+    let listed = (result.interfaces.iter().find(|it| it.name == *name && !it.sandbox.is_empty()))
+        .ok_or_else(|| Error::Config(format!("prevResult has no interface {name}")))?;
+    let same_mac = listed.mac.is_empty() || listed.mac.parse::<Mac>().ok() == link.mac;
+    Error::expect(same_mac, || format!("{name} no longer has MAC {}", listed.mac))?;
+
+    let addresses: Vec<IpAddr> = result.addresses(name).collect();
+    Error::expect(link.up || addresses.is_empty(), || format!("interface {name} is down"))?;
+    for family in Family::BOTH {
+        let present = routing.addresses(family)?;
+        for address in addresses.iter().filter(|it| Family::of(**it) == family) {
+            let found = present.iter().any(|it| it.link == link.index && it.net.addr() == *address);
+            Error::expect(found, || format!("{name} no longer has address {address}"))?;
+        }
+        let present = routing.routes(family)?;
+        for route in result.routes.iter().filter(|it| Family::of(it.dst.addr()) == family) {
+            let found = present.iter().any(|it| {
+                it.destination == route.dst.trunc()
+                    && route.gw.is_none_or(|gateway| it.gateway == Some(gateway))
+            });
+            Error::expect(found, || format!("the container's route to {} is gone", route.dst))?;
+        }
+    }
+    Ok(link)
+}

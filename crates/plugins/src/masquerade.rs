@@ -1,0 +1,41 @@
+//! `ipMasq`. It goes by the interface that a packet comes from, not by its address.
+
+use cni::Call;
+
+use crate::doomed::{Doomed, first_error};
+use crate::host::layout::{MASQUERADED, POINT_TO_POINT};
+use crate::reference::{self, Feature};
+use crate::{Error, Host, names};
+
+/// Either name is taken, since the effect is the same.
+pub(crate) fn validate_backend(key: &str, backend: Option<&str>) -> Result<(), Error> {
+    match backend {
+        None | Some("iptables" | "nftables") => Ok(()),
+        Some(other) => Err(Error::Config(format!("{key} is {other:?}, not iptables or nftables"))),
+    }
+}
+
+/// For a link that many attachments share, such as a bridge, or else that only `owner` has.
+pub(crate) fn add(host: &Host, link: &str, owner: Option<&Call>) -> Result<(), Error> {
+    let owner = owner.map(|call| names::owner(call.network(), call.attachment));
+    host.rules.edit_links(|edit| {
+        edit.add_link_of(MASQUERADED, link, owner.as_deref());
+        if owner.is_some() {
+            edit.add_link_of(POINT_TO_POINT, link, owner.as_deref());
+        }
+        Ok(())
+    })
+}
+
+pub(crate) fn remove(host: &Host, doomed: &Doomed) -> Result<(), Error> {
+    first_error([
+        host.rules.remove_links(&[MASQUERADED, POINT_TO_POINT], doomed),
+        reference::remove(host, Feature::Masquerade, doomed),
+    ])
+}
+
+pub(crate) fn check(host: &Host, call: &Call, link: &str) -> Result<(), Error> {
+    let holds = host.rules.edit_links(|edit| Ok(edit.acts_on(MASQUERADED, link)))?
+        || reference::made(host, Feature::Masquerade, call)?;
+    Error::expect(holds, || format!("the rules that masquerade {link} are missing"))
+}
