@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use testkit::{Host, wait_until};
 
-use super::{Background, Outcome, bowline, command};
+use super::{AT_ONCE, Background, Outcome, bowline, command};
 
 const BASE: &str = r#"
 server {
@@ -72,14 +72,24 @@ impl<'a> Agent<'a> {
     /// `job run`, with the job in `job.nomad.hcl`.
     #[track_caller]
     pub(crate) fn run(&self, job: &str) -> Outcome {
-        self.host.write("job.nomad.hcl", job);
+        self.host.write("job.nomad.hcl", at_once(job));
         self.cli(&["job", "run", "job.nomad.hcl"])
     }
 
     /// `job run -detach`, which must succeed.
     #[track_caller]
     pub(crate) fn submit(&self, job: &str) {
-        self.host.write("job.nomad.hcl", job);
+        self.host.write("job.nomad.hcl", at_once(job));
         self.cli(&["job", "run", "-detach", "job.nomad.hcl"]).succeeds();
+    }
+}
+
+/// A job that says nothing of `update` gets [`AT_ONCE`], at its end so that no line moves.
+fn at_once(job: &str) -> String {
+    match job.trim_end().strip_suffix("\n}") {
+        Some(open) if job.starts_with("job ") && !job.contains("update {") => {
+            format!("{open}\n  {AT_ONCE}\n}}\n")
+        }
+        _ => job.to_owned(),
     }
 }

@@ -13,7 +13,8 @@ pub(crate) use command::{Background, Outcome, bowline, command};
 pub(crate) use snapshot::Snapshot;
 
 /// A service with one group, `g`, and one `raw_exec` task, `t`, that runs a shell script. `group` is
-/// more text for the group. HCL reads `${` in the script, so write `$NAME`.
+/// more text for the group. HCL reads `${` in the script, so write `$NAME`. It is updated
+/// [`AT_ONCE`], unless `group` has an `update` block with a `max_parallel` of its own.
 pub(crate) fn shell_job(id: &str, group: &str, script: &str) -> String {
     format!(
         r#"job "{id}" {{
@@ -32,6 +33,7 @@ pub(crate) fn shell_job(id: &str, group: &str, script: &str) -> String {
       }}
     }}
   }}
+  {AT_ONCE}
 }}
 "#
     )
@@ -41,6 +43,9 @@ pub(crate) fn shell_job(id: &str, group: &str, script: &str) -> String {
 pub(crate) fn batch_job(id: &str, group: &str, script: &str) -> String {
     shell_job(id, group, script).replacen('{', "{\n  type = \"batch\"", 1)
 }
+
+/// For a job: no deployment, so that `job run` does not wait for health.
+pub(crate) const AT_ONCE: &str = "update { max_parallel = 0 }";
 
 /// For a group: its first failure is final.
 pub(crate) const NO_RETRY: &str = "restart { attempts = 0 }
