@@ -3,21 +3,26 @@
 //! They take the reference plugins' configuration keys, and refuse by name those that they cannot
 //! honour. Keys of their own are in an object called `bowline`.
 
+mod bandwidth;
 mod bridge;
 mod container;
 mod doomed;
 mod drop_in;
 mod error;
 mod firewall;
+mod fixed;
 mod host;
 mod host_local;
 mod ipam;
 mod loopback;
+mod macvlan;
 mod masquerade;
 mod names;
 mod portmap;
+mod ptp;
 mod reference;
 mod sandbox;
+mod tuning;
 mod veth;
 
 use std::sync::Arc;
@@ -33,6 +38,11 @@ pub fn runtime(host: &Arc<Host>) -> cni::Runtime {
         .with("loopback", loopback::Loopback)
         .with("bridge", bridge::Bridge(Arc::clone(host)))
         .with("host-local", host_local::HostLocal::default())
+        .with("ptp", ptp::Ptp(Arc::clone(host)))
+        .with("macvlan", macvlan::Macvlan(Arc::clone(host)))
+        .with("static", fixed::Static)
+        .with("tuning", tuning::Tuning)
+        .with("bandwidth", bandwidth::Bandwidth)
         .with("firewall", firewall::Firewall(Arc::clone(host)))
         .with("portmap", portmap::Portmap(Arc::clone(host)))
 }

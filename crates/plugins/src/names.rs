@@ -3,10 +3,13 @@
 
 use std::net::IpAddr;
 
-use netlink::route::Mac;
+use cni::Call;
+use netlink::route::{Link, Mac, Routing};
 
 const VETH: &str = "veth";
 const DIGITS: usize = 11;
+/// The kernel keeps no longer alias.
+const LONGEST_ALIAS: usize = 255;
 
 /// The host's end of an attachment's veth pair.
 pub fn veth_name(network: &str, attachment: &cni::Attachment) -> String {
@@ -28,6 +31,17 @@ pub fn is_host_veth(name: &str) -> bool {
 /// No part can contain a slash or a space.
 pub(crate) fn owner(network: &str, attachment: &cni::Attachment) -> String {
     format!("{network}/{}/{}", attachment.container_id, attachment.ifname)
+}
+
+/// Notes a link's owner on it. Its name is a hash, from which GC could not tell.
+pub(crate) fn label(routing: &mut Routing, link: &str, call: &Call) -> Result<(), netlink::Error> {
+    let owner = owner(call.network(), call.attachment);
+    if owner.len() > LONGEST_ALIAS { Ok(()) } else { routing.set_alias(link, &owner) }
+}
+
+/// Whether the link has this attachment's [`label`], or none, as the reference plugins leave it.
+pub(crate) fn may_own(call: &Call, link: &Link) -> bool {
+    link.alias.is_empty() || link.alias == owner(call.network(), call.attachment)
 }
 
 /// An address always gets the same MAC, so what neighbours remember of its last holder stays true.

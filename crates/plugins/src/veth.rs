@@ -7,9 +7,6 @@ use netlink::route::{self, Link, Routing, Veth};
 use crate::doomed::{Doomed, first_error};
 use crate::{Error, is_host_veth, names, reference, sandbox};
 
-/// The kernel keeps no longer alias.
-const LONGEST_ALIAS: usize = 255;
-
 /// Makes the pair, both ends down, and removes it again if `wire` fails.
 pub(crate) fn with_new<T>(
     routing: &mut Routing,
@@ -24,11 +21,7 @@ pub(crate) fn with_new<T>(
         outcome => outcome?,
     }
     let labelled_and_wired = || {
-        // The name is a hash, from which GC could not tell the owner.
-        let owner = names::owner(call.network(), call.attachment);
-        if owner.len() <= LONGEST_ALIAS {
-            routing.set_alias(veth.name, &owner)?;
-        }
+        names::label(routing, veth.name, call)?;
         wire(routing)
     };
     labelled_and_wired()
@@ -68,7 +61,7 @@ fn made_by_reference(routing: &mut Routing, call: &Call) -> Result<Option<Link>,
 }
 
 /// The other end of a container's interface, if that is a veth on the host.
-fn host_end(routing: &mut Routing, inside: &Link) -> Result<Option<Link>, Error> {
+pub(crate) fn host_end(routing: &mut Routing, inside: &Link) -> Result<Option<Link>, Error> {
     let is_veth = |link: &Link| link.kind.as_deref() == Some("veth");
     let Some(index) = inside.peer.filter(|_| is_veth(inside)) else { return Ok(None) };
     Ok(routing.link_at(index)?.filter(|link| is_veth(link) && link.peer == Some(inside.index)))

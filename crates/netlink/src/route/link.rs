@@ -10,17 +10,17 @@ use crate::{During, Errno, Error, tolerate};
 
 pub(super) const NEW_LINK: u16 = 16;
 pub(super) const DELETE_LINK: u16 = 17;
-const GET_LINK: u16 = 18;
+pub(super) const GET_LINK: u16 = 18;
 
-const ADDRESS: u16 = 1;
-const NAME: u16 = 3;
-const MTU: u16 = 4;
-const PEER: u16 = 5;
+pub(super) const ADDRESS: u16 = 1;
+pub(super) const NAME: u16 = 3;
+pub(super) const MTU: u16 = 4;
+pub(super) const PEER: u16 = 5;
 const MASTER: u16 = 10;
 const STATE: u16 = 16;
 pub(super) const INFO: u16 = 18;
 const ALIAS: u16 = 20;
-const NAMESPACE_FD: u16 = 28;
+pub(super) const NAMESPACE_FD: u16 = 28;
 const EXTRAS: u16 = 29;
 const TX_QUEUES: u16 = 31;
 const RX_QUEUES: u16 = 32;
@@ -31,13 +31,13 @@ const BRIDGE_SNOOPING: u16 = 23;
 const STATE_UP: u8 = 6;
 const SKIP_STATISTICS: u32 = 1 << 3;
 
-const UP: u32 = 0x1;
+pub(super) const UP: u32 = 0x1;
 const BROADCAST: u32 = 0x2;
 const LOOPBACK: u32 = 0x8;
 const POINT_TO_POINT: u32 = 0x10;
 const MULTICAST: u32 = 0x1000;
 const RUNNING: u32 = 0x40;
-const PROMISCUOUS: u32 = 0x100;
+pub(super) const PROMISCUOUS: u32 = 0x100;
 const CARRIER: u32 = 0x1_0000;
 
 /// An Ethernet address.
@@ -124,6 +124,7 @@ pub struct Veth<'a> {
     pub name: &'a str,
     pub mac: Mac,
     /// The bridge that the other end joins; 0 for none.
+    /// 0 for none.
     pub bridge: u32,
     pub mtu: Option<u32>,
     pub peer_name: &'a str,
@@ -131,7 +132,7 @@ pub struct Veth<'a> {
     pub peer_namespace: BorrowedFd<'a>,
 }
 
-fn header(index: u32, flags: u32, changed: u32) -> Vec<u8> {
+pub(super) fn header(index: u32, flags: u32, changed: u32) -> Vec<u8> {
     [0, index, flags, changed].map(u32::to_ne_bytes).concat()
 }
 

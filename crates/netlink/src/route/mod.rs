@@ -2,15 +2,23 @@
 
 mod address;
 mod bridge;
+mod kinds;
 mod link;
 mod monitor;
+mod neighbours;
+mod settings;
 mod table;
+mod traffic;
 
 pub use address::Address;
 pub use bridge::Port;
+pub use kinds::{Macvlan, MacvlanMode};
 pub use link::{Link, Mac, Veth};
 pub use monitor::{Event, Monitor, delete_link};
+pub use neighbours::NeighbourTable;
+pub use settings::LinkSettings;
 pub use table::{DefaultRoute, Route, RouteOptions};
+pub use traffic::TokenBucket;
 
 use crate::socket::Socket;
 use crate::{During, Error};

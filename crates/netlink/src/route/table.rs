@@ -16,6 +16,7 @@ const DESTINATION: u16 = 1;
 const OUTPUT: u16 = 4;
 const GATEWAY: u16 = 5;
 const METRIC: u16 = 6;
+const SOURCE: u16 = 7;
 const METRICS: u16 = 8;
 const NEXT_HOPS: u16 = 9;
 const TABLE: u16 = 15;
@@ -26,6 +27,7 @@ const MAIN: u8 = 254;
 const BY_BOOT: u8 = 3;
 const UNICAST: u8 = 1;
 const SCOPE_LINK: u8 = 253;
+const ANY_SCOPE: u8 = 255;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Route {
@@ -42,6 +44,8 @@ pub struct RouteOptions {
     pub priority: Option<u32>,
     pub table: Option<u32>,
     pub scope: Option<u8>,
+    /// For the packets that start here.
+    pub source: Option<IpAddr>,
 }
 
 impl Route {
@@ -118,6 +122,7 @@ impl Routing {
             .maybe(gateway, |request, gateway| request.bytes(GATEWAY, &octets(gateway)))
             .native(OUTPUT, link)
             .maybe(options.priority, |request, priority| request.native(METRIC, priority))
+            .maybe(options.source, |request, source| request.bytes(SOURCE, &octets(source)))
             .maybe(options.table, |request, table| request.native(TABLE, table))
             .nest(METRICS, |metrics| {
                 (metrics.maybe(options.mtu, |metrics, mtu| metrics.native(METRIC_MTU, mtu)))
@@ -125,5 +130,21 @@ impl Routing {
             });
         tolerate(self.socket.change(request), Errno::EXIST)
             .during(|| format!("add a route to {destination}"))
+    }
+
+    /// Removes a route from the main table, if it is there.
+    pub fn delete_route(&mut self, route: &Route) -> Result<(), Error> {
+        let Route { destination, gateway, link } = *route;
+        let header = [
+            [Family::of(destination.addr()) as u8, destination.prefix_len(), 0, 0],
+            [MAIN, 0, ANY_SCOPE, 0],
+            [0; 4],
+        ];
+        let request = Message::new(DELETE_ROUTE, 0, &header.concat())
+            .bytes(DESTINATION, &octets(destination.network()))
+            .maybe(gateway, |request, gateway| request.bytes(GATEWAY, &octets(gateway)))
+            .native(OUTPUT, link);
+        tolerate(self.socket.change(request), Errno::SRCH)
+            .during(|| format!("remove the route to {destination}"))
     }
 }

@@ -5,7 +5,7 @@ use netlink::route::{Mac, Port};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Error, OtherAddresses, masquerade};
+use crate::{Error, OtherAddresses, masquerade, sandbox};
 
 const HIGHEST_VLAN: u16 = 4094;
 
@@ -131,13 +131,10 @@ impl Config {
     }
 
     pub(super) fn requested_mac(&self, call: &Call) -> Result<Option<Mac>, Error> {
-        let args = call.args(&["MAC", "IP", "GATEWAY"])?;
+        let args = sandbox::args(call)?;
         let text = (self.runtimeconfig["mac"].as_str())
             .or(self.args["cni"]["mac"].as_str())
             .or(args.get("MAC").copied());
-        let parse = |text: &str| {
-            text.parse().map_err(|()| Error::Config(format!("{text:?} is not a MAC address")))
-        };
-        text.map(parse).transpose()
+        text.map(sandbox::parse_mac).transpose()
     }
 }
