@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, IntoDeserializer, Visitor};
-use serde::{Deserialize, forward_to_deserialize_any};
+use serde::forward_to_deserialize_any;
 use serde_json::{Map, Value};
 
 use super::Job;
@@ -21,10 +21,15 @@ pub struct DecodeError {
 /// Keys match in any letter case, and `null` or a missing key means the default.
 /// An unknown key is an error unless its value is empty.
 pub fn from_json(json: Value) -> Result<Job, DecodeError> {
+    strictly(json)
+}
+
+/// Reads anything else that a user sends, by the rules of [`from_json`].
+pub fn strictly<T: de::DeserializeOwned>(json: Value) -> Result<T, DecodeError> {
     if json.is_null() {
         return Err(mismatch("an object", &json));
     }
-    Job::deserialize(Loose(json))
+    T::deserialize(Loose(json))
 }
 
 impl DecodeError {

@@ -13,7 +13,7 @@ mod service;
 mod task;
 
 pub use connect::*;
-pub use decode::{DecodeError, from_json};
+pub use decode::{DecodeError, from_json, strictly};
 pub use gateway::*;
 pub use policy::*;
 pub use resources::*;

@@ -138,3 +138,63 @@ fn a_job_that_is_purged_and_run_again_at_once_gets_its_port_back() {
         assert_eq!(peer_asks(new.port("http")).label, new.id);
     });
 }
+
+#[test]
+fn a_list_comes_in_pages_in_either_order() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        ["b", "c", "a"].iter().for_each(|id| agent.submit(&shell_job(id, "count = 0", "")));
+        let pages = |list: &str, key: &str| {
+            let (mut pages, mut token) = (Vec::new(), Some(String::new()));
+            while let Some(from) = token {
+                let page = agent.request("GET", &format!("/v1/{list}&next_token={from}"), &[], "");
+                let items = page.json().as_array().unwrap().clone();
+                pages
+                    .push(items.iter().map(|item| item[key].as_str().unwrap()).collect::<String>());
+                token = page.headers.get("x-nomad-nexttoken").map(|t| t.to_str().unwrap().into());
+            }
+            pages
+        };
+        assert_eq!(pages("jobs?per_page=2", "ID"), ["ab", "c"]);
+        assert_eq!(pages("jobs?per_page=0", "ID"), ["abc"]);
+        assert_eq!(pages("evaluations?per_page=2", "JobID"), ["bc", "a"]);
+        assert_eq!(pages("evaluations?per_page=2&reverse=true", "JobID"), ["ac", "b"]);
+    });
+}
+
+#[test]
+fn a_request_is_refused_by_name_for_what_would_have_no_effect() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let job = put(&agent, "/v1/jobs/parse", json!({"JobHCL": shell_job("web", "", WAITS)}));
+        for (key, value, expected) in [
+            ("EnforceIdx", json!(true), "Did you mean \"EnforceIndex\"?"),
+            ("evalpriority", json!(9), "`EvalPriority` is not supported"),
+            ("Namespace", json!("blue"), "namespace \"blue\""),
+            ("Region", json!("mars"), "region \"mars\""),
+        ] {
+            let body = json!({"Job": job, key: value}).to_string();
+            let answer = agent.request("PUT", "/v1/jobs", &[], &body);
+            assert!(answer.status >= 400 && answer.body.contains(expected), "{answer:?}");
+        }
+        assert_eq!(agent.get("/v1/jobs"), json!([]));
+        let from_go = json!({"Job": job, "Namespace": "default", "SecretID": "x", "Headers": null});
+        put(&agent, "/v1/jobs", from_go);
+    });
+}
+
+#[test]
+fn a_job_too_large_to_store_or_to_run_is_told_its_own_limit() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        for (meta_bytes, tasks) in [(2 << 20, 1), (100 << 10, 20)] {
+            let task =
+                |n| json!({"Name": format!("t{n}"), "Driver": "exec", "Config": {"command": "x"}});
+            let group = json!({"Name": "g", "Tasks": (0..tasks).map(task).collect::<Vec<_>>()});
+            let job =
+                json!({"ID": "big", "Meta": {"a": "x".repeat(meta_bytes)}, "TaskGroups": [group]});
+            let answer = agent.request("PUT", "/v1/jobs", &[], &json!({"Job": job}).to_string());
+            assert!(answer.body.contains("the limit is 1040384"), "{answer:?}");
+        }
+    });
+}

@@ -42,7 +42,9 @@ pub(crate) enum Refusal {
         "cannot update job from type \"{from}\" to \"{to}\"; remove it first, with `job stop -purge`"
     )]
     KindChanged { from: JobKind, to: JobKind },
-    #[error("the job takes {0} bytes to store; the limit is {MAX_JOB_BYTES}")]
+    #[error(
+        "the job takes {0} bytes, with `meta` counted for each task that gets it; the limit is {MAX_JOB_BYTES}"
+    )]
     TooLarge(usize),
     #[error(transparent)]
     Store(#[from] store::Error),
@@ -68,12 +70,13 @@ pub(crate) fn register(
         }
     }
 
+    let inherited = inherited_meta_bytes(&job);
     let (mut unit, mut receipt) = submit(state, existing, job, false, Trigger::JobRegister, chance);
     let bytes =
         |unit: &[Change]| unit.iter().map(|change| change.operation().bytes()).sum::<usize>();
     let job_bytes = bytes(&unit);
-    if job_bytes > MAX_JOB_BYTES {
-        return Err(Refusal::TooLarge(job_bytes));
+    if job_bytes + inherited > MAX_JOB_BYTES {
+        return Err(Refusal::TooLarge(job_bytes + inherited));
     }
     if let Some(source) = source.filter(|_| receipt.job_index == receipt.index) {
         let source = SourceRecord { version: receipt.index, ..source };
@@ -86,6 +89,15 @@ pub(crate) fn register(
         }
     }
     Ok((unit, receipt))
+}
+
+/// What a node's records hold beyond the job's own: every task has a copy of the `meta` around it.
+fn inherited_meta_bytes(job: &Job) -> usize {
+    let bytes = |meta| serde_json::to_vec(meta).map_or(0, |json| json.len());
+    let tasks: usize = job.groups.iter().map(|group| group.tasks.len()).sum();
+    let of_groups =
+        job.groups.iter().map(|group| bytes(&group.meta) * group.tasks.len().saturating_sub(1));
+    bytes(&job.meta) * tasks.saturating_sub(1) + of_groups.sum::<usize>()
 }
 
 pub(crate) fn deregister(

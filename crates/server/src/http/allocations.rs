@@ -6,14 +6,16 @@ use axum::response::Response;
 use model::{Allocation, EvalId};
 
 use super::query::Query;
-use super::{Failure, jobs};
+use super::{Failure, jobs, page};
 use crate::state::State;
 
 pub(super) async fn list(query: Query) -> Result<Response, Failure> {
     let view = |state: &State| {
-        stubs(state, state.allocations.values().filter(|found| query.matches_prefix(found.id)))
+        let all = state.allocations.values().filter(|found| query.matches_prefix(found.id));
+        all.filter_map(|found| Some((page::by_age(&found.stamps, found.id), stub(state, found)?)))
+            .collect()
     };
-    query.block(|state| state.changed.allocations, view).await
+    page::list(&query, |state| state.changed.allocations, view).await
 }
 
 pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
@@ -66,9 +68,15 @@ fn stubs<'a>(
     state: &'a State,
     allocations: impl Iterator<Item = &'a Allocation>,
 ) -> Result<Vec<AllocationStub>, Failure> {
-    let stub =
-        |found| Some(AllocationStub::new(found, state.version_of(found)?, node_name(state, found)));
-    Ok(allocations.filter_map(stub).collect())
+    Ok(allocations.filter_map(|found| stub(state, found)).collect())
+}
+
+fn stub(state: &State, allocation: &Allocation) -> Option<AllocationStub> {
+    Some(AllocationStub::new(
+        allocation,
+        state.version_of(allocation)?,
+        node_name(state, allocation),
+    ))
 }
 
 fn full(state: &State, allocation: &Allocation) -> Option<view::Allocation> {

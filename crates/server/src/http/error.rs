@@ -26,8 +26,7 @@ impl From<Refusal> for Failure {
         let status = match refusal {
             Refusal::NotFound => StatusCode::NOT_FOUND,
             Refusal::Conflict { .. } => StatusCode::CONFLICT,
-            Refusal::KindChanged { .. } => StatusCode::BAD_REQUEST,
-            Refusal::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            Refusal::KindChanged { .. } | Refusal::TooLarge(_) => StatusCode::BAD_REQUEST,
             Refusal::Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self(status, refusal.to_string())

@@ -8,7 +8,7 @@ use axum::response::Response;
 use model::{Evaluation, Word};
 
 use super::query::Query;
-use super::{Failure, jobs};
+use super::{Failure, jobs, page};
 use crate::state::State;
 
 pub(super) async fn list(query: Query) -> Result<Response, Failure> {
@@ -17,8 +17,10 @@ pub(super) async fn list(query: Query) -> Result<Response, Failure> {
             && query.text("job").is_none_or(|job| job == found.job_id.as_str())
             && query.text("status").is_none_or(|status| status == found.status.word())
     };
-    let view = |state: &State| newest_first(state.evaluations.values().filter(is_wanted));
-    query.block(|state| state.changed.evaluations, view).await
+    let keyed =
+        |found: &Evaluation| (page::by_age(&found.stamps, found.id), view::Evaluation::from(found));
+    let view = |state: &State| state.evaluations.values().filter(is_wanted).map(keyed).collect();
+    page::list(&query, |state| state.changed.evaluations, view).await
 }
 
 pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
@@ -37,15 +39,10 @@ pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Respons
 pub(super) async fn of_job(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
     let view = |state: &State| {
         let since = state.visible_job(&id).map_or(0, |job| job.record.stamps.create_index);
-        newest_first(state.evaluations_of(&id).filter(|found| found.job_index >= since))
+        let all = state.evaluations_of(&id).filter(|found| found.job_index >= since);
+        let mut views: Vec<_> = all.map(view::Evaluation::from).collect();
+        views.sort_by_key(|view| Reverse(view.create_index));
+        Ok(views)
     };
     query.block(|state| jobs::changed(state, &id), view).await
-}
-
-fn newest_first<'a>(
-    evaluations: impl Iterator<Item = &'a Evaluation>,
-) -> Result<Vec<view::Evaluation>, Failure> {
-    let mut views: Vec<_> = evaluations.map(view::Evaluation::from).collect();
-    views.sort_by_key(|view| Reverse(view.create_index));
-    Ok(views)
 }

@@ -5,8 +5,8 @@ use axum::extract::Path;
 use axum::response::Response;
 use model::{EvalStatus, Index, JobVersion};
 
-use super::Failure;
 use super::query::Query;
+use super::{Failure, page};
 use crate::state::{JobRef, State};
 
 /// The last commit that touched the job, its allocations or its evaluations.
@@ -20,9 +20,9 @@ pub(super) async fn list(query: Query) -> Result<Response, Failure> {
         let jobs = ids.filter_map(|id| state.visible_job(id.as_str()));
         let stub =
             |job: JobRef| JobStub::new(job.current, status(state, job), summarise(state, job));
-        Ok(jobs.map(stub).collect::<Vec<_>>())
+        jobs.map(|job| (job.record.id.to_string(), stub(job))).collect()
     };
-    query.block(|state| state.changed.jobs, view).await
+    page::list(&query, |state| state.changed.jobs, view).await
 }
 
 pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {

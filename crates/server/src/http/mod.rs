@@ -7,6 +7,7 @@ mod evaluations;
 mod guard;
 mod jobs;
 mod nodes;
+mod page;
 mod query;
 mod submit;
 

@@ -4,18 +4,20 @@ use api::view::{Node, NodeStub};
 use axum::extract::Path;
 use axum::response::Response;
 
-use super::Failure;
 use super::query::Query;
+use super::{Failure, page};
 use crate::record::NodeRecord;
 use crate::state::State;
 
 pub(super) async fn list(query: Query) -> Result<Response, Failure> {
     let view = |state: &State| {
         let found = state.nodes.values().filter(|record| query.matches_prefix(record.node.id));
-        let stub = |NodeRecord { node, ready, stamps }: &_| NodeStub::new(node, *ready, stamps);
-        Ok(found.map(stub).collect::<Vec<_>>())
+        let stub = |NodeRecord { node, ready, stamps }: &_| {
+            (node.id.to_string(), NodeStub::new(node, *ready, stamps))
+        };
+        found.map(stub).collect()
     };
-    query.block(|state| state.changed.nodes, view).await
+    page::list(&query, |state| state.changed.nodes, view).await
 }
 
 pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {

@@ -31,25 +31,31 @@ impl FromRequestParts<Api> for Query {
         let RawQuery(parameters) =
             RawQuery::try_from_uri(&parts.uri).map_err(Failure::bad_request)?;
         let query = Self { server: api.server.clone(), parameters };
-        let region = &api.identity.region;
-        if let Some(other) = query.text("region").filter(|name| ![region, "global"].contains(name))
-        {
-            return Err(Failure::internal(format!(
-                "No path to region {other:?}: this is {region:?}"
-            )));
+        check_scope(api, query.text("region"), query.text("namespace"))?;
+        // Answering as if it were not there would give a wrong list.
+        if query.text("filter").is_some() {
+            let why = "the parameter `filter` is not supported by this version of Bowline";
+            return Err(Failure::bad_request(why));
         }
-        if let Some(other) = query.text("namespace").filter(|name| ![DEFAULT, "*"].contains(name)) {
-            let why = format!("namespace {other:?} not found: there is only \"default\"");
-            return Err(Failure::not_found(why));
-        }
-        // Answering as if these were not there would give a wrong list.
-        match ["filter", "next_token"].into_iter().find(|name| query.text(name).is_some()) {
-            Some(name) => Err(Failure::bad_request(format!(
-                "the parameter `{name}` is not supported by this version of Bowline"
-            ))),
-            None => Ok(query),
-        }
+        Ok(query)
     }
+}
+
+/// Refuses a request that is meant for another region or namespace.
+pub(super) fn check_scope(
+    api: &Api,
+    region: Option<&str>,
+    namespace: Option<&str>,
+) -> Result<(), Failure> {
+    let ours = &api.identity.region;
+    if let Some(other) = region.filter(|name| ![ours, "global"].contains(name)) {
+        return Err(Failure::internal(format!("No path to region {other:?}: this is {ours:?}")));
+    }
+    if let Some(other) = namespace.filter(|name| ![DEFAULT, "*"].contains(name)) {
+        let why = format!("namespace {other:?} not found: there is only \"default\"");
+        return Err(Failure::not_found(why));
+    }
+    Ok(())
 }
 
 impl Query {

@@ -1,6 +1,7 @@
 //! The routes that take a job, or stop one.
 
 use api::convert::{Accepted, to_model};
+use api::job::Object;
 use api::view::{
     DeregisterResponse, ParseRequest, RegisterRequest, RegisterResponse, ValidateRequest,
     ValidateResponse,
@@ -14,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::query::Query;
+use super::query::{Query, check_scope};
 use super::{Api, Failure};
 use crate::Server;
 use crate::decide::{Receipt, Refusal, Submission};
@@ -54,7 +55,7 @@ async fn submit(
         eval_priority,
         // There are no policies to override.
         policy_override: _,
-    } = decode(body, &["Job", "Submission", "EnforceIndex", "JobModifyIndex", "PreserveCounts"])?;
+    } = decode(api, body)?;
     refuse_option(preserve_resources, "PreserveResources")?;
     refuse_option(eval_priority != 0, "EvalPriority")?;
     let Accepted { job, warnings } = accept(job, &api.identity.region).map_err(invalid)?;
@@ -106,16 +107,18 @@ pub(super) async fn validate(
     State(api): State<Api>,
     body: Bytes,
 ) -> Result<Json<ValidateResponse>, Failure> {
-    let ValidateRequest { job } = decode(&body, &["Job"])?;
+    let ValidateRequest { job } = decode(&api, &body)?;
     Ok(Json(match accept(job, &api.identity.region) {
         Ok(accepted) => ValidateResponse::new(Vec::new(), &lines(&accepted.warnings)),
         Err(errors) => ValidateResponse::new(errors, &[]),
     }))
 }
 
-pub(super) async fn parse(body: Bytes) -> Result<Json<api::job::Job>, Failure> {
-    let ParseRequest { job_hcl, variables, canonicalize } =
-        decode(&body, &["JobHCL", "Variables", "Canonicalize"])?;
+pub(super) async fn parse(
+    State(api): State<Api>,
+    body: Bytes,
+) -> Result<Json<api::job::Job>, Failure> {
+    let ParseRequest { job_hcl, variables, canonicalize } = decode(&api, &body)?;
     // With no `base_dir`, the text cannot read this machine's files.
     let options = jobspec::Options {
         var_files: vec![("variables.hcl".to_owned(), variables)],
@@ -133,19 +136,18 @@ pub(super) async fn parse(body: Bytes) -> Result<Json<api::job::Job>, Failure> {
     Ok(Json(api::convert::from_model(&version)))
 }
 
-/// Reads a request whose `keys` may come in any letter case, as Go allows.
-fn decode<T: DeserializeOwned>(body: &[u8], keys: &[&str]) -> Result<T, Failure> {
+/// Reads a request, without the keys that Go clients add to every one.
+fn decode<T: DeserializeOwned>(api: &Api, body: &[u8]) -> Result<T, Failure> {
     let unreadable =
         |cause| Failure::bad_request(format!("the request's JSON cannot be read: {cause}"));
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    let fields: serde_json::Map<String, Value> =
-        serde_json::from_slice(body).map_err(unreadable)?;
-    let respell = |(key, value): (String, Value)| {
-        let known = keys.iter().find(|known| known.eq_ignore_ascii_case(&key));
-        (known.map_or(key, |known| (*known).to_owned()), value)
-    };
-    serde_json::from_value(Value::Object(fields.into_iter().map(respell).collect()))
-        .map_err(unreadable)
+    let mut fields: Object = serde_json::from_slice(body).map_err(unreadable)?;
+    let [region, namespace, ..] = ["Region", "Namespace", "SecretID", "Headers"].map(|wanted| {
+        let key = fields.keys().find(|key| key.eq_ignore_ascii_case(wanted))?.clone();
+        fields.remove(&key)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+    });
+    check_scope(api, region.as_deref(), namespace.as_deref())?;
+    api::job::strictly(Value::Object(fields)).map_err(Failure::bad_request)
 }
 
 fn accept(job: Value, region: &str) -> Result<Accepted, Vec<String>> {
