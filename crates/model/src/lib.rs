@@ -19,6 +19,7 @@ pub mod protocol;
 mod signal;
 mod status;
 mod text;
+pub mod variables;
 mod version;
 mod word;
 

@@ -1,4 +1,6 @@
 //! A task's variables, and the run-time references in its job.
+//!
+//! A job that names a variable which `model::variables` lacks is refused, so add a new one there too.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
@@ -6,7 +8,7 @@ use std::sync::Arc;
 
 use drivers::TaskPaths;
 use model::protocol::AssignedAlloc;
-use model::{AllocAddress, DEFAULT, Node, Shape, TaskName, TaskShape, Text};
+use model::{AllocAddress, DEFAULT, Node, Shape, TaskName, TaskShape, Text, variables};
 
 /// What `${...}` can name at one point of an allocation's start.
 pub(crate) struct Scope {
@@ -99,16 +101,12 @@ impl Scope {
         self.variables
     }
 
-    /// Fails on a reference that is plainly meant for us and names nothing. Others, such as
-    /// `${HOME}` or `${NOMAD_X:-1}`, are left for a shell.
+    /// Fails on a reference that is plainly meant for us and names nothing.
     pub(crate) fn resolve_strictly(&self, text: &Text) -> Result<String, String> {
         let mut unknown = None;
         let resolved = text.resolve(|name| {
             let value = self.get(name);
-            let is_ours =
-                ["NOMAD_", "attr.", "meta.", "node."].iter().any(|ours| name.starts_with(ours))
-                    && name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
-            if value.is_none() && is_ours {
+            if value.is_none() && variables::is_ours(name) {
                 unknown.get_or_insert(name.to_owned());
             }
             value
@@ -140,12 +138,10 @@ impl Scope {
         self.variables.insert(format!("NOMAD_{name}"), value.to_string());
     }
 
-    /// Nomad turns `my-web` into `my_web` in some variables and not in others, so all get both.
     /// A name as it was written wins over another's respelling.
     fn set_spellings(&mut self, pairs: &[(String, String)], also: fn(&str) -> Option<String>) {
         for (name, value) in pairs {
-            for keep in ['.', '_'] {
-                let clean = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != keep, "_");
+            for clean in variables::respellings(name) {
                 also(&clean).into_iter().chain([clean]).for_each(|name| self.set(&name, value));
             }
         }

@@ -10,6 +10,7 @@ mod job;
 mod network;
 mod outward;
 mod policy;
+mod references;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -47,6 +48,9 @@ pub struct Accepted {
 pub fn to_model(job: &crate::job::Job) -> Result<Accepted, Vec<Problem>> {
     let findings = RefCell::new(Findings::default());
     let job = job::read(job, &Field::root(&findings));
+    if let Some(job) = job.as_ref().filter(|_| findings.borrow().errors.is_empty()) {
+        references::check(job, &Field::root(&findings));
+    }
     let Findings { errors, warnings } = findings.into_inner();
     match job {
         Some(job) if errors.is_empty() => Ok(Accepted { job, warnings }),

@@ -10,6 +10,9 @@ use crate::job as wire;
 /// Keeps a failing task from spinning.
 const LEAST_PAUSE: Duration = Duration::from_secs(5);
 
+/// Each attempt in an interval is kept in the allocation's record. For more, there is `unlimited`.
+const MAX_RESCHEDULES: u32 = 1000;
+
 pub(super) fn merge_restart(
     outer: RestartPolicy,
     block: Option<&wire::RestartPolicy>,
@@ -58,8 +61,9 @@ pub(super) fn merge_reschedule(
     let wire::ReschedulePolicy { attempts, interval, delay, delay_function, max_delay, unlimited } =
         block;
     let policy = ReschedulePolicy {
-        attempts: attempts
-            .map_or(outer.attempts, |n| at.key("Attempts").number("attempts", n, 0..=u32::MAX)),
+        attempts: attempts.map_or(outer.attempts, |n| {
+            at.key("Attempts").number("attempts", n, 0..=MAX_RESCHEDULES)
+        }),
         interval: interval.map_or(outer.interval, |n| at.key("Interval").duration("interval", n)),
         unlimited: unlimited.unwrap_or(outer.unlimited),
         delay: delay.map_or(outer.delay, |n| at.key("Delay").duration("delay", n)),

@@ -133,6 +133,11 @@ fn a_bad_value_is_refused_where_it_stands() {
     for (pointer, changes, expected) in [
         ("", json!({"ID": "../x"}), "ID: the job ID \"../x\" cannot be read as a path"),
         (GROUP, json!({"Count": 50_001}), "Count: `count` is 50001; it must be from 0 to 50000"),
+        (
+            GROUP,
+            json!({"ReschedulePolicy": {"Attempts": 1001, "Unlimited": false}}),
+            "`attempts` is 1001; it must be from 0 to 1000",
+        ),
         (GROUP, json!({"Count": -1}), "Count: `count` is -1"),
         (GROUP, json!({"RestartPolicy": {"Attempts": 500}}), "500 attempts 15s apart do not fit"),
         (
@@ -185,4 +190,33 @@ fn what_has_no_effect_is_named_in_a_warning() {
     let paths: Vec<_> = warnings.iter().map(|warning| warning.path.as_str()).collect();
     let network = "TaskGroups[0].Networks[0]";
     assert_eq!(paths, [format!("{network}.MBits"), format!("{network}.DynamicPorts[0].To")]);
+}
+
+#[test]
+fn a_reference_to_nothing_is_an_error_where_it_would_fail_and_else_a_warning() {
+    let with = |mode: &str, key: &str, value: Value| {
+        let mut job =
+            job_with(NETWORK, json!({"Mode": mode, "DynamicPorts": [{"Label": "my-web"}]}));
+        job["Meta"] = json!({"tier": "a"});
+        job["TaskGroups"][0]["Tasks"][0]["Env"] = json!({"NOMAD_OWN": "1"});
+        job["TaskGroups"][0]["Tasks"][0][key] = value;
+        convert(job)
+    };
+    let in_args = |mode, text| with(mode, "Config", json!({"command": "x", "args": ["a", text]}));
+    let sound = "${NOMAD_PORT_my_web} ${NOMAD_ALLOC_IP_my-web} ${NOMAD_META_TIER} ${NOMAD_OWN} \
+                 ${node.class} ${attr.any} ${meta.any} ${HOME} ${NOMAD_X:-1}";
+    assert_eq!(in_args("bridge", sound).unwrap().warnings, []);
+    assert_eq!(
+        in_args("bridge", "${NOMAD_PORT_my-wbe}").unwrap_err()[0].to_string(),
+        "TaskGroups[0].Tasks[0].Config.args[1]: ${NOMAD_PORT_my-wbe} is not set here. \
+         Did you mean \"NOMAD_PORT_my-web\"?"
+    );
+    for slip in ["${NOMAD_ALLOC_IP_my_web}", "${NOMAD_META_teir}", "${node.clas}"] {
+        assert!(in_args("host", slip).is_err(), "{slip}");
+    }
+    for key in ["Env", "Meta"] {
+        let warnings = with("host", key, json!({"A": "${NOMAD_ADDR_web}"})).unwrap().warnings;
+        assert_eq!(warnings[0].path, format!("TaskGroups[0].Tasks[0].{key}.A"));
+    }
+    assert!(refusal(NETWORK, json!({"Hostname": "${NOMAD_TASK_NAME}"})).contains("not set here"));
 }

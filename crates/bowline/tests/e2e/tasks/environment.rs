@@ -1,7 +1,10 @@
 //! Variables, references and directories.
 
+use std::collections::BTreeSet;
+
 use std::collections::BTreeMap;
 
+use model::{Network, NetworkMode, Port, Word, variables};
 use testkit::isolated;
 
 use crate::harness::story::*;
@@ -85,6 +88,29 @@ fn references_are_filled_in_and_the_innermost_meta_wins() {
 
         let slip =
             batch_job("slip", &(network("host", PORTS) + NO_RETRY), "echo ${NOMAD_PORT_admin}");
-        agent.run(&slip).exits(1).complains("NOMAD_PORT_Admin");
+        agent.run(&slip).exits(1).complains("NOMAD_PORT_Admin").complains(".hcl:");
+        let slip = batch_job("slip", NO_RETRY, "echo ${meta.rakc}");
+        agent.run(&slip).exits(1).complains("Did you mean \"meta.rack\"?");
+    });
+}
+
+#[test]
+fn the_variables_that_a_job_may_name_are_those_that_its_task_is_given() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        for mode in [NetworkMode::Host, NetworkMode::Bridge, NetworkMode::None] {
+            let group = network(mode.word(), "port \"a-b\" {}") + "meta = { \"c.d-e\" = \"\" }";
+            let job = batch_job(mode.word(), &group, "xargs -0 -n1 < /proc/$$/environ");
+            let log = agent.logs(&agent.run_until(&job, "complete"), "t", "stdout");
+            let names = log.lines().filter_map(|line| Some(line.split_once('=')?.0.to_owned()));
+            let given: BTreeSet<_> = names.filter(|name| name.starts_with("NOMAD_")).collect();
+
+            let port =
+                Port { fixed: None, to: None, host_network: "".into(), ignore_collision: false };
+            let network = Network { mode, ports: [("a-b".into(), port)].into(), ..<_>::default() };
+            let mut known = variables::of_allocation(&network);
+            known.extend(variables::of_task().chain(variables::of_meta("c.d-e")));
+            assert_eq!(given, known, "{mode}");
+        }
     });
 }
