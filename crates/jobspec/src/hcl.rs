@@ -40,6 +40,15 @@ pub(crate) fn decode(
     }
 }
 
+pub(crate) fn declared_variables(body: &Body) -> Vec<String> {
+    let names = |block: &Block| match block.name.as_str() {
+        "variable" => block.labels.clone(),
+        "variables" => block.body.attributes.iter().map(|short| short.name.clone()).collect(),
+        _ => Vec::new(),
+    };
+    body.blocks.iter().flat_map(names).collect()
+}
+
 impl<'a> File<'a> {
     fn sort(body: &'a Body, budget: &'a Budget) -> Result<Self> {
         if let Some(stray) = body.attributes.first() {

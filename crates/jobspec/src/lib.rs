@@ -18,6 +18,7 @@ mod tree;
 mod value;
 mod variables;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use api::job::Job;
@@ -51,6 +52,8 @@ pub struct Options {
     pub env_vars: Vec<(String, String)>,
     /// A value for an undeclared variable is an error, not a warning.
     pub strict: bool,
+    /// The variables of other files that get the same values. A value for one of them is no fault.
+    pub declared_elsewhere: BTreeSet<String>,
     /// Where file functions start: as in Nomad, the working directory. None switches them off.
     pub base_dir: Option<PathBuf>,
     pub format: Format,
@@ -63,6 +66,7 @@ impl Default for Options {
             var_files: Vec::new(),
             env_vars: Vec::new(),
             strict: true,
+            declared_elsewhere: BTreeSet::new(),
             base_dir: None,
             format: Format::Detect,
         }
@@ -78,6 +82,11 @@ pub struct Parsed {
 }
 
 impl Parsed {
+    /// What `job run -output` prints, without the last newline.
+    pub fn output(&self) -> String {
+        output::as_written(&self.job, Some(&self.tree))
+    }
+
     /// Where the file sets a field such as `TaskGroups[0].Networks[0].Mode`, or else the nearest
     /// block around it.
     pub fn locate(&self, field_path: &str) -> Option<Place> {
@@ -101,6 +110,17 @@ pub fn parse(name: &str, source: &str, options: &Options) -> Result<Parsed, Vec<
     Ok(Parsed { job, warnings, source, tree })
 }
 
+/// The names of a file's variables. Its faults are left for [`parse`] to report.
+pub fn declared_variables(source: &str) -> Vec<String> {
+    let Ok(source) = Source::new("", source) else { return Vec::new() };
+    let body = if source.is_json() {
+        syntax::json::parse(&source.text).and_then(decode::json_syntax::file)
+    } else {
+        syntax::parse_file(&source.text)
+    };
+    body.map(|body| hcl::declared_variables(&body)).unwrap_or_default()
+}
+
 fn decode_any(
     source: &Source,
     options: &Options,
@@ -118,7 +138,9 @@ fn decode_any(
     let mut problems = Vec::new();
     let tree = api_json::decode(&document, &mut problems).map_err(failed)?;
     let mut warnings = source.warnings(problems);
-    if !options.vars.is_empty() || options.var_files.iter().any(|(_, text)| !text.is_empty()) {
+    let has_values =
+        !options.vars.is_empty() || options.var_files.iter().any(|(_, text)| !text.is_empty());
+    if has_values && options.declared_elsewhere.is_empty() {
         warnings.push(Diagnostic::warning(
             "a job in JSON has no variables, so the values given are not used",
         ));

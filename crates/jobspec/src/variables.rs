@@ -1,6 +1,6 @@
 //! Input variables: their declarations, the values given for them, and their validation.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use diagnostic::Diagnostic;
@@ -85,6 +85,7 @@ impl<'a> Variables<'a> {
 
     /// Applies the environment, then the files, then `-var`. Gives warnings.
     pub(crate) fn assign(&mut self, options: &Options) -> Result<Vec<Diagnostic>, Diagnostic> {
+        let elsewhere = &options.declared_elsewhere;
         let mut undeclared = Vec::new();
         for (key, text) in &options.env_vars {
             if let Some(name) = key.strip_prefix(ENVIRONMENT_PREFIX) {
@@ -93,14 +94,16 @@ impl<'a> Variables<'a> {
         }
         for (name, text) in &options.var_files {
             let source = Source::new(name, text)?;
-            let problems = self.assign_file(&source).map_err(|problem| source.error(problem))?;
+            let problems =
+                self.assign_file(&source, elsewhere).map_err(|problem| source.error(problem))?;
             undeclared.extend(source.warnings(problems));
         }
         for (name, text) in &options.vars {
             if !self.assign_text(name, text, &format!("-var {name}"))?
+                && !elsewhere.contains(name)
                 && undeclared.len() < MAX_REPORTED
             {
-                let problem = self.undeclared(name).within("-var");
+                let problem = self.undeclared(name, elsewhere).within("-var");
                 undeclared.push(Diagnostic::warning(problem.message).help(problem.help));
             }
         }
@@ -112,10 +115,13 @@ impl<'a> Variables<'a> {
         }
     }
 
-    fn undeclared(&self, name: &str) -> Problem {
+    fn undeclared(&self, name: &str, elsewhere: &BTreeSet<String>) -> Problem {
         Problem::new(format!("the job declares no variable named {}", quoted(name)))
             .help("Declare it in a variable block. With -hcl2-strict=false this is only a warning.")
-            .suggest(name, self.declared.keys().copied())
+            .suggest(
+                name,
+                self.declared.keys().copied().chain(elsewhere.iter().map(String::as_str)),
+            )
     }
 
     /// Says whether there is such a variable.
@@ -129,7 +135,11 @@ impl<'a> Variables<'a> {
     }
 
     /// Gives a problem for each name that is not declared.
-    fn assign_file(&mut self, source: &Source) -> Result<Vec<Problem>> {
+    fn assign_file(
+        &mut self,
+        source: &Source,
+        elsewhere: &BTreeSet<String>,
+    ) -> Result<Vec<Problem>> {
         let body = if source.is_json() {
             json_syntax::constants(syntax::json::parse(&source.text)?)?
         } else {
@@ -141,8 +151,8 @@ impl<'a> Variables<'a> {
                 Some(variable) => {
                     variable.set_to(value, self.budget).map_err(|problem| about(name, problem))?
                 }
-                None if undeclared.len() < MAX_REPORTED => {
-                    undeclared.push(self.undeclared(name).at(*name_span))
+                None if !elsewhere.contains(name) && undeclared.len() < MAX_REPORTED => {
+                    undeclared.push(self.undeclared(name, elsewhere).at(*name_span))
                 }
                 None => {}
             }

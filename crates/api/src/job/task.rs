@@ -41,7 +41,7 @@ pub struct Task {
     pub dispatch_payload: Option<DispatchPayload>,
     #[serde(with = "nil")]
     pub volume_mounts: Vec<VolumeMount>,
-    #[serde(rename = "CSIPluginConfig")]
+    #[serde(rename = "CSIPluginConfig", skip_serializing_if = "Option::is_none")]
     pub csi_plugin_config: Option<CsiPlugin>,
     pub leader: bool,
     pub shutdown_delay: Nanoseconds,

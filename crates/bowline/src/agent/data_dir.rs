@@ -25,7 +25,9 @@ impl DataDir {
         let (path, temporary) = match path {
             Some(path) => (make(path.to_owned(), PASSABLE)?, None),
             None => {
-                let dir = tempfile::Builder::new().prefix("bowline-").tempdir()?;
+                let dir = tempfile::Builder::new().prefix("bowline-").tempdir().context(
+                    "cannot make a temporary data_dir; set TMPDIR to a folder that you can write",
+                )?;
                 fs::set_permissions(dir.path(), Permissions::from_mode(PASSABLE))?;
                 (dir.path().to_owned(), Some(dir))
             }

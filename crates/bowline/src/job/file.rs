@@ -1,5 +1,6 @@
 //! A job file on its way to an agent: read, checked, then sent.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -51,8 +52,26 @@ pub(crate) struct Checked {
 impl Reading {
     /// `-` is standard input.
     pub(crate) fn read(&self, path: &Path) -> Result<JobFile> {
+        self.parse(path, jobspec::read(path)?, BTreeSet::new())
+    }
+
+    /// Files that share the values given, each of which only one of them has to declare.
+    pub(crate) fn read_together(&self, paths: &[PathBuf]) -> Result<Vec<JobFile>> {
+        let sources =
+            paths.iter().map(|path| jobspec::read(path)).collect::<Result<Vec<_>, _>>()?;
+        let declared: BTreeSet<_> =
+            sources.iter().flat_map(|source| jobspec::declared_variables(source)).collect();
+        let parse = |(path, source): (&PathBuf, _)| self.parse(path, source, declared.clone());
+        paths.iter().zip(sources).map(parse).collect()
+    }
+
+    fn parse(
+        &self,
+        path: &Path,
+        source: String,
+        declared_elsewhere: BTreeSet<String>,
+    ) -> Result<JobFile> {
         let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
-        let source = jobspec::read(path)?;
         let var_file = |path: &PathBuf| Ok((path.display().to_string(), jobspec::read(path)?));
         let text_pair = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
@@ -62,6 +81,7 @@ impl Reading {
             var_files: self.var_files.iter().map(var_file).collect::<Result<_, Diagnostic>>()?,
             env_vars: env::vars_os().filter_map(text_pair).collect(),
             strict: self.hcl2_strict,
+            declared_elsewhere,
             base_dir: Some(".".into()),
             format: if self.json { Format::Json } else { Format::Detect },
         };

@@ -22,6 +22,8 @@ pub(crate) struct Outcome {
     pub(crate) code: ExitCode,
     /// The ids of the allocations that the evaluation made.
     pub(crate) created: BTreeSet<String>,
+    /// How many more it could not place.
+    pub(crate) unplaced: u64,
 }
 
 impl Progress<'_> {
@@ -59,7 +61,9 @@ impl Progress<'_> {
             self.explain_failures(&eval)?;
             UNPLACED
         };
-        Ok(Outcome { code: code.into(), created })
+        let failures = eval.failed_groups.values();
+        let unplaced = failures.map(|why| u64::from(why.coalesced_failures) + 1).sum();
+        Ok(Outcome { code: code.into(), created, unplaced })
     }
 
     fn list_placements(&self, eval: &Evaluation) -> Result<BTreeSet<String>> {

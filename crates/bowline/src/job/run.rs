@@ -36,7 +36,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let file = args.reading.read(&args.file)?;
     if args.output {
-        say(jobspec::output(&file.parsed.job).trim_end())?;
+        say(file.parsed.output().trim_end())?;
         return Ok(ExitCode::SUCCESS);
     }
     let checked = file.check()?;
@@ -58,6 +58,6 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     }
     let progress = Progress { client: &client, style: args.style };
     let outcome = progress.follow_evaluation(&eval_id)?;
-    let started = startup::follow(&progress, &checked.job, outcome.created)?;
+    let started = startup::follow(&progress, &checked.job, &outcome)?;
     Ok(if started { outcome.code } else { ExitCode::FAILURE })
 }

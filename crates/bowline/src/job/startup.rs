@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use api::job::Job;
 use api::view::{Allocation, AllocationStub, TaskEvent, TaskState};
 use model::{EventKind, JobKind, Word};
 
-use super::progress::Progress;
+use super::progress::{Outcome, Progress};
 use crate::alloc::logs::{Log, Stream};
 use crate::client::{Route, Watch};
 use crate::show;
@@ -51,17 +52,23 @@ fn judge(alloc: &AllocationStub, kind: JobKind) -> Startup<'_> {
     }
 }
 
-/// Whether all of `awaited` started, and with them any older ones of a service that do not run yet.
-pub(super) fn follow(
-    progress: &Progress,
-    job: &model::Job,
-    mut awaited: BTreeSet<String>,
-) -> Result<bool> {
+/// Whether a service's allocation should run and does not. One that failed under an older version
+/// was replaced by this submission, waits for room, or is no longer asked for.
+fn is_owed(alloc: &AllocationStub, version: Option<u64>) -> bool {
+    let is_unreplaced = alloc.client_status == "failed"
+        && alloc.next_allocation.is_empty()
+        && Some(alloc.job_version) == version;
+    alloc.desired_status == "run" && (alloc.client_status == "pending" || is_unreplaced)
+}
+
+/// Whether all that the evaluation made started, and with them any older ones that a service is owed.
+pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -> Result<bool> {
     let route = Route::new(&["job", job.id.as_str(), "allocations"]);
+    let mut awaited = outcome.created.clone();
     if job.kind == JobKind::Service {
+        let stored: Job = progress.client.get(Route::new(&["job", job.id.as_str()]))?;
         let all = progress.client.get::<Vec<AllocationStub>>(route.clone())?.into_iter();
-        let late = all.filter(|one| one.client_status == "pending" && one.desired_status == "run");
-        awaited.extend(late.map(|alloc| alloc.id));
+        awaited.extend(all.filter(|one| is_owed(one, stored.version)).map(|alloc| alloc.id));
     }
     if awaited.is_empty() {
         return Ok(true);
@@ -83,6 +90,12 @@ pub(super) fn follow(
                 Startup::Started | Startup::Waiting => {}
                 fault => {
                     explain(progress, alloc, &fault);
+                    if alloc.client_status == "failed" && !outcome.created.contains(&alloc.id) {
+                        terminal::error(format_args!(
+                            "  The job has not changed, so its `reschedule` block decides when this is \
+                             replaced. To try again now, stop the job and run it."
+                        ));
+                    }
                     return Ok(false);
                 }
             }
@@ -90,7 +103,14 @@ pub(super) fn follow(
         if started.len() == awaited.len() {
             let settled = *settled.get_or_insert_with(|| Instant::now() + SETTLING);
             if job.kind == JobKind::Batch || Instant::now() >= settled {
-                progress.stage(&format!("Job \"{}\" has started", job.id))?;
+                progress.stage(&match outcome.unplaced {
+                    0 => format!("Job \"{}\" has started", job.id),
+                    unplaced => format!(
+                        "Job \"{}\" is incomplete: {} started, {unplaced} not placed",
+                        job.id,
+                        started.len()
+                    ),
+                })?;
                 return Ok(true);
             }
         }

@@ -87,8 +87,8 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
 /// Every file is checked before anything starts.
 fn load(args: &Args) -> Result<Vec<Checked>> {
     let mut jobs: Vec<Checked> = Vec::new();
-    for path in &args.files {
-        let checked = args.reading.read(path)?.check()?;
+    for (path, file) in args.files.iter().zip(args.reading.read_together(&args.files)?) {
+        let checked = file.check()?;
         if jobs.iter().any(|earlier| earlier.job.id == checked.job.id) {
             bail!("{}: an earlier file also has a job \"{}\"", path.display(), checked.job.id);
         }

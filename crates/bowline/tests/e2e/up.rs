@@ -229,3 +229,16 @@ fn without_root_it_says_sudo() {
         Outcome::of(host, &mut up, "").exits(1).complains("needs root").complains("sudo");
     });
 }
+
+#[test]
+fn a_variable_needs_only_one_of_the_files_to_declare_it() {
+    isolated(|host| {
+        host.write("a.hcl", batch_job("a", "", "true"));
+        host.write("b.hcl", batch_job("b", "", "echo ${var.word}") + "variable \"word\" {}");
+        host.write("values.hcl", "word = \"filed\"");
+        let up = |values| bowline(host, &["up", values, "a.hcl", "b.hcl"]);
+        up("-var=word=ahoy").succeeds().prints("| ahoy").never_says("Warning");
+        up("-var-file=values.hcl").succeeds().prints("| filed");
+        up("-var=wrod=ahoy").exits(1).complains("Did you mean \"word\"?");
+    });
+}

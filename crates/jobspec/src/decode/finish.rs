@@ -95,6 +95,8 @@ pub(super) fn task(task: &mut Object, _: Span, _: &mut Decoder) -> Result<()> {
         if matches!(identity.get("Name").as_str(), None | Some("" | "default"))
             && !task.contains_key("Identity")
         {
+            // Nomad moves it out of the list, which stays even if that leaves it empty.
+            task.entry("Identities".to_owned()).or_insert(Node::list(identity.span, Vec::new()));
             task.insert("Identity".to_owned(), identity);
         } else {
             push(task, "Identities", identity);

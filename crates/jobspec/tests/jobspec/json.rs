@@ -9,7 +9,7 @@ const EVERYTHING_JSON: &str = include_str!("cases/everything.json");
 
 #[test]
 fn every_block_and_attribute_prints_byte_for_byte_as_in_nomad() {
-    assert_eq!(jobspec::output(&parse(EVERYTHING_HCL).unwrap().job) + "\n", EVERYTHING_JSON);
+    assert_eq!(parse(EVERYTHING_HCL).unwrap().output() + "\n", EVERYTHING_JSON);
 }
 
 #[test]
@@ -62,4 +62,14 @@ fn a_field_is_traced_to_its_line_in_any_letter_case() {
     let parsed = parse("{\"Job\": {\n\"taskgroups\": [{},\n{\n\"count\": 2}]}}").unwrap();
     assert_eq!(parsed.locate("TaskGroups[1].Count").unwrap().line, 4);
     assert_eq!(parsed.locate("TaskGroups[1].Name").unwrap().line, 3);
+}
+
+#[test]
+fn an_empty_list_or_map_is_printed_apart_from_one_that_is_not_there() {
+    let source = "job \"j\" {\n datacenters = []\n group \"a\" {}\n group \"b\" {\n meta {}\n}\n}";
+    let printed: serde_json::Value =
+        serde_json::from_str(&parse(source).unwrap().output()).unwrap();
+    let shown = |pointer| printed["Job"].pointer(pointer).unwrap().to_string();
+    let pointers = ["/Datacenters", "/Meta", "/TaskGroups/0/Meta", "/TaskGroups/1/Meta"];
+    assert_eq!(pointers.map(shown), ["[]", "null", "null", "{}"]);
 }

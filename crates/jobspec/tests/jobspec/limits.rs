@@ -5,8 +5,7 @@ use crate::{in_config, in_task, parse};
 /// Parses on a stack as small as that of a server's thread.
 fn on_small_stack(source: String) -> Result<(), String> {
     let thread = std::thread::Builder::new().stack_size(2 << 20);
-    let parsing =
-        thread.spawn(move || parse(&source).map(|parsed| drop(jobspec::output(&parsed.job))));
+    let parsing = thread.spawn(move || parse(&source).map(|parsed| drop(parsed.output())));
     parsing.expect("a thread").join().expect("no panic")
 }
 

@@ -85,6 +85,27 @@ fn running_a_service_that_keeps_dying_fails_with_its_last_words_and_warns_once()
 }
 
 #[test]
+fn running_a_failed_service_again_fails_until_it_is_no_longer_asked_for() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let job = shell_job("web", NO_RETRY, "exit 3");
+        agent.submit(&job);
+        let [_] = agent.wait_for("web", "failed");
+        agent.run(&job).exits(1).complains("Exit Code: 3").complains("has not changed");
+        agent.run(&shell_job("web", "count = 0", "exit 3")).succeeds();
+    });
+}
+
+#[test]
+fn a_job_that_is_placed_in_part_is_not_said_to_have_started() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let run = agent.run(&shell_job("web", &format!("count = 3\n{PORT_80}"), IDLE)).exits(2);
+        run.prints("is incomplete: 1 started, 2 not placed").never_says("has started");
+    });
+}
+
+#[test]
 fn a_batch_run_succeeds_once_its_task_has_started() {
     isolated(|host| {
         let agent = Agent::start(host, "");
