@@ -100,7 +100,7 @@ pub(crate) fn describe(eval: &Evaluation, style: Style) -> String {
     if eval.wait_until.is_some_and(|time| time.as_second() > 0) {
         rows.push(row!["Wait Until", units::optional_date(eval.wait_until)]);
     }
-    match placement::failures(eval).join("\n\n") {
+    match placement::failures(&eval.failed_groups).join("\n\n") {
         none if none.is_empty() => pairs(rows),
         failures => pairs(rows) + &section("Failed Placements", &failures),
     }

@@ -9,7 +9,7 @@ use model::{
 
 use crate::record::{Change, ClusterRecord, JobRecord, Key, NodeRecord, Record, SourceRecord};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct State {
     /// Of the last commit.
     pub index: Index,
@@ -27,7 +27,7 @@ pub(crate) struct State {
 }
 
 /// The last commit that touched each kind of thing, for blocking queries.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Changed {
     pub jobs: Index,
     pub allocations: Index,
@@ -38,7 +38,7 @@ pub(crate) struct Changed {
 }
 
 /// All that belongs to one job id. Evaluations can outlast a purged job's record.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct JobState {
     pub record: Option<JobRecord>,
     pub versions: BTreeMap<Index, Arc<JobVersion>>,
@@ -47,7 +47,7 @@ pub(crate) struct JobState {
     pub changed: Index,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct NodeWork {
     pub allocations: BTreeSet<AllocId>,
     /// The last commit that changed what the node should do.

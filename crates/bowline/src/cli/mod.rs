@@ -57,6 +57,8 @@ enum Command {
     Status(status::Args),
     /// Short for "job run"
     Run(job::run::Args),
+    /// Short for "job plan"
+    Plan(job::plan::Args),
     /// Short for "job stop"
     Stop(job::stop::Args),
     /// Short for "job validate"
@@ -81,6 +83,8 @@ enum ConfigCommand {
 enum JobCommand {
     /// Run a job, or update a running one
     Run(job::run::Args),
+    /// Show what running a job would change, and change nothing
+    Plan(job::plan::Args),
     /// Stop jobs
     Stop(job::stop::Args),
     /// Show a job, or list them all
@@ -132,6 +136,7 @@ pub(crate) fn run(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Agent(args) => agent::run(args),
         Command::Config(ConfigCommand::Validate(args)) => agent::validate(args),
         Command::Run(args) | Command::Job(JobCommand::Run(args)) => job::run::run(&args),
+        Command::Plan(args) | Command::Job(JobCommand::Plan(args)) => Ok(job::plan::run(&args)),
         Command::Stop(args) | Command::Job(JobCommand::Stop(args)) => job::stop::run(&args),
         Command::Validate(args) | Command::Job(JobCommand::Validate(args)) => {
             done(job::validate::run(&args))

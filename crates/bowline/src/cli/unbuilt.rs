@@ -5,12 +5,12 @@ const COMMANDS: [(&str, &str); 5] = [
     (
         "",
         "acl action agent-info deployment exec fmt fs license login monitor namespace operator \
-         plan plugin quota recommendation scaling sentinel server service setup start system tls \
+         plugin quota recommendation scaling sentinel server service setup start system tls \
          ui var volume",
     ),
     (
         "job",
-        "action allocs deployments dispatch eval history periodic plan promote restart revert \
+        "action allocs deployments dispatch eval history periodic promote restart revert \
          scale scaling-events start tag",
     ),
     ("alloc", "checks exec fs pause restart signal stop"),
@@ -21,12 +21,13 @@ const COMMANDS: [(&str, &str); 5] = [
 const TLS_FLAGS: &str = "ca-cert ca-path client-cert client-key tls-server-name tls-skip-verify";
 
 /// By command, without a leading `job`.
-const FLAGS: [(&str, &str); 11] = [
+const FLAGS: &[(&str, &str)] = &[
     (
         "run",
         "consul-namespace eval-priority policy-override preserve-counts preserve-resources ui \
          vault-namespace",
     ),
+    ("plan", "policy-override vault-namespace"),
     ("stop", "eval-priority global no-shutdown-delay"),
     ("status", "t ui"),
     ("validate", "vault-namespace"),
@@ -55,5 +56,5 @@ pub(super) fn is_command(parent: &str, name: &str) -> bool {
 
 pub(super) fn is_flag(command: &str, name: &str) -> bool {
     TLS_FLAGS.split(' ').any(|flag| flag == name)
-        || listed(&FLAGS, command.trim_start_matches("job "), name)
+        || listed(FLAGS, command.trim_start_matches("job "), name)
 }

@@ -11,7 +11,7 @@ use clap::ArgAction;
 use diagnostic::Diagnostic;
 use jobspec::{Format, Options, Parsed};
 
-use crate::client::{Client, Route};
+use crate::client::{Client, Connection, Route};
 use crate::terminal::{self, Diagnostics};
 
 #[derive(clap::Args)]
@@ -50,6 +50,15 @@ pub(crate) struct Checked {
 }
 
 impl Reading {
+    /// The flags that read a file in the same way again.
+    pub(crate) fn flags(&self) -> Vec<String> {
+        let vars = self.vars.iter().map(|(name, value)| format!("-var={name}={value}"));
+        let files = self.var_files.iter().map(|path| format!("-var-file={}", path.display()));
+        let switches = [(!self.hcl2_strict, "-hcl2-strict=false"), (self.json, "-json")];
+        let switches = switches.into_iter().filter(|(on, _)| *on).map(|(_, flag)| flag.to_owned());
+        vars.chain(files).chain(switches).collect()
+    }
+
     /// `-` is standard input.
     pub(crate) fn read(&self, path: &Path) -> Result<JobFile> {
         self.parse(path, jobspec::read(path)?, BTreeSet::new())
@@ -133,6 +142,17 @@ impl JobFile {
 }
 
 impl Checked {
+    /// As in Nomad, what the file says wins over a flag.
+    pub(crate) fn client(&self, given: &Connection) -> Result<Client> {
+        let (written, given) = (&self.file.parsed.job, given.clone());
+        let connection = Connection {
+            namespace: written.namespace.clone().or(given.namespace),
+            region: written.region.clone().or(given.region),
+            ..given
+        };
+        Ok(connection.client()?)
+    }
+
     pub(crate) fn submit(
         &self,
         client: &Client,
@@ -147,10 +167,15 @@ impl Checked {
         };
         let response: RegisterResponse = (client.put(Route::new(&["jobs"]), &request))
             .with_context(|| format!("cannot submit job \"{}\"", self.job.id))?;
+        self.show_new_warnings(&response.warnings);
+        Ok(response)
+    }
+
+    /// `warnings` are the agent's, one a line.
+    pub(crate) fn show_new_warnings(&self, warnings: &str) {
         let is_new = |line: &&str| !self.warnings.iter().any(|old| line.contains(&old.message));
-        for line in response.warnings.lines().filter(|line| !line.is_empty()).filter(is_new) {
+        for line in warnings.lines().filter(|line| !line.is_empty()).filter(is_new) {
             terminal::warn(format_args!("Warning: {line}"));
         }
-        Ok(response)
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod file;
 pub(crate) mod init;
 pub(crate) mod inspect;
+pub(crate) mod plan;
 pub(crate) mod progress;
 pub(crate) mod run;
 mod startup;

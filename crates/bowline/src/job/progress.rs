@@ -84,7 +84,9 @@ impl Progress<'_> {
     }
 
     fn explain_failures(&self, eval: &Evaluation) -> Result<(), OutputError> {
-        placement::failures(eval).iter().try_for_each(|failure| self.step(failure))?;
+        placement::failures(&eval.failed_groups)
+            .iter()
+            .try_for_each(|failure| self.step(failure))?;
         if eval.blocked_eval.is_empty() {
             return Ok(());
         }

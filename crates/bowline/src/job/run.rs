@@ -40,14 +40,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let checked = file.check()?;
-    // As in Nomad, what the file says wins over a flag.
-    let (written, given) = (&checked.file.parsed.job, args.connection.clone());
-    let connection = Connection {
-        namespace: written.namespace.clone().or(given.namespace),
-        region: written.region.clone().or(given.region),
-        ..given
-    };
-    let client = connection.client()?;
+    let client = checked.client(&args.connection)?;
     let eval_id = checked.submit(&client, args.check_index)?.eval_id;
     if args.detach || eval_id.is_empty() {
         say("Job registration successful")?;

@@ -1,17 +1,19 @@
 //! Why allocations have no node.
 
-use api::view::{Evaluation, Metrics};
+use std::collections::BTreeMap;
+
+use api::view::Metrics;
 
 use crate::terminal::harmless;
 
 /// For each group that could not be placed, a heading and then its reasons.
-pub(crate) fn failures(eval: &Evaluation) -> Vec<String> {
+pub(crate) fn failures(groups: &BTreeMap<String, Metrics>) -> Vec<String> {
     let group = |(name, metrics): (&String, &Metrics)| {
         let count = metrics.coalesced_failures.saturating_add(1);
         let noun = if count == 1 { "allocation" } else { "allocations" };
         format!("Task Group {name:?} (failed to place {count} {noun}):\n{}", reasons(metrics))
     };
-    eval.failed_groups.iter().map(group).collect()
+    groups.iter().map(group).collect()
 }
 
 /// One indented line each.

@@ -121,7 +121,7 @@ impl Follower {
 
     fn report_outlook(&mut self, evals: &[Evaluation]) {
         let outlook = evals.iter().flat_map(|eval| match eval.status.as_str() {
-            "blocked" => placement::failures(eval),
+            "blocked" => placement::failures(&eval.failed_groups),
             "failed" => vec![eval.status_description.clone()],
             "pending" if eval.wait_until.is_some() => {
                 vec![format!(

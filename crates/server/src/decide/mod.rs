@@ -2,6 +2,7 @@
 
 mod evaluate;
 mod nodes;
+mod plan;
 mod submit;
 mod sweep;
 
@@ -11,6 +12,7 @@ use model::{EvalId, EvalStatus, Evaluation, JobVersion, Stamps, Timestamp, Trigg
 
 pub(crate) use evaluate::{due, evaluate, next_pause};
 pub(crate) use nodes::{describe, jobs_of, report};
+pub(crate) use plan::plan;
 pub(crate) use submit::{Receipt, Refusal, Submission, deregister, register};
 pub(crate) use sweep::sweep;
 

@@ -60,6 +60,7 @@ impl Server {
                 "/v1/job/{id}",
                 get(jobs::read).put(submit::update).post(submit::update).delete(submit::deregister),
             )
+            .route("/v1/job/{id}/plan", put(submit::plan).post(submit::plan))
             .route("/v1/job/{id}/summary", get(jobs::summary))
             .route("/v1/job/{id}/versions", get(jobs::versions))
             .route("/v1/job/{id}/submission", get(jobs::submission))

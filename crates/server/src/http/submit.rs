@@ -3,8 +3,8 @@
 use api::convert::{Accepted, to_model};
 use api::job::Object;
 use api::view::{
-    DeregisterResponse, ParseRequest, RegisterRequest, RegisterResponse, ValidateRequest,
-    ValidateResponse,
+    DeregisterResponse, ParseRequest, PlanRequest, RegisterRequest, RegisterResponse,
+    ValidateRequest, ValidateResponse,
 };
 use axum::Json;
 use axum::body::Bytes;
@@ -18,7 +18,7 @@ use tokio::sync::oneshot;
 use super::query::{Query, check_scope};
 use super::{Api, Failure};
 use crate::Server;
-use crate::decide::{Receipt, Refusal, Submission};
+use crate::decide::{self, Chance, Receipt, Refusal, Submission};
 use crate::leader::{Command, Reply};
 use crate::record::SourceRecord;
 
@@ -83,6 +83,27 @@ async fn submit(
         index: receipt.index,
     };
     Ok(query.answer(receipt.index, Ok(response)))
+}
+
+pub(super) async fn plan(
+    State(api): State<Api>,
+    Path(id): Path<String>,
+    query: Query,
+    body: Bytes,
+) -> Result<Response, Failure> {
+    let PlanRequest { job, diff } = decode(&body, &["Job", "Diff"])?;
+    let Accepted { job, warnings } = accept(job, &api.identity.region).map_err(invalid)?;
+    if id != job.id.as_str() {
+        return Err(Failure::bad_request("Job ID does not match name"));
+    }
+    let planning = tokio::task::spawn_blocking(move || {
+        let state = api.server.read().clone();
+        decide::plan(&state, &job, &mut Chance::new(Timestamp::now(), model::random_seed()))
+    });
+    let mut plan = planning.await.map_err(Failure::internal)??;
+    plan.diff.take_if(|_| !diff);
+    plan.warnings = lines(&warnings).join("\n");
+    Ok(query.answer(plan.index, Ok(plan)))
 }
 
 pub(super) async fn deregister(

@@ -1,4 +1,6 @@
 //! Placing, blocking, editing and rescheduling.
 
 mod edits;
+mod moves;
 mod placement;
+mod plan;
