@@ -20,5 +20,5 @@ fn main() -> ExitCode {
     if let Some(code) = shim::dispatch().or_else(plugins::dispatch) {
         return code;
     }
-    cli::run(std::env::args_os().skip(1)).unwrap_or_else(|error| terminal::fail(&error))
+    cli::run(std::env::args_os().skip(1))
 }

@@ -120,7 +120,16 @@ enum EvalCommand {
 }
 
 /// `words` are the arguments after the program's name.
-pub(crate) fn run(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
+pub(crate) fn run(words: impl Iterator<Item = OsString>) -> ExitCode {
+    let words: Vec<_> = words.collect();
+    let is_plan = words.iter().find(|word| *word != "job").is_some_and(|word| word == "plan");
+    dispatch(words.into_iter()).unwrap_or_else(|error| {
+        let code = terminal::fail(&error);
+        if is_plan { job::plan::ERROR.into() } else { code }
+    })
+}
+
+fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
     let matches = match grammar::read(Cli::command(), words)? {
         Request::Run(matches) => matches,
         Request::Help(text) => return done(say(text)),
@@ -136,7 +145,7 @@ pub(crate) fn run(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Agent(args) => agent::run(args),
         Command::Config(ConfigCommand::Validate(args)) => agent::validate(args),
         Command::Run(args) | Command::Job(JobCommand::Run(args)) => job::run::run(&args),
-        Command::Plan(args) | Command::Job(JobCommand::Plan(args)) => Ok(job::plan::run(&args)),
+        Command::Plan(args) | Command::Job(JobCommand::Plan(args)) => job::plan::run(&args),
         Command::Stop(args) | Command::Job(JobCommand::Stop(args)) => job::stop::run(&args),
         Command::Validate(args) | Command::Job(JobCommand::Validate(args)) => {
             done(job::validate::run(&args))

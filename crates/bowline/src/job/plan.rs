@@ -11,10 +11,10 @@ use super::file::Reading;
 use crate::client::{Connection, Route};
 use crate::show::diff::job_diff;
 use crate::show::{Style, placement};
-use crate::terminal::{self, bold, harmless, say};
+use crate::terminal::{bold, harmless, say};
 
 /// 1 says that allocations would be created or destroyed, so an error needs another code.
-const ERROR: u8 = 255;
+pub(crate) const ERROR: u8 = 255;
 
 /// More addresses than this, of one kind, are only counted.
 const LISTED: usize = 20;
@@ -35,20 +35,7 @@ pub(crate) struct Args {
     connection: Connection,
 }
 
-pub(crate) fn run(args: &Args) -> ExitCode {
-    match show_plan(args) {
-        Ok(plan) => {
-            let changes = plan.annotations.by_group.values().any(GroupUpdates::creates_or_destroys);
-            u8::from(changes).into()
-        }
-        Err(error) => {
-            terminal::fail(&error);
-            ERROR.into()
-        }
-    }
-}
-
-fn show_plan(args: &Args) -> Result<PlanResponse> {
+pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let checked = args.reading.read(&args.file)?.check()?;
     let id = checked.job.id.to_string();
     let request =
@@ -61,7 +48,8 @@ fn show_plan(args: &Args) -> Result<PlanResponse> {
     let sections = diff.chain(replacements(&plan)).chain(addresses(&plan, args.style));
     let sections: Vec<_> = sections.chain([dry_run(&plan), how_to_run(&plan, args)]).collect();
     say(sections.join("\n\n"))?;
-    Ok(plan)
+    let changes = plan.annotations.by_group.values().any(GroupUpdates::creates_or_destroys);
+    Ok(u8::from(changes).into())
 }
 
 fn replacements(plan: &PlanResponse) -> Option<String> {

@@ -28,7 +28,9 @@ fn a_plan_of_a_new_job_stores_nothing() {
         let before = index();
         plan(host, &agent, &web(""))
             .exits(1)
-            .prints("+ Job: \"web\" + Task Group: \"g\" (1 create) + Task: \"t\" (forces create)")
+            .prints(
+                "+ Job: \"web\"\n+ Task Group: \"g\" (1 create)\n  + Task: \"t\" (forces create)",
+            )
             .prints("- All tasks successfully allocated.")
             .prints("bowline job run -check-index 0 planned.hcl");
         assert_eq!((agent.get("/v1/jobs"), index()), (json!([]), before));
@@ -68,6 +70,7 @@ fn the_exit_code_tells_no_change_from_a_change_and_from_an_error() {
         plan(host, &agent, &web("").replace("bridge", "brigde"))
             .exits(255)
             .complains("planned.hcl:");
+        agent.cli(&["job", "plan", "-no-such-flag", "planned.hcl"]).exits(255);
     });
 }
 
