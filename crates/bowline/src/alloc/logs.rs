@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use anyhow::{Context, Result, bail};
-use api::view::{Allocation, AllocationStub, JobStub};
+use api::view::{Allocation, AllocationStub, JobStub, TaskState};
 use diagnostic::did_you_mean;
 
 use crate::client::{Client, Connection, Route};
@@ -136,6 +136,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     };
     let (follow, bytes) = (args.follow, args.bytes);
     let lines = args.lines.or((args.tail && bytes.is_none()).then_some(DEFAULT_TAIL_LINES));
+    // A task that has yet to start has no last lines, and -f waits for its first.
+    let has_started = full.stub.task_states.get(&task).is_some_and(TaskState::has_started);
+    let lines = lines.filter(|_| has_started || !follow);
     let (report, results) = mpsc::channel();
     for (position, &stream) in streams.iter().enumerate() {
         let (client, alloc, task) = (client.clone(), alloc.clone(), task.clone());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use api::job::Job;
 use api::view::{Allocation, AllocationStub, TaskEvent, TaskState};
 use model::{EventKind, JobKind, Word};
@@ -64,13 +64,21 @@ fn is_owed(alloc: &AllocationStub, version: Option<u64>) -> bool {
 /// Whether all that the evaluation made started, and with them any older ones that a service is owed.
 pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -> Result<bool> {
     let route = Route::new(&["job", job.id.as_str(), "allocations"]);
+    let purged = || format!("job \"{}\" was purged meanwhile", job.id);
     let mut awaited = outcome.created.clone();
     if job.kind == JobKind::Service {
-        let stored: Job = progress.client.get(Route::new(&["job", job.id.as_str()]))?;
+        let stored = progress.client.find::<Job>(Route::new(&["job", job.id.as_str()]))?;
+        let stored = stored.with_context(purged)?;
         let all = progress.client.get::<Vec<AllocationStub>>(route.clone())?.into_iter();
         awaited.extend(all.filter(|one| is_owed(one, stored.version)).map(|alloc| alloc.id));
     }
     if awaited.is_empty() {
+        if job.kind == JobKind::Batch && outcome.unplaced == 0 {
+            progress.stage(&format!(
+                "Job \"{}\" has nothing new to run. To run it afresh, stop it first",
+                job.id
+            ))?;
+        }
         return Ok(true);
     }
     progress.stage(&format!("Monitoring the allocations of job \"{}\"", job.id))?;
@@ -83,7 +91,7 @@ pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -
             None => watch.next()?,
         };
         let allocs: Vec<_> = allocs.iter().filter(|alloc| awaited.contains(&alloc.id)).collect();
-        anyhow::ensure!(allocs.len() == awaited.len(), "job \"{}\" was purged meanwhile", job.id);
+        anyhow::ensure!(allocs.len() == awaited.len(), purged());
         for alloc in allocs {
             match judge(alloc, job.kind) {
                 Startup::Started if started.insert(alloc.id.clone()) => announce(progress, alloc)?,
@@ -144,7 +152,10 @@ fn explain(progress: &Progress, alloc: &AllocationStub, fault: &Startup) {
             format!("Error: {name} failed: task {task:?}: {kind}: {message}")
         }
         _ if alloc.desired_status == "run" => format!("Error: {name} is {}", alloc.client_status),
-        _ => format!("Error: {name} was stopped: {}", alloc.desired_description),
+        _ => {
+            let why = &alloc.desired_description;
+            return terminal::error(format_args!("Error: {name} was stopped meanwhile: {why}"));
+        }
     };
     if let Startup::TaskFailed { task, .. } = fault {
         // A task that never ran has no log, and the cause is known already.

@@ -90,3 +90,14 @@ fn node_status_shows_what_is_taken_and_keeps_control_characters_out() {
             .never_says("\x1b");
     });
 }
+
+#[test]
+fn following_the_tail_of_a_task_that_never_started_is_no_error() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let job = batch_job("work", NO_RETRY, "").replace("/bin/sh", "/bin/absent");
+        let alloc = agent.run_until(&job, "failed");
+        agent.cli(&["alloc", "logs", "-f", "-tail", &alloc.id]).succeeds();
+        agent.cli(&["alloc", "logs", "-tail", &alloc.id]).exits(1).complains("not started yet");
+    });
+}

@@ -112,6 +112,7 @@ fn a_batch_run_succeeds_once_its_task_has_started() {
         agent.run(&batch_job("long", "", IDLE)).succeeds();
         agent.run(&batch_job("bad", NO_RETRY, "exit 3")).succeeds();
         let [_] = agent.wait_for("bad", "failed");
+        agent.run(&batch_job("bad", NO_RETRY, "exit 3")).succeeds().prints("nothing new to run");
         agent.cli(&["status"]).prints("\nbad batch 50 dead ").prints("\nlong batch 50 running ");
     });
 }
