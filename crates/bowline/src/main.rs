@@ -8,6 +8,7 @@ mod cni;
 mod eval;
 mod job;
 mod node_status;
+mod partition;
 mod show;
 mod status;
 mod terminal;

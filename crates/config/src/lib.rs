@@ -5,6 +5,7 @@
 //! the caller supplies the host's interfaces.
 
 mod build;
+mod fields;
 mod files;
 mod flags;
 mod http;
@@ -23,6 +24,7 @@ use std::path::PathBuf;
 
 use diagnostic::Diagnostic;
 
+pub use fields::read_fields;
 pub use flags::Flags;
 pub use http::{Http, HttpAddresses};
 pub use interface::{Interface, InterfaceFlags};

@@ -68,6 +68,8 @@ pub enum InvalidName {
     Path,
     #[error("is taken by the directory that a group's tasks share")]
     Reserved,
+    #[error("must be 1 to 128 letters, digits, dashes and underscores")]
+    NotPlain,
 }
 
 fn check_name(name: &str, forbidden: &[char]) -> Result<(), InvalidName> {
@@ -87,6 +89,11 @@ fn check_name(name: &str, forbidden: &[char]) -> Result<(), InvalidName> {
 
 fn check_task_name(name: &str) -> Result<(), InvalidName> {
     if name == "alloc" { Err(InvalidName::Reserved) } else { check_name(name, &['/']) }
+}
+
+fn check_partition_name(name: &str) -> Result<(), InvalidName> {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    if is_plain && (1..=128).contains(&name.len()) { Ok(()) } else { Err(InvalidName::NotPlain) }
 }
 
 macro_rules! name_type {
@@ -123,13 +130,57 @@ macro_rules! name_type {
     };
 }
 
-name_type!(JobId, |text| check_name(text, &[' ']));
+name_type!(
+    /// Of a namespace or a node pool.
+    PartitionName,
+    check_partition_name
+);
 name_type!(GroupName, |text| check_name(text, &[]));
 name_type!(
     /// Also the name of the task's directory, so always one harmless path component.
     TaskName,
     check_task_name
 );
+
+impl Default for PartitionName {
+    fn default() -> Self {
+        Self(crate::DEFAULT.to_owned())
+    }
+}
+
+/// What a job is known by. It is displayed without its namespace, as Nomad's `ID`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct JobId {
+    pub namespace: PartitionName,
+    id: String,
+}
+
+impl JobId {
+    /// Without the namespace.
+    pub fn as_str(&self) -> &str {
+        &self.id
+    }
+
+    pub fn within(self, namespace: PartitionName) -> Self {
+        Self { namespace, ..self }
+    }
+}
+
+/// In the default namespace.
+impl FromStr for JobId {
+    type Err = InvalidName;
+
+    fn from_str(text: &str) -> Result<Self, InvalidName> {
+        check_name(text, &[' '])?;
+        Ok(Self { namespace: PartitionName::default(), id: text.to_owned() })
+    }
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.id.fmt(f)
+    }
+}
 
 #[cfg(test)]
 mod tests {

@@ -13,6 +13,7 @@ mod id;
 mod job;
 mod network;
 mod node;
+mod partition;
 mod policy;
 mod port_set;
 pub mod protocol;
@@ -31,12 +32,14 @@ pub use driver_policy::{DriverPolicy, Isolation};
 pub use duration::{InvalidDuration, format_duration, parse_duration};
 pub use evaluation::{EvalStatus, Evaluation, PlacementFailure, Trigger};
 pub use id::{
-    AllocId, ClusterId, EvalId, GroupName, InvalidName, JobId, NodeId, TaskName, random_seed,
+    AllocId, ClusterId, EvalId, GroupName, InvalidName, JobId, NodeId, PartitionName, TaskName,
+    random_seed,
 };
 pub use jiff::Timestamp;
 pub use job::{Group, Job, JobKind, JobVersion, LogLimits, Resources, Task};
 pub use network::{Dns, HOSTNAME_RULE, Network, NetworkMode, Port, is_hostname, is_resolver_word};
 pub use node::{Capacity, HostNetwork, Node, Support};
+pub use partition::{ALL_POOLS, Partition, PartitionKind};
 pub use policy::{DelayFunction, ReschedulePolicy, RestartMode, RestartPolicy};
 pub use port_set::{InvalidPorts, PortSet};
 pub use signal::Signal;
@@ -53,7 +56,7 @@ use serde::{Deserialize, Serialize};
 /// The number of a commit to the server's store; also `X-Nomad-Index`.
 pub type Index = u64;
 
-/// The only namespace, and the name of the default node pool and host network.
+/// The name of the default namespace, node pool and host network.
 pub const DEFAULT: &str = "default";
 
 /// The Nomad release whose job files and API Bowline follows.

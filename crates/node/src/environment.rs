@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use drivers::TaskPaths;
 use model::protocol::AssignedAlloc;
-use model::{AllocAddress, DEFAULT, Node, Shape, TaskName, TaskShape, Text, variables};
+use model::{AllocAddress, Node, Shape, TaskName, TaskShape, Text, variables};
 
 /// What `${...}` can name at one point of an allocation's start.
 pub(crate) struct Scope {
@@ -33,7 +33,7 @@ impl Scope {
         scope.set("GROUP_NAME", &shape.group);
         scope.set("JOB_ID", &shape.job_id);
         scope.set("JOB_NAME", &shape.job_name);
-        scope.set("NAMESPACE", DEFAULT);
+        scope.set("NAMESPACE", &shape.job_id.namespace);
         scope.set("REGION", &shape.region);
         scope.set("DC", scope.node.datacenter.clone());
 

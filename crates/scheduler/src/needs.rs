@@ -2,16 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use model::{AllocSpec, Capacity, Group, Job, NetworkMode, Node, ServerOnly, Support, classify};
+use model::{
+    ALL_POOLS, AllocSpec, Capacity, Group, Job, NetworkMode, Node, ServerOnly, Support, classify,
+};
 
 use crate::constraint::{Condition, glob_matches};
 use crate::failure::Rejection;
 use crate::ports;
 use crate::spread::Distinct;
 use crate::usage::Usage;
-
-/// The node pool that holds every node.
-const ALL_POOLS: &str = "all";
 
 pub(crate) struct Needs<'a> {
     /// Among the job's groups.

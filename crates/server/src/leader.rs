@@ -25,7 +25,13 @@ pub(crate) type Reply = oneshot::Sender<Result<Receipt, Refusal>>;
 
 pub(crate) enum Command {
     Register(Box<Submission>, Reply),
-    Deregister { job: JobId, purge: bool, reply: Reply },
+    Deregister {
+        job: JobId,
+        purge: bool,
+        reply: Reply,
+    },
+    /// Work that answers its caller by itself; see [`Leader::write`].
+    Run(Box<dyn FnOnce(&mut Leader) + Send>),
     Describe(Box<Node>),
     Disconnected(NodeId),
     Report(NodeId, BTreeMap<AllocId, AllocStatus>),
@@ -49,6 +55,7 @@ impl Leader {
         // A deletion leaves no record, so anything may have changed as late as the last commit.
         let changed = &mut state.changed;
         [changed.jobs, changed.allocations, changed.evaluations, changed.nodes] = [state.index; 4];
+        changed.partitions = state.index;
         for (key, value) in store.load()? {
             let unreadable = |cause| Error::Record { path: path.display().to_string(), key, cause };
             state.apply(Change::Put(serde_json::from_str(&value).map_err(unreadable)?));
@@ -105,6 +112,7 @@ impl Leader {
                     self.decide(|state, chance| decide::deregister(state, &job, purge, chance));
                 self.answer(decision, reply);
             }
+            Command::Run(work) => work(self),
             Command::Describe(node) => {
                 self.unsaved_nodes.insert(node.id, Some(*node));
             }
@@ -124,6 +132,16 @@ impl Leader {
         });
         // The caller may have hung up; what was committed stands.
         let _ = reply.send(outcome);
+    }
+
+    /// Commits what `decide` chooses, and gives its answer with the index of the last commit.
+    pub(crate) fn write<T>(
+        &mut self,
+        decide: impl FnOnce(&State, &mut Chance) -> Result<(Vec<Unit>, T), Refusal>,
+    ) -> Result<(T, Index), Refusal> {
+        let (units, answer) = self.decide(decide)?;
+        self.commit(&units)?;
+        Ok((answer, self.store.index()))
     }
 
     /// Saves what nodes said, then runs every evaluation that can make progress.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use model::{
-    AllocId, Allocation, ClusterId, EvalId, Evaluation, Index, JobId, JobVersion, Node, Stamps,
-    Timestamp,
+    AllocId, Allocation, ClusterId, EvalId, Evaluation, Index, JobId, JobVersion, Node, Partition,
+    PartitionKind, PartitionName, Stamps, Timestamp,
 };
 use serde::{Deserialize, Serialize};
 use store::Operation;
@@ -23,6 +23,7 @@ pub(crate) enum Record {
     Allocation(Box<Allocation>),
     Evaluation(Box<Evaluation>),
     Node(Box<NodeRecord>),
+    Partition(Partition),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,6 +83,7 @@ pub(crate) enum Key {
     Job(JobId),
     Version(JobId, Index),
     Source(Index),
+    Partition(PartitionKind, PartitionName),
     Allocation(AllocId),
     Evaluation(EvalId),
 }
@@ -89,7 +91,8 @@ pub(crate) enum Key {
 impl Key {
     fn text(&self) -> String {
         match self {
-            Self::Job(id) => format!("job/{id}"),
+            Self::Job(id) => format!("job/{}/{id}", id.namespace),
+            Self::Partition(kind, name) => format!("{kind}/{name}"),
             Self::Version(_, index) => format!("version/{index}"),
             Self::Source(index) => format!("source/{index}"),
             Self::Allocation(id) => format!("allocation/{id}"),
@@ -103,6 +106,7 @@ impl Record {
         match self {
             Self::Cluster(_) => "cluster".to_owned(),
             Self::Node(record) => format!("node/{}", record.node.id),
+            Self::Partition(it) => Key::Partition(it.kind, it.name.clone()).text(),
             Self::Job(job) => Key::Job(job.id.clone()).text(),
             Self::Version(version) => Key::Version(version.job.id.clone(), version.index).text(),
             Self::Source(source) => Key::Source(source.version).text(),
@@ -120,6 +124,7 @@ impl Change {
             Self::Put(Record::Job(job)) => job.stamps.touch(index, now),
             Self::Put(Record::Allocation(allocation)) => allocation.stamps.touch(index, now),
             Self::Put(Record::Evaluation(evaluation)) => evaluation.stamps.touch(index, now),
+            Self::Put(Record::Partition(partition)) => partition.stamps.touch(index, now),
             Self::Put(Record::Node(node)) => node.stamps.touch(index, now),
             Self::Put(Record::Cluster(_) | Record::Version(_) | Record::Source(_))
             | Self::Delete(_) => {}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use model::{
     AllocId, Allocation, EvalId, EvalStatus, Evaluation, Index, JobId, JobVersion, NodeId,
+    Partition, PartitionKind, PartitionName,
 };
 
 use crate::record::{Change, ClusterRecord, JobRecord, Key, NodeRecord, Record, SourceRecord};
@@ -19,6 +20,7 @@ pub(crate) struct State {
     pub allocations: BTreeMap<AllocId, Allocation>,
     pub evaluations: BTreeMap<EvalId, Evaluation>,
     pub nodes: BTreeMap<NodeId, NodeRecord>,
+    pub partitions: BTreeMap<(PartitionKind, PartitionName), Partition>,
     pub on_node: BTreeMap<NodeId, NodeWork>,
     /// The evaluations that are pending or blocked.
     pub open: BTreeSet<EvalId>,
@@ -33,6 +35,7 @@ pub(crate) struct Changed {
     pub allocations: Index,
     pub evaluations: Index,
     pub nodes: Index,
+    pub partitions: Index,
     /// That may have made room for something blocked.
     pub room: Index,
 }
@@ -64,21 +67,28 @@ pub(crate) struct JobRef<'a> {
 
 impl State {
     /// Purged or not.
-    pub(crate) fn job(&self, id: &str) -> Option<JobRef<'_>> {
+    pub(crate) fn job(&self, id: &JobId) -> Option<JobRef<'_>> {
         let all = self.jobs.get(id)?;
         let record = all.record.as_ref()?;
         Some(JobRef { record, current: all.versions.get(&record.current)?, all })
     }
 
-    pub(crate) fn visible_job(&self, id: &str) -> Option<JobRef<'_>> {
+    pub(crate) fn visible_job(&self, id: &JobId) -> Option<JobRef<'_>> {
         self.job(id).filter(|job| !job.record.purged)
+    }
+
+    /// Whether nothing of the job runs, or is going to.
+    pub(crate) fn is_over(&self, job: JobRef) -> bool {
+        let id = &job.record.id;
+        self.open_evaluations_of(id).next().is_none()
+            && self.allocations_of(id).all(|each| each.status.client.is_terminal())
     }
 
     pub(crate) fn version_of(&self, allocation: &Allocation) -> Option<&JobVersion> {
         Some(self.jobs.get(&allocation.job_id)?.versions.get(&allocation.job_index)?)
     }
 
-    pub(crate) fn allocations_of(&self, job: &str) -> impl Iterator<Item = &Allocation> {
+    pub(crate) fn allocations_of(&self, job: &JobId) -> impl Iterator<Item = &Allocation> {
         let ids = self.jobs.get(job).into_iter().flat_map(|job| &job.allocations);
         ids.filter_map(|id| self.allocations.get(id))
     }
@@ -88,12 +98,12 @@ impl State {
         ids.filter_map(|id| self.allocations.get(id))
     }
 
-    pub(crate) fn evaluations_of(&self, job: &str) -> impl Iterator<Item = &Evaluation> {
+    pub(crate) fn evaluations_of(&self, job: &JobId) -> impl Iterator<Item = &Evaluation> {
         let ids = self.jobs.get(job).into_iter().flat_map(|job| &job.evaluations);
         ids.filter_map(|id| self.evaluations.get(id))
     }
 
-    pub(crate) fn open_evaluations_of(&self, job: &str) -> impl Iterator<Item = &Evaluation> {
+    pub(crate) fn open_evaluations_of(&self, job: &JobId) -> impl Iterator<Item = &Evaluation> {
         self.evaluations_of(job).filter(|evaluation| self.open.contains(&evaluation.id))
     }
 
@@ -122,6 +132,10 @@ impl State {
                 (self.changed.nodes, self.changed.room) = (self.index, self.index);
                 self.usage.set_node(record.node.clone(), record.ready);
                 self.nodes.insert(record.node.id, *record);
+            }
+            Change::Put(Record::Partition(partition)) => {
+                self.changed.partitions = self.index;
+                self.partitions.insert((partition.kind, partition.name.clone()), partition);
             }
             Change::Delete(key) => self.delete(key),
         }
@@ -169,6 +183,10 @@ impl State {
             Key::Job(id) => self.touch_job(&id).record = None,
             Key::Version(id, index) => {
                 self.touch_job(&id).versions.remove(&index);
+            }
+            Key::Partition(kind, name) => {
+                self.changed.partitions = self.index;
+                self.partitions.remove(&(kind, name));
             }
             Key::Source(index) => {
                 self.sources.remove(&index);

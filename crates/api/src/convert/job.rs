@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use model::{DEFAULT, JobKind, ReschedulePolicy};
+use model::{DEFAULT, JobId, JobKind, ReschedulePolicy};
 
 use super::field::{Field, given};
 use super::{constraint, group, policy};
@@ -81,17 +81,15 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
         (given(vault_namespace).is_some(), "VaultNamespace", "VaultNamespace", "Remove it."),
         (given(version_tag).is_some(), "VersionTag", "VersionTag", "Remove it."),
     ]);
-    if let Some(namespace) = given(namespace).filter(|namespace| *namespace != DEFAULT) {
-        let cure = "Remove `namespace`: there is only \"default\".";
-        at.key("Namespace").refuse(&format!("namespace {namespace:?}"), cure);
-    }
     if given(ui).is_some() {
         at.key("UI").warn("`ui` has no effect, and is not kept: there is no web interface", None);
     }
     policy::refuse_rolling_update(update.as_ref(), &at.key("Update"));
 
     let id_text = given(id).or(given(name)).map_or("", String::as_str);
-    let id = at.key("ID").name("job ID", id_text);
+    let id = at.key("ID").name::<JobId>("job ID", id_text);
+    let namespace = given(namespace).map_or(DEFAULT, String::as_str);
+    let namespace = at.key("Namespace").name("namespace", namespace);
     let name = given(name).map_or(id_text, String::as_str);
     if name.contains(char::is_control) {
         at.key("Name").error(format!("the job name {name:?} holds a control character"), None);
@@ -109,7 +107,7 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
     let constraints = constraint::read_all(constraints, at);
     let meta = at.key("Meta").variables(meta);
     Some(model::Job {
-        id: id?,
+        id: id?.within(namespace?),
         name: name.to_owned(),
         region: given(region).map_or("global", String::as_str).to_owned(),
         kind,

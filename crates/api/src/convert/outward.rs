@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use model::{DEFAULT, Text};
+use model::Text;
 
 use super::driver;
 use crate::job as wire;
@@ -14,7 +14,7 @@ pub fn from_model(version: &model::JobVersion) -> wire::Job {
     let empty = || Some(String::new());
     wire::Job {
         region: Some(job.region.clone()),
-        namespace: Some(DEFAULT.to_owned()),
+        namespace: Some(job.id.namespace.to_string()),
         id: Some(job.id.to_string()),
         name: Some(job.name.clone()),
         r#type: Some(job.kind.to_string()),

@@ -71,7 +71,7 @@ fn a_job_that_uses_every_field_survives_the_round_trip() {
         "DynamicPorts": [{"Label": "a", "To": -1}],
     });
     let job = convert(json!({
-        "ID": "id", "Name": "name", "Region": "eu", "Type": "batch", "Priority": 9, "Stop": true,
+        "ID": "id", "Name": "name", "Namespace": "prod", "Region": "eu", "Type": "batch", "Priority": 9, "Stop": true,
         "Datacenters": ["a*"], "NodePool": "p", "Constraints": constraint, "Meta": {"j": "1"},
         "Reschedule": {"Attempts": 3},
         "TaskGroups": [{
@@ -109,7 +109,6 @@ fn a_slip_gets_the_nearest_word() {
 fn what_is_not_built_is_refused_by_name() {
     for (pointer, changes, name) in [
         ("", json!({"Type": "system"}), "\"system\""),
-        ("", json!({"Namespace": "prod"}), "namespace \"prod\""),
         ("", json!({"Periodic": {}}), "`periodic`"),
         ("", json!({"Update": {"MaxParallel": 1}}), "`update`"),
         (GROUP, json!({"Services": [{"Name": "s"}]}), "`service`"),

@@ -102,7 +102,7 @@ impl AllocationStub {
             id: alloc.id.to_string(),
             eval_id: alloc.eval_id.to_string(),
             name: alloc.name(),
-            namespace: model::DEFAULT.into(),
+            namespace: alloc.job_id.namespace.to_string(),
             node_id: alloc.node_id.to_string(),
             node_name: node_name.into(),
             job_id: alloc.job_id.to_string(),

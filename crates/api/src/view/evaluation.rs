@@ -53,7 +53,7 @@ impl From<&model::Evaluation> for Evaluation {
         let failures = || eval.failures.iter().map(|(group, why)| (group.to_string(), why));
         Self {
             id: eval.id.to_string(),
-            namespace: model::DEFAULT.into(),
+            namespace: eval.job_id.namespace.to_string(),
             priority: eval.priority,
             r#type: eval.kind.to_string(),
             triggered_by: eval.trigger.to_string(),

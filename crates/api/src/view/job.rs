@@ -115,7 +115,7 @@ impl JobSummary {
         }
         Self {
             job_id: version.job.id.to_string(),
-            namespace: model::DEFAULT.into(),
+            namespace: version.job.id.namespace.to_string(),
             summary,
             children: ChildrenSummary::default(),
             create_index: stamps.create_index,
@@ -131,7 +131,7 @@ impl JobStub {
         Self {
             id: job.id.to_string(),
             name: job.name.clone(),
-            namespace: model::DEFAULT.into(),
+            namespace: version.job.id.namespace.to_string(),
             datacenters: job.datacenters.clone(),
             node_pool: job.node_pool.clone(),
             r#type: job.kind.to_string(),

@@ -30,7 +30,7 @@ pub(super) fn render(command: &Command, path: &str) -> String {
 
 fn command_line(command: &Command) -> String {
     let about = command.get_about().map(ToString::to_string).unwrap_or_default();
-    format!("\n  {:<10}{about}", command.get_name())
+    format!("\n  {:<12}{about}", command.get_name())
 }
 
 fn entry(arg: &Arg) -> String {

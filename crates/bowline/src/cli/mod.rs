@@ -11,7 +11,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::terminal::{self, say};
-use crate::{agent, alloc, cni, eval, job, node_status, status, up};
+use crate::{agent, alloc, cni, eval, job, node_status, partition, status, up};
 use grammar::Request;
 
 /// Runs Nomad job files, with networking that needs no set-up
@@ -47,6 +47,9 @@ enum Command {
     /// Examine nodes
     #[command(subcommand)]
     Node(NodeCommand),
+    /// Create, examine and delete namespaces
+    #[command(subcommand)]
+    Namespace(partition::NamespaceCommand),
     /// Examine the scheduler's evaluations
     #[command(subcommand)]
     Eval(EvalCommand),
@@ -109,6 +112,9 @@ enum AllocCommand {
 enum NodeCommand {
     /// Show a node, or list them all
     Status(node_status::Args),
+    /// Create, examine and delete node pools
+    #[command(subcommand)]
+    Pool(partition::PoolCommand),
 }
 
 #[derive(Subcommand)]
@@ -160,6 +166,8 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
             done(alloc::logs::run(&args))
         }
         Command::Node(NodeCommand::Status(args)) => done(node_status::run(&args)),
+        Command::Node(NodeCommand::Pool(command)) => done(partition::pool(command)),
+        Command::Namespace(command) => done(partition::namespace(command)),
         Command::Eval(EvalCommand::Status(args)) => eval::status(&args),
         Command::Eval(EvalCommand::List(args)) => done(eval::list(&args)),
         Command::Cni(command) => done(cni::run(command)),

@@ -1,10 +1,10 @@
 //! Nomad's commands and flags that Bowline lacks, so that they are not taken for slips.
 
 /// By parent command.
-const COMMANDS: [(&str, &str); 5] = [
+const COMMANDS: [(&str, &str); 6] = [
     (
         "",
-        "acl action agent-info deployment exec fmt fs license login monitor namespace operator \
+        "acl action agent-info deployment exec fmt fs license login monitor operator \
          plugin quota recommendation scaling sentinel server service setup start system tls \
          ui var volume",
     ),
@@ -14,7 +14,8 @@ const COMMANDS: [(&str, &str); 5] = [
          scale scaling-events start tag",
     ),
     ("alloc", "checks exec fs pause restart signal stop"),
-    ("node", "config drain eligibility identity intro meta pool"),
+    ("node", "config drain eligibility identity intro meta"),
+    ("node pool", "init"),
     ("eval", "delete"),
 ];
 

@@ -74,6 +74,13 @@ impl Client {
         self.exchange(Method::GET, route, Vec::new())
     }
 
+    /// The same agent, in another namespace.
+    pub(crate) fn within(&self, namespace: impl Display) -> Self {
+        let mut client = self.clone();
+        client.connection.namespace = Some(namespace.to_string());
+        client
+    }
+
     /// `None` when the agent has no such thing.
     pub(crate) fn find<T: DeserializeOwned>(&self, route: Route) -> Result<Option<T>, Error> {
         match self.get(route) {
@@ -163,9 +170,10 @@ impl Client {
     }
 
     fn decode<T: DeserializeOwned>(&self, route: &Route, from: Response<Body>) -> Result<T, Error> {
-        serde_json::from_slice(&self.read(from, MAX_ANSWER_BYTES)?).map_err(|cause| Error::Answer {
-            url: format!("{}{}", self.connection.address, route.0),
-            cause,
+        let body = self.read(from, MAX_ANSWER_BYTES)?;
+        // Nomad answers some writes with no body.
+        serde_json::from_slice(if body.is_empty() { b"null" } else { &body }).map_err(|cause| {
+            Error::Answer { url: format!("{}{}", self.connection.address, route.0), cause }
         })
     }
 }

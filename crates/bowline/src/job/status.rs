@@ -45,7 +45,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         None => client.get(Route::new(&["jobs"]))?,
     };
     if args.json {
-        let all = jobs.iter().map(|job| as_json(&client, &job.id, &args.detail));
+        let all =
+            jobs.iter().map(|job| as_json(&client.within(&job.namespace), &job.id, &args.detail));
         return show::print_json(&all.collect::<Result<Vec<_>>>()?);
     }
     Ok(say(match args.job {

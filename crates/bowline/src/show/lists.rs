@@ -22,6 +22,18 @@ impl Listed for JobStub {
     fn row(&self, _: Style) -> Vec<String> {
         row![self.id, self.r#type, self.priority, job_status(self), units::date(self.submit_time)]
     }
+
+    fn table(all: &[Self], style: Style) -> String {
+        let is_mixed = all.iter().any(|job| job.namespace != all[0].namespace);
+        let mut header = Self::header(style);
+        header.splice(1..1, is_mixed.then_some("Namespace"));
+        let rows = all.iter().map(|job| {
+            let mut row = job.row(style);
+            row.splice(1..1, is_mixed.then(|| job.namespace.clone()));
+            row
+        });
+        table(&header, rows)
+    }
 }
 
 impl Listed for AllocationStub {

@@ -13,14 +13,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use model::{Driver, JobId, JobKind, NetworkMode};
+use api::view::Partition;
+use model::{Driver, JobId, JobKind, NetworkMode, PartitionKind};
 
 use crate::agent::Embedded;
 use crate::client::{Client, Connection};
 use crate::job::file::{Checked, Reading};
 use crate::job::progress::UNPLACED;
 use crate::job::stop::{deregister, wait_until_over};
-use crate::terminal;
+use crate::{partition, terminal};
 use standing::Standing;
 
 /// How long a job may stay unplaced while nothing runs. The room that the last allocation left is
@@ -118,9 +119,15 @@ impl Session {
             return Ok(self.interrupted_code(signal));
         }
         for checked in &self.jobs {
-            checked.submit(&self.client, None)?;
+            let namespace = &checked.job.id.namespace;
+            if namespace.as_str() != model::DEFAULT {
+                let wanted = Partition { name: namespace.to_string(), ..Partition::default() };
+                partition::put(&self.client, PartitionKind::Namespace, &wanted)?;
+            }
+            let client = self.client.within(namespace);
+            checked.submit(&client, None)?;
             self.standings.insert(checked.job.id.clone(), Standing::Busy);
-            follow::start(self.client.clone(), checked.job.clone(), self.sender.clone());
+            follow::start(client, checked.job.clone(), self.sender.clone());
         }
         loop {
             let event = match Standing::overall(self.standings.values().copied()) {
@@ -149,11 +156,12 @@ impl Session {
     /// Stops the jobs while the agent still serves their logs.
     fn wind_down(&mut self) -> Result<()> {
         self.standings.retain(|_, standing| !matches!(standing, Standing::Ended { .. }));
-        let open = || self.standings.keys().map(JobId::as_str);
-        let evals = open().map(|job| deregister(&self.client, job, false));
-        for (job, eval) in open().zip(evals.collect::<Result<Vec<_>>>()?) {
-            self.client.evaluated(&eval)?;
-            wait_until_over(&self.client, job, |_| Ok(()))?;
+        let open =
+            || self.standings.keys().map(|id| (self.client.within(&id.namespace), id.as_str()));
+        let evals = open().map(|(client, job)| deregister(&client, job, false));
+        for ((client, job), eval) in open().zip(evals.collect::<Result<Vec<_>>>()?) {
+            client.evaluated(&eval)?;
+            wait_until_over(&client, job, |_| Ok(()))?;
         }
         let deadline = Instant::now() + LAST_LINES;
         while !self.standings.is_empty() {

@@ -5,6 +5,7 @@ mod api;
 mod bad_input;
 mod cli;
 mod harness;
+mod kinds;
 mod networking;
 mod scheduling;
 mod tasks;

@@ -40,10 +40,10 @@ pub(crate) fn evaluate(state: &State, id: EvalId, chance: &mut Chance) -> Vec<Un
     let Some(evaluation) = state.evaluations.get(&id).filter(|_| state.open.contains(&id)) else {
         return Vec::new();
     };
-    let Some(job) = state.job(evaluation.job_id.as_str()) else {
+    let Some(job) = state.job(&evaluation.job_id) else {
         return vec![vec![closed(evaluation, EvalStatus::Canceled, "the job was purged")]];
     };
-    let allocations: Vec<_> = state.allocations_of(evaluation.job_id.as_str()).collect();
+    let allocations: Vec<_> = state.allocations_of(&evaluation.job_id).collect();
     let input = Input {
         job: job.current,
         versions: &job.all.versions,
@@ -110,7 +110,7 @@ fn conclude(
 ) -> Unit {
     let mut unit = Vec::new();
     let mut has_timer = false;
-    for other in state.open_evaluations_of(version.job.id.as_str()) {
+    for other in state.open_evaluations_of(&version.job.id) {
         let is_waiting = other.status == EvalStatus::Blocked || other.wait_until.is_some();
         if other.id == evaluation.id || !is_waiting {
             continue;

@@ -2,6 +2,7 @@
 
 mod evaluate;
 mod nodes;
+pub(crate) mod partitions;
 mod plan;
 mod submit;
 mod sweep;

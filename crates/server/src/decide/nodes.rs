@@ -75,7 +75,7 @@ fn evaluate_jobs<'a>(
     trigger: Trigger,
     chance: &mut Chance,
 ) -> Vec<Unit> {
-    let ids: BTreeSet<_> = allocations.map(|allocation| allocation.job_id.as_str()).collect();
+    let ids: BTreeSet<_> = allocations.map(|allocation| &allocation.job_id).collect();
     let jobs = ids.into_iter().filter_map(|id| state.visible_job(id));
     jobs.map(|job| vec![chance.pending_evaluation(job.current, trigger).into()]).collect()
 }

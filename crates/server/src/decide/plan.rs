@@ -15,7 +15,7 @@ pub(crate) fn plan(
     job: &Job,
     chance: &mut Chance,
 ) -> Result<PlanResponse, Refusal> {
-    let old = before.visible_job(job.id.as_str()).map(|found| found.current);
+    let old = before.visible_job(&job.id).map(|found| found.current);
     let (after, evaluation) = rehearse(before, job.clone(), chance)?;
     let failures = evaluation.iter().flat_map(|evaluation| &evaluation.failures);
 
@@ -71,7 +71,7 @@ fn rehearse(
 }
 
 fn live<'a>(state: &'a State, job: &Job) -> impl Iterator<Item = &'a Allocation> {
-    state.allocations_of(job.id.as_str()).filter(|allocation| allocation.is_live())
+    state.allocations_of(&job.id).filter(|allocation| allocation.is_live())
 }
 
 fn count_updates(before: &State, after: &State, job: &Job) -> BTreeMap<String, GroupUpdates> {

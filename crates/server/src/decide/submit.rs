@@ -47,6 +47,8 @@ pub(crate) enum Refusal {
     )]
     TooLarge(usize),
     #[error(transparent)]
+    Partition(#[from] super::partitions::Error),
+    #[error(transparent)]
     Store(#[from] store::Error),
 }
 
@@ -56,7 +58,8 @@ pub(crate) fn register(
     chance: &mut Chance,
 ) -> Result<(Unit, Receipt), Refusal> {
     let Submission { mut job, source, check_index, preserve_counts } = submission;
-    let existing = state.visible_job(job.id.as_str());
+    super::partitions::admit(state, &job)?;
+    let existing = state.visible_job(&job.id);
     let found = existing.map_or(0, |existing| existing.current.index);
     if let Some(expected) = check_index.filter(|expected| *expected != found) {
         return Err(Refusal::Conflict { expected, found });
@@ -106,7 +109,7 @@ pub(crate) fn deregister(
     purge: bool,
     chance: &mut Chance,
 ) -> Result<(Unit, Receipt), Refusal> {
-    let existing = state.visible_job(id.as_str()).ok_or(Refusal::NotFound)?;
+    let existing = state.visible_job(id).ok_or(Refusal::NotFound)?;
     let job = Job { stop: true, ..existing.current.job.clone() };
     Ok(submit(state, Some(existing), job, purge, Trigger::JobDeregister, chance))
 }

@@ -13,7 +13,7 @@ const KEPT_VERSIONS: usize = 6;
 /// Removes old versions, and whatever was purged once it is over. The evaluation that stopped a
 /// purged job stays, for the caller that is watching it.
 pub(crate) fn sweep(state: &State, id: &JobId) -> Vec<Unit> {
-    let Some(job) = state.job(id.as_str()) else { return Vec::new() };
+    let Some(job) = state.job(id) else { return Vec::new() };
     let (record, versions) = (job.record, &job.all.versions);
     let has_purged = versions.keys().next().is_some_and(|oldest| record.has_purged(*oldest));
     if !has_purged && versions.len() <= KEPT_VERSIONS {
@@ -22,7 +22,7 @@ pub(crate) fn sweep(state: &State, id: &JobId) -> Vec<Unit> {
 
     let mut units = Vec::new();
     let mut in_use = BTreeSet::new();
-    for allocation in state.allocations_of(id.as_str()) {
+    for allocation in state.allocations_of(id) {
         if record.has_purged(allocation.job_index) && allocation.status.client.is_terminal() {
             units.push(vec![Key::Allocation(allocation.id)]);
         } else {
@@ -30,7 +30,7 @@ pub(crate) fn sweep(state: &State, id: &JobId) -> Vec<Unit> {
         }
     }
     let is_gone = record.purged && in_use.is_empty();
-    let stale = state.evaluations_of(id.as_str()).filter(|evaluation| {
+    let stale = state.evaluations_of(id).filter(|evaluation| {
         record.purged
             && evaluation.job_index < record.current
             && !state.open.contains(&evaluation.id)
@@ -43,7 +43,7 @@ pub(crate) fn sweep(state: &State, id: &JobId) -> Vec<Unit> {
             units.push(version_keys(index));
         }
     }
-    if is_gone && state.open_evaluations_of(id.as_str()).next().is_none() {
+    if is_gone && state.open_evaluations_of(id).next().is_none() {
         units.push([version_keys(record.current), vec![Key::Job(id.clone())]].concat());
     }
     units.into_iter().map(|keys| keys.into_iter().map(Change::Delete).collect()).collect()

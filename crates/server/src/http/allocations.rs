@@ -5,13 +5,14 @@ use axum::extract::Path;
 use axum::response::Response;
 use model::{Allocation, EvalId};
 
-use super::query::Query;
+use super::query::{JobPath, Query};
 use super::{Failure, jobs, page};
 use crate::state::State;
 
 pub(super) async fn list(query: Query) -> Result<Response, Failure> {
     let view = |state: &State| {
         let all = state.allocations.values().filter(|found| query.matches_prefix(found.id));
+        let all = all.filter(|found| query.covers(&found.job_id));
         all.filter_map(|found| Some((page::by_age(&found.stamps, found.id), stub(state, found)?)))
             .collect()
     };
@@ -31,7 +32,7 @@ pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Respons
     query.block(changed, view).await
 }
 
-pub(super) async fn of_job(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+pub(super) async fn of_job(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
     let all = query.flag("all")?;
     let view = |state: &State| {
         // Those of an earlier job of the same name, which are still stopping, only on request.
@@ -49,8 +50,7 @@ pub(super) async fn of_evaluation(
     let id = id.parse::<EvalId>().ok();
     let view = |state: &State| {
         let evaluation = id.and_then(|id| state.evaluations.get(&id));
-        let of_job =
-            evaluation.into_iter().flat_map(|found| state.allocations_of(found.job_id.as_str()));
+        let of_job = evaluation.into_iter().flat_map(|found| state.allocations_of(&found.job_id));
         stubs(state, of_job.filter(|found| Some(found.eval_id) == id))
     };
     query.block(|state| state.changed.allocations, view).await

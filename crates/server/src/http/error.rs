@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 
-use crate::decide::Refusal;
+use crate::decide::{Refusal, partitions};
 
 pub(super) struct Failure(pub StatusCode, pub String);
 
@@ -24,9 +24,13 @@ impl Failure {
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         let status = match refusal {
-            Refusal::NotFound => StatusCode::NOT_FOUND,
+            Refusal::NotFound | Refusal::Partition(partitions::Error::Unknown(..)) => {
+                StatusCode::NOT_FOUND
+            }
             Refusal::Conflict { .. } => StatusCode::CONFLICT,
-            Refusal::KindChanged { .. } | Refusal::TooLarge(_) => StatusCode::BAD_REQUEST,
+            Refusal::KindChanged { .. } | Refusal::TooLarge(_) | Refusal::Partition(_) => {
+                StatusCode::BAD_REQUEST
+            }
             Refusal::Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self(status, refusal.to_string())

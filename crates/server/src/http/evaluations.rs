@@ -7,13 +7,14 @@ use axum::extract::Path;
 use axum::response::Response;
 use model::{Evaluation, Word};
 
-use super::query::Query;
+use super::query::{JobPath, Query};
 use super::{Failure, jobs, page};
 use crate::state::State;
 
 pub(super) async fn list(query: Query) -> Result<Response, Failure> {
     let is_wanted = |found: &&Evaluation| {
-        query.matches_prefix(found.id)
+        query.covers(&found.job_id)
+            && query.matches_prefix(found.id)
             && query.text("job").is_none_or(|job| job == found.job_id.as_str())
             && query.text("status").is_none_or(|status| status == found.status.word())
     };
@@ -36,7 +37,7 @@ pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Respons
     query.block(changed, view).await
 }
 
-pub(super) async fn of_job(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+pub(super) async fn of_job(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
     let view = |state: &State| {
         let since = state.visible_job(&id).map_or(0, |job| job.record.stamps.create_index);
         let all = state.evaluations_of(&id).filter(|found| found.job_index >= since);

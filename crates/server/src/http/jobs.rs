@@ -1,39 +1,47 @@
 //! Reading jobs.
 
 use api::view::{JobStub, JobSubmission, JobSummary, JobVersions, job_status};
-use axum::extract::Path;
 use axum::response::Response;
-use model::{EvalStatus, Index, JobVersion};
+use model::{EvalStatus, Index, JobId, JobVersion};
 
-use super::query::Query;
+use super::query::{JobPath, Query};
 use super::{Failure, page};
 use crate::state::{JobRef, State};
 
 /// The last commit that touched the job, its allocations or its evaluations.
-pub(super) fn changed(state: &State, id: &str) -> Index {
+pub(super) fn changed(state: &State, id: &JobId) -> Index {
     state.jobs.get(id).map_or(state.changed.jobs, |job| job.changed)
 }
 
 pub(super) async fn list(query: Query) -> Result<Response, Failure> {
-    let view = |state: &State| {
-        let ids = state.jobs.keys().filter(|id| query.matches_prefix(id));
-        let jobs = ids.filter_map(|id| state.visible_job(id.as_str()));
-        let stub =
-            |job: JobRef| JobStub::new(job.current, status(state, job), summarise(state, job));
-        jobs.map(|job| (job.record.id.to_string(), stub(job))).collect()
-    };
-    page::list(&query, |state| state.changed.jobs, view).await
+    list_of(&query, |job| query.covers(&job.id)).await
 }
 
-pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+pub(super) async fn list_of(
+    query: &Query,
+    is_wanted: impl Fn(&model::Job) -> bool,
+) -> Result<Response, Failure> {
+    let view = |state: &State| {
+        let ids = state.jobs.keys().filter(|id| query.matches_prefix(id));
+        let jobs = ids.filter_map(|id| state.visible_job(id));
+        let jobs = jobs.filter(|job| is_wanted(&job.current.job));
+        let stub =
+            |job: JobRef| JobStub::new(job.current, status(state, job), summarise(state, job));
+        jobs.map(|job| (format!("{}.{}", job.record.id.namespace, job.record.id), stub(job)))
+            .collect()
+    };
+    page::list(query, |state| state.changed.jobs, view).await
+}
+
+pub(super) async fn read(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
     about(&id, &query, |state, job| Ok(with_status(state, job, job.current))).await
 }
 
-pub(super) async fn summary(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+pub(super) async fn summary(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
     about(&id, &query, |state, job| Ok(summarise(state, job))).await
 }
 
-pub(super) async fn versions(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+pub(super) async fn versions(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
     if query.flag("diffs")? {
         return Err(Failure::bad_request("`diffs` is not supported by this version of Bowline"));
     }
@@ -44,7 +52,7 @@ pub(super) async fn versions(Path(id): Path<String>, query: Query) -> Result<Res
     .await
 }
 
-pub(super) async fn submission(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+pub(super) async fn submission(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
     let number = query.parsed::<u64>("version")?;
     about(&id, &query, |state, job| {
         let version = history(job).find(|version| number.is_none_or(|n| n == version.number));
@@ -62,18 +70,18 @@ pub(super) async fn submission(Path(id): Path<String>, query: Query) -> Result<R
 
 /// Edits are applied all at once, so no job has a deployment.
 pub(super) async fn latest_deployment(
-    Path(id): Path<String>,
+    JobPath(id): JobPath,
     query: Query,
 ) -> Result<Response, Failure> {
     query.block(|state| changed(state, &id), |_| Ok(())).await
 }
 
-pub(super) async fn deployments(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+pub(super) async fn deployments(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
     query.block(|state| changed(state, &id), |_| Ok([(); 0])).await
 }
 
 async fn about<T: serde::Serialize>(
-    id: &str,
+    id: &JobId,
     query: &Query,
     view: impl FnOnce(&State, JobRef) -> Result<T, Failure>,
 ) -> Result<Response, Failure> {
@@ -98,13 +106,13 @@ fn with_status(state: &State, job: JobRef, version: &JobVersion) -> api::job::Jo
 }
 
 fn status(state: &State, job: JobRef) -> &'static str {
-    let id = job.record.id.as_str();
+    let id = &job.record.id;
     let evaluating = state.open_evaluations_of(id).next().is_some();
     job_status(&job.current.job, state.allocations_of(id), evaluating)
 }
 
 fn summarise(state: &State, job: JobRef) -> JobSummary {
-    let id = job.record.id.as_str();
+    let id = &job.record.id;
     let blocked = state.open_evaluations_of(id).filter(|found| found.status == EvalStatus::Blocked);
     let failures = blocked.flat_map(|evaluation| &evaluation.failures);
     let queued = failures.map(|(group, failure)| (group.clone(), failure.unplaced)).collect();

@@ -8,6 +8,7 @@ mod guard;
 mod jobs;
 mod nodes;
 mod page;
+mod partitions;
 mod query;
 mod submit;
 
@@ -79,6 +80,7 @@ impl Server {
             .route("/v1/agent/self", get(agent::describe))
             .route("/v1/agent/health", get(agent::health))
             .route("/v1/status/leader", get(agent::leader))
+            .merge(partitions::routes())
             .fallback(unknown_route)
             .method_not_allowed_fallback(unknown_method)
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))

@@ -5,19 +5,55 @@ use std::fmt::Display;
 use std::str::FromStr;
 use std::time::Duration;
 
-use axum::extract::{FromRequestParts, Query as RawQuery};
+use axum::extract::{FromRequestParts, Path, Query as RawQuery};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use model::{DEFAULT, Index};
+use model::{DEFAULT, Index, JobId, PartitionKind, PartitionName};
 use serde::Serialize;
+use tokio::sync::oneshot;
 
 use super::{Api, Failure};
 use crate::Server;
+use crate::decide::{Chance, Refusal, partitions};
+use crate::leader::{Command, Leader};
+use crate::record::Unit;
 use crate::state::State;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
+/// How the paths start on which `namespace` has a meaning.
+const NAMESPACED: [&str; 4] = ["/v1/job", "/v1/allocation", "/v1/evaluation", "/v1/deployment"];
+
+/// The job that a request names, by its path and its `namespace`.
+pub(super) struct JobPath(pub JobId);
+
+impl FromRequestParts<Api> for JobPath {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Failure> {
+        let Path(id) =
+            Path::<String>::from_request_parts(parts, api).await.map_err(Failure::bad_request)?;
+        let id: JobId = id.parse().map_err(|_| Refusal::NotFound)?;
+        let query = Query::from_request_parts(parts, api).await?;
+        if query.text("namespace") != Some("*") {
+            return Ok(Self(id.within(query.namespace().unwrap_or_default())));
+        }
+        let state = api.server.read();
+        let mut found: Vec<_> = state.jobs.keys().filter(|it| it.as_str() == id.as_str()).collect();
+        if found.iter().any(|each| state.visible_job(each).is_some()) {
+            found.retain(|each| state.visible_job(each).is_some());
+        }
+        match found[..] {
+            [] => Ok(Self(id)),
+            [only] => Ok(Self(only.clone())),
+            _ => Err(Failure::bad_request(format!(
+                "several namespaces have a job \"{id}\"; name one of them"
+            ))),
+        }
+    }
+}
 
 pub(super) struct Query {
     server: Server,
@@ -31,7 +67,8 @@ impl FromRequestParts<Api> for Query {
         let RawQuery(parameters) =
             RawQuery::try_from_uri(&parts.uri).map_err(Failure::bad_request)?;
         let query = Self { server: api.server.clone(), parameters };
-        check_scope(api, query.text("region"), query.text("namespace"))?;
+        let is_namespaced = NAMESPACED.iter().any(|start| parts.uri.path().starts_with(start));
+        check_scope(api, query.text("region"), query.text("namespace").filter(|_| is_namespaced))?;
         // Answering as if it were not there would give a wrong list.
         if query.text("filter").is_some() {
             let why = "the parameter `filter` is not supported by this version of Bowline";
@@ -41,7 +78,7 @@ impl FromRequestParts<Api> for Query {
     }
 }
 
-/// Refuses a request that is meant for another region or namespace.
+/// Refuses a request that is meant for another region, or for an unknown namespace.
 pub(super) fn check_scope(
     api: &Api,
     region: Option<&str>,
@@ -51,9 +88,9 @@ pub(super) fn check_scope(
     if let Some(other) = region.filter(|name| ![ours, "global"].contains(name)) {
         return Err(Failure::internal(format!("No path to region {other:?}: this is {ours:?}")));
     }
-    if let Some(other) = namespace.filter(|name| ![DEFAULT, "*"].contains(name)) {
-        let why = format!("namespace {other:?} not found: there is only \"default\"");
-        return Err(Failure::not_found(why));
+    if let Some(name) = namespace.filter(|name| *name != "*") {
+        partitions::require(&api.server.read(), PartitionKind::Namespace, name)
+            .map_err(Refusal::from)?;
     }
     Ok(())
 }
@@ -81,6 +118,28 @@ impl Query {
                 Err(Failure::bad_request(format!("the parameter `{name}` must be true or false")))
             }
         }
+    }
+
+    /// The one namespace that is asked for, if one is.
+    pub(super) fn namespace(&self) -> Option<PartitionName> {
+        self.text("namespace")?.parse().ok()
+    }
+
+    /// Whether a list should hold what belongs to this job.
+    pub(super) fn covers(&self, job: &JobId) -> bool {
+        ["*", job.namespace.as_str()].contains(&self.text("namespace").unwrap_or(DEFAULT))
+    }
+
+    /// Has the leader commit what `decide` chooses, and gives its answer with the commit's index.
+    pub(super) async fn write<T: Send + 'static>(
+        &self,
+        decide: impl FnOnce(&State, &mut Chance) -> Result<(Vec<Unit>, T), Refusal> + Send + 'static,
+    ) -> Result<(T, Index), Failure> {
+        let (reply, answer) = oneshot::channel();
+        let work = |leader: &mut Leader| drop(reply.send(leader.write(decide)));
+        // If the leader has gone, so has `reply`, and the wait below says so.
+        let _ = self.server.leader.send(Command::Run(Box::new(work)));
+        Ok(answer.await.map_err(|_| Failure::internal("the server has stopped"))??)
     }
 
     pub(super) fn matches_prefix(&self, id: impl Display) -> bool {

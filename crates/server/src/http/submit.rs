@@ -10,15 +10,15 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, State};
 use axum::response::Response;
-use model::{JobVersion, Timestamp};
+use model::{JobVersion, PartitionName, Timestamp};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::query::{Query, check_scope};
+use super::query::{JobPath, Query, check_scope};
 use super::{Api, Failure};
 use crate::Server;
-use crate::decide::{self, Chance, Receipt, Refusal, Submission};
+use crate::decide::{self, Chance, Receipt, Submission};
 use crate::leader::{Command, Reply};
 use crate::record::SourceRecord;
 
@@ -45,6 +45,7 @@ async fn submit(
     query: &Query,
     body: &[u8],
 ) -> Result<Response, Failure> {
+    let (request, namespace) = decode_scoped(api, body)?;
     let RegisterRequest {
         job,
         submission,
@@ -55,10 +56,11 @@ async fn submit(
         eval_priority,
         // There are no policies to override.
         policy_override: _,
-    } = decode(api, body)?;
+    } = request;
     refuse_option(preserve_resources, "PreserveResources")?;
     refuse_option(eval_priority != 0, "EvalPriority")?;
-    let Accepted { job, warnings } = accept(job, &api.identity.region).map_err(invalid)?;
+    let Accepted { mut job, warnings } = accept(job, &api.identity.region).map_err(invalid)?;
+    settle_namespace(&mut job, query, namespace);
     if id.is_some_and(|id| id != job.id.as_str()) {
         return Err(Failure::bad_request("Job ID does not match name"));
     }
@@ -91,8 +93,9 @@ pub(super) async fn plan(
     query: Query,
     body: Bytes,
 ) -> Result<Response, Failure> {
-    let PlanRequest { job, diff } = decode(&body, &["Job", "Diff"])?;
-    let Accepted { job, warnings } = accept(job, &api.identity.region).map_err(invalid)?;
+    let (PlanRequest { job, diff }, namespace) = decode_scoped(&api, &body)?;
+    let Accepted { mut job, warnings } = accept(job, &api.identity.region).map_err(invalid)?;
+    settle_namespace(&mut job, &query, namespace);
     if id != job.id.as_str() {
         return Err(Failure::bad_request("Job ID does not match name"));
     }
@@ -108,11 +111,10 @@ pub(super) async fn plan(
 
 pub(super) async fn deregister(
     State(server): State<Server>,
-    Path(id): Path<String>,
+    JobPath(job): JobPath,
     query: Query,
 ) -> Result<Response, Failure> {
     refuse_option(query.parsed::<i64>("eval_priority")?.is_some_and(|n| n != 0), "eval_priority")?;
-    let job = id.parse().map_err(|_| Refusal::NotFound)?;
     let purge = query.flag("purge")?;
     let receipt = ask(&server, |reply| Command::Deregister { job, purge, reply }).await?;
     let response = DeregisterResponse {
@@ -158,7 +160,15 @@ pub(super) async fn parse(
 }
 
 /// Reads a request, without the keys that Go clients add to every one.
-fn decode<T: DeserializeOwned>(api: &Api, body: &[u8]) -> Result<T, Failure> {
+pub(super) fn decode<T: DeserializeOwned>(api: &Api, body: &[u8]) -> Result<T, Failure> {
+    decode_scoped(api, body).map(|(request, _)| request)
+}
+
+/// The same, with the namespace that the request names.
+fn decode_scoped<T: DeserializeOwned>(
+    api: &Api,
+    body: &[u8],
+) -> Result<(T, Option<PartitionName>), Failure> {
     let unreadable =
         |cause| Failure::bad_request(format!("the request's JSON cannot be read: {cause}"));
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
@@ -168,7 +178,16 @@ fn decode<T: DeserializeOwned>(api: &Api, body: &[u8]) -> Result<T, Failure> {
         fields.remove(&key)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
     });
     check_scope(api, region.as_deref(), namespace.as_deref())?;
-    api::job::strictly(Value::Object(fields)).map_err(Failure::bad_request)
+    let request = api::job::strictly(Value::Object(fields)).map_err(Failure::bad_request)?;
+    Ok((request, namespace.and_then(|name| name.parse().ok())))
+}
+
+/// The parameter overrides the job, and the request's own key fills in for it.
+fn settle_namespace(job: &mut model::Job, query: &Query, in_body: Option<PartitionName>) {
+    let in_body = in_body.filter(|_| job.id.namespace == PartitionName::default());
+    if let Some(namespace) = query.namespace().or(in_body) {
+        job.id.namespace = namespace;
+    }
 }
 
 fn accept(job: Value, region: &str) -> Result<Accepted, Vec<String>> {
