@@ -26,6 +26,11 @@ impl Attachment {
     pub fn arg(&self, key: &str) -> Option<&str> {
         self.args.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str())
     }
+
+    /// Names its files, as libcni does.
+    pub(crate) fn key(&self, network: &str) -> String {
+        format!("{network}-{}-{}", self.container_id, self.ifname)
+    }
 }
 
 /// Whether the text may name a network or a container. Such a name is safe in a path.

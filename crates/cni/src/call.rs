@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -24,6 +25,12 @@ pub struct ValidAttachment {
     pub ifname: String,
 }
 
+impl From<&Attachment> for ValidAttachment {
+    fn from(attachment: &Attachment) -> Self {
+        Self { container_id: attachment.container_id.clone(), ifname: attachment.ifname.clone() }
+    }
+}
+
 /// The input of one plugin.
 pub struct Call<'a> {
     /// Empty for GC and STATUS.
@@ -36,6 +43,8 @@ pub struct Call<'a> {
     pub(crate) runtime: &'a Runtime,
     /// The attachment's lock, for an executable to inherit.
     pub(crate) lock: Option<&'a File>,
+    /// The end of an executable's `CNI_PATH`.
+    pub(crate) stand_ins: Option<&'a Path>,
 }
 
 impl Call<'_> {

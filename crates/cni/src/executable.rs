@@ -5,6 +5,7 @@ use std::io::{self, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::process;
+use std::time::Duration;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 use serde_json::Value;
@@ -12,8 +13,9 @@ use serde_json::Value;
 use crate::process::{Ending, LARGEST_OUTPUT, Outcome};
 use crate::{Added, Call, Code, Command, Object, Plugin, PluginError, Success, json, serve};
 
-/// How much of a program's output an error quotes.
-const QUOTED: usize = 600;
+/// How many bytes an error quotes: of a program's own words, and of what should have been JSON.
+const WORDS: usize = 300;
+const RUBBISH: usize = 100;
 
 pub(crate) struct Executable(pub(crate) PathBuf);
 
@@ -41,6 +43,31 @@ impl Plugin for Executable {
 }
 
 impl Executable {
+    /// `None` from a program that runs, but does not say.
+    pub(crate) fn ask_versions(&self, call: &Call) -> Result<Option<Vec<String>>, PluginError> {
+        let listed = |stdout: &[u8]| {
+            let answer = object(stdout)?;
+            let versions = json::get(&answer, "supportedVersions").and_then(Value::as_array);
+            let texts = |all: &Vec<Value>| {
+                all.iter().filter_map(Value::as_str).map(|it| shorten(it, RUBBISH)).collect()
+            };
+            Ok(versions.map(texts))
+        };
+        match self.run(Command::Version, call, listed) {
+            Err(error) if error.code != Code::IO => Ok(None),
+            answer => answer,
+        }
+    }
+
+    /// What it prints when it is run with no command.
+    pub(crate) fn banner(&self, limit: Duration) -> Option<String> {
+        let mut program = process::Command::new(&self.0);
+        program.env_remove("CNI_COMMAND").stdin(process::Stdio::null());
+        let Outcome { ending, stdout, stderr } = crate::process::run(program, limit, true).ok()?;
+        matches!(ending, Ending::Exited(status) if status.success())
+            .then(|| shorten(&String::from_utf8_lossy(&[stdout, stderr].concat()), 2 * WORDS))
+    }
+
     /// `read` makes sense of a successful run's standard output.
     fn run<T>(
         &self,
@@ -55,30 +82,35 @@ impl Executable {
         if call.runtime.delegating && !stderr.is_empty() {
             serve::log(String::from_utf8_lossy(&stderr).trim_end());
         }
+        call.runtime.observe(command, call, Some(&self.0), || {
+            [&stdout, &stderr].map(|it| String::from_utf8_lossy(it).into_owned())
+        });
         let other = |what: String| PluginError::new(Code::OTHER, format!("{path} {what}"));
+        let killed =
+            |why: String| PluginError::new(Code::IO, format!("{path} {why}, and was killed"));
         let limit = call.runtime.timeout;
         let mut error = match ending {
             Ending::Exited(status) if status.success() => match read(&stdout) {
                 Ok(answer) => return Ok(answer),
                 Err(cause) => PluginError::new(
                     cause.code,
-                    format!("{path} gave no valid result ({cause}); stdout: {}", quote(&stdout)),
+                    format!(
+                        "{path} gave no valid result ({}); stdout: {}",
+                        shorten(&cause.msg, WORDS),
+                        quote(&stdout, RUBBISH)
+                    ),
                 ),
             },
             Ending::Exited(status) => refusal(&stdout).unwrap_or_else(|| match &stdout[..] {
                 [] => other(format!("failed ({status})")),
-                _ => other(format!("failed ({status}); stdout: {}", quote(&stdout))),
+                _ => other(format!("failed ({status}); stdout: {}", quote(&stdout, RUBBISH))),
             }),
-            Ending::TimedOut => {
-                other(format!("did not finish {command} in {limit:?}, and was killed"))
-            }
-            Ending::Flooded => {
-                other(format!("printed more than {} MiB, and was killed", LARGEST_OUTPUT >> 20))
-            }
+            Ending::TimedOut => killed(format!("did not finish {command} in {limit:?}")),
+            Ending::Flooded => killed(format!("printed more than {} MiB", LARGEST_OUTPUT >> 20)),
         };
         if !stderr.trim_ascii().is_empty() {
             let between = if error.details.is_empty() { "" } else { "; " };
-            error.details += &format!("{between}stderr: {}", quote(&stderr));
+            error.details += &format!("{between}stderr: {}", quote(&stderr, WORDS));
         }
         Err(error)
     }
@@ -91,7 +123,8 @@ impl Executable {
         program.env("CNI_NETNS", call.attachment.netns.clone().unwrap_or_default());
         program.env("CNI_IFNAME", &call.attachment.ifname);
         program.env("CNI_ARGS", &call.args);
-        program.env("CNI_PATH", std::env::join_paths(&runtime.path).map_err(io::Error::other)?);
+        let path = runtime.path.iter().map(PathBuf::as_path).chain(call.stand_ins);
+        program.env("CNI_PATH", std::env::join_paths(path).map_err(io::Error::other)?);
         program.stdin(input(call)?);
         crate::process::run(program, runtime.timeout, !runtime.delegating)
     }
@@ -118,22 +151,22 @@ fn object(stdout: &[u8]) -> Result<Object, PluginError> {
 fn refusal(stdout: &[u8]) -> Option<PluginError> {
     let answer = object(stdout).ok()?;
     let code = json::get(&answer, "code").and_then(Value::as_u64).and_then(|it| it.try_into().ok());
-    let [msg, details] = ["msg", "details"].map(|key| shorten(json::text(&answer, key)));
+    let [msg, details] = ["msg", "details"].map(|key| shorten(json::text(&answer, key), 2 * WORDS));
     (!msg.is_empty()).then(|| PluginError { code: code.map_or(Code::OTHER, Code), msg, details })
 }
 
-fn quote(output: &[u8]) -> String {
-    format!("\"{}\"", shorten(&String::from_utf8_lossy(output)))
+fn quote(output: &[u8], limit: usize) -> String {
+    format!("\"{}\"", shorten(&String::from_utf8_lossy(output), limit))
 }
 
 /// Both ends of the text, on one line that is safe to show in a terminal.
-fn shorten(text: &str) -> String {
+fn shorten(text: &str, limit: usize) -> String {
     let text = text.trim();
     let plain = |part: &str| part.replace('\n', " | ").replace(char::is_control, " ");
-    if text.len() <= QUOTED {
+    if text.len() <= limit {
         return plain(text);
     }
-    let head = &text[..text.floor_char_boundary(QUOTED / 2)];
-    let tail = &text[text.ceil_char_boundary(text.len() - QUOTED / 2)..];
+    let head = &text[..text.floor_char_boundary(limit / 2)];
+    let tail = &text[text.ceil_char_boundary(text.len() - limit / 2)..];
     format!("{} ... {}", plain(head), plain(tail))
 }

@@ -20,7 +20,7 @@ const KEPT_STDERR: usize = 16 << 10;
 const BUSY_PATIENCE: Duration = Duration::from_secs(5);
 const BUSY_PAUSE: Duration = Duration::from_millis(20);
 /// How long a killed program gets to die. One stuck in the kernel is left to a thread.
-const DYING: Duration = Duration::from_secs(2);
+pub(crate) const DYING: Duration = Duration::from_secs(2);
 
 pub(crate) enum Ending {
     Exited(ExitStatus),

@@ -5,16 +5,20 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
-/// What the plugins so far have set up.
+/// What the plugins so far have set up. For the form of one version, see [`Success::to_json`].
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Success {
+    /// Those made or used, inside the container and outside.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub interfaces: Vec<Interface>,
+    /// The addresses.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ips: Vec<IpConfig>,
+    /// The routes inside the container.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub routes: Vec<Route>,
+    /// What the container should resolve names with.
     pub dns: Dns,
 }
 
@@ -34,10 +38,13 @@ impl Success {
     }
 }
 
+/// A network interface.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Interface {
+    /// Such as `eth0`.
     pub name: String,
+    /// Empty for none.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub mac: String,
     /// The namespace's path; empty on the host.
@@ -54,9 +61,12 @@ pub struct Interface {
     pub pci_id: String,
 }
 
+/// An address.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct IpConfig {
+    /// With its subnet's prefix length.
     pub address: IpNet,
+    /// The subnet's router.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gateway: Option<IpAddr>,
     /// An index into [`Success::interfaces`]. Some plugins write -1 for none.
@@ -64,9 +74,12 @@ pub struct IpConfig {
     pub interface: Option<i64>,
 }
 
+/// A route.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Route {
+    /// The destination.
     pub dst: IpNet,
+    /// The next hop; `None` leaves it to the plugin.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gw: Option<IpAddr>,
     /// The path's MTU. Since 1.1.0.
@@ -93,15 +106,20 @@ impl Route {
     }
 }
 
+/// Settings for `resolv.conf`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Dns {
+    /// Addresses, most preferred first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub nameservers: Vec<String>,
+    /// The local domain; empty for none.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub domain: String,
+    /// Domains to try short names in.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub search: Vec<String>,
+    /// Such as `ndots:2`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<String>,
 }

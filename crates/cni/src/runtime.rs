@@ -1,179 +1,203 @@
-//! Runs a list of plugins.
+//! Which plugins there are, and the settings for running them.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use crate::cache::Cache;
 use crate::executable::Executable;
-use crate::list::kind;
-use crate::{
-    Added, Attachment, Call, NetworkList, Object, Plugin, PluginError, Success, VERSION,
-    is_identifier, is_interface_name,
-};
+use crate::list::is_plugin_type;
+use crate::serve::is_this_program;
+use crate::{Attachment, Call, Command, Error, NetworkList, Object, Plugin};
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("network {network} asks for CNI version {asked:?}; this runtime speaks {VERSION}")]
-    Version { network: String, asked: String },
-    #[error("{text:?} is not a valid {what}")]
-    Name { what: &'static str, text: String },
-    #[error("network {0} lists no plugins")]
-    Empty(String),
-    #[error("there is no CNI plugin {kind:?}; there are: {known}")]
-    Missing { kind: String, known: String },
-    #[error("{failure}{}", listed("; undoing it failed too: ", rollback))]
-    Add { failure: Failure, rollback: Vec<Failure> },
-    #[error("{}", listed("", .0))]
-    Del(Vec<Failure>),
+/// What serves a plugin type.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    /// A [`Plugin`] given to [`Runtime::with`].
+    BuiltIn,
+    /// A program.
+    Executable(PathBuf),
 }
 
-/// One plugin's refusal.
-#[derive(Debug, thiserror::Error)]
-#[error("plugin {plugin}: {error}")]
-pub struct Failure {
-    pub plugin: String,
-    pub error: PluginError,
+/// By plugin type.
+pub type Sources = BTreeMap<String, Source>;
+
+/// One finished call of one plugin.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Exchange<'a> {
+    /// What it was asked to do.
+    pub command: Command,
+    /// `None` for a built-in plugin.
+    pub program: Option<&'a Path>,
+    /// Empty for GC and STATUS.
+    pub attachment: &'a Attachment,
+    /// Its configuration, with its `type`.
+    pub input: &'a Object,
+    /// Its result or error, as it wrote it.
+    pub stdout: &'a str,
+    /// The end of its log.
+    pub stderr: &'a str,
 }
 
-fn listed(lead: &str, failures: &[Failure]) -> String {
-    let texts: Vec<_> = failures.iter().map(Failure::to_string).collect();
-    if texts.is_empty() { String::new() } else { format!("{lead}{}", texts.join("; ")) }
-}
+type Observer = dyn Fn(&Exchange) + Send + Sync;
 
-/// A set of plugins, and the rules for calling them.
-///
-/// The caller must not run two operations for one container at once.
+/// A set of plugins, and the rules for calling them. Every operation blocks, and those for
+/// different containers may run at once. Cloning is cheap.
 #[derive(Clone)]
 pub struct Runtime {
     plugins: BTreeMap<String, Arc<dyn Plugin>>,
+    sources: Sources,
+    observer: Option<Arc<Observer>>,
     pub(crate) path: Vec<PathBuf>,
     pub(crate) timeout: Duration,
+    pub(crate) cache: Option<Cache>,
+    pub(crate) locks: Option<PathBuf>,
+    pub(crate) stand_in: Option<PathBuf>,
     /// Whether this process is itself a plugin, which its caller times and kills.
     pub(crate) delegating: bool,
 }
 
 impl Default for Runtime {
+    /// No plugins, no cache and no locks.
     fn default() -> Self {
         Self {
             plugins: BTreeMap::new(),
+            sources: Sources::new(),
+            observer: None,
             path: Vec::new(),
             timeout: Duration::from_secs(60),
+            cache: None,
+            locks: None,
+            stand_in: None,
             delegating: false,
         }
     }
 }
 
 impl Runtime {
-    /// Lets `plugin` serve configurations of this `type`.
+    /// Lets `plugin` serve this `type` in the calling thread, unless a program on the path has
+    /// that name.
     #[must_use]
     pub fn with(mut self, kind: &str, plugin: impl Plugin + 'static) -> Self {
         self.plugins.insert(kind.to_owned(), Arc::new(plugin));
         self
     }
 
-    /// The types that are served in this process.
+    /// Sets the folders that are searched for programs, in order: `CNI_PATH`.
+    #[must_use]
+    pub fn with_path(self, folders: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self { path: folders.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Sets how long one call of a program may take before its process group is killed. The
+    /// default is a minute.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Keeps each attachment's arguments and result in a folder, in libcni's format. Its own is
+    /// `/var/lib/cni/results`.
+    #[must_use]
+    pub fn with_cache(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cache: Some(Cache(folder.into())), ..self }
+    }
+
+    /// Keeps locks in a folder, best under `/run`. Operations on one attachment then take turns, GC
+    /// runs alone, and a program that outlives a killed runtime is waited for. Without this, all
+    /// that is the caller's duty.
+    #[must_use]
+    pub fn with_locks(self, folder: impl Into<PathBuf>) -> Self {
+        Self { locks: Some(folder.into()), ..self }
+    }
+
+    /// Lets programs delegate to the built-in plugins, through links to `program` at the end of
+    /// their `CNI_PATH`. It must [`serve`](crate::serve) the type that it is called by.
+    #[must_use]
+    pub fn with_stand_in(self, program: impl Into<PathBuf>) -> Self {
+        Self { stand_in: Some(program.into()), ..self }
+    }
+
+    /// Fixes what serves these types, whatever is on the path: DEL should reach what served ADD.
+    #[must_use]
+    pub fn with_sources(self, sources: Sources) -> Self {
+        Self { sources, ..self }
+    }
+
+    /// Shows each call to `observer`. Configurations can hold secrets.
+    #[must_use]
+    pub fn with_observer(self, observer: impl Fn(&Exchange) + Send + Sync + 'static) -> Self {
+        Self { observer: Some(Arc::new(observer)), ..self }
+    }
+
+    /// The types that can be served in this process.
     pub fn built_in(&self) -> impl Iterator<Item = &str> {
         self.plugins.keys().map(String::as_str)
     }
 
+    /// Finds what would serve a type.
+    pub fn locate(&self, kind: &str) -> Result<Source, Error> {
+        if !is_plugin_type(kind) {
+            return Err(Error::Name { what: "plugin type", text: kind.to_owned() });
+        } else if let Some(source) = self.sources.get(kind) {
+            return Ok(source.clone());
+        }
+        let is_built_in = self.plugins.contains_key(kind);
+        let is_self = |path: &Path| self.delegating && is_this_program(path);
+        match self.path.iter().map(|folder| folder.join(kind)).find(|path| path.is_file()) {
+            Some(path) if is_built_in && is_self(&path) => Ok(Source::BuiltIn),
+            Some(path) if path.metadata().is_ok_and(|it| it.permissions().mode() & 0o111 == 0) => {
+                Err(Error::NotExecutable(path.display().to_string()))
+            }
+            Some(path) => Ok(Source::Executable(path)),
+            None if is_built_in => Ok(Source::BuiltIn),
+            None => Err(Error::Missing { plugin: kind.to_owned(), searched: self.path.clone() }),
+        }
+    }
+
+    /// Finds every plugin of a network.
+    pub fn resolve(&self, list: &NetworkList) -> Result<Sources, Error> {
+        let kinds = list.plugin_types().into_iter();
+        kinds.map(|kind| Ok((kind.to_owned(), self.locate(kind)?))).collect()
+    }
+
     pub(crate) fn delegating(self, path: Vec<PathBuf>) -> Self {
+        let path = path.into_iter().filter(|folder| !folder.as_os_str().is_empty()).collect();
         Self { path, timeout: Duration::MAX, delegating: true, ..self }
     }
 
-    /// Runs ADD through the list. Nothing runs unless every plugin is found, and after a failure
-    /// each plugin that ran gets DEL.
-    pub fn add(&self, list: &NetworkList, attachment: &Attachment) -> Result<Added, Error> {
-        validate(list, attachment)?;
-        list.plugin_types().try_for_each(|kind| self.find(kind).map(drop))?;
-        let mut previous: Option<Success> = None;
-        let mut warnings = Vec::new();
-        for (position, config) in list.plugins.iter().enumerate() {
-            let request = list.request(config, attachment, previous.as_ref());
-            match self.call(request, attachment, |plugin, call| plugin.add(call)) {
-                Ok(added) => {
-                    warnings.extend(added.warnings);
-                    previous = Some(added.result);
-                }
-                Err(failure) => {
-                    let ran = &list.plugins[..=position];
-                    let rollback = self.undo(list, ran, attachment, previous.as_ref());
-                    return Err(Error::Add { failure, rollback });
-                }
-            }
-        }
-        Ok(Added { result: previous.unwrap_or_default(), warnings })
-    }
-
-    /// Runs DEL through the list in reverse, carrying on past failures. `result` is that of ADD,
-    /// if it was kept.
-    pub fn del(
-        &self,
-        list: &NetworkList,
-        attachment: &Attachment,
-        result: Option<&Success>,
-    ) -> Result<(), Error> {
-        validate(list, attachment)?;
-        let failures = self.undo(list, &list.plugins, attachment, result);
-        if failures.is_empty() { Ok(()) } else { Err(Error::Del(failures)) }
-    }
-
-    fn undo(
-        &self,
-        list: &NetworkList,
-        configs: &[Object],
-        attachment: &Attachment,
-        result: Option<&Success>,
-    ) -> Vec<Failure> {
-        let del = |config| {
-            let request = list.request(config, attachment, result);
-            self.call(request, attachment, |plugin, call| plugin.del(call)).err()
-        };
-        configs.iter().rev().filter_map(del).collect()
-    }
-
-    fn call<T>(
-        &self,
-        config: Object,
-        attachment: &Attachment,
-        operation: impl FnOnce(&dyn Plugin, &Call) -> Result<T, PluginError>,
-    ) -> Result<T, Failure> {
-        let args: Vec<_> =
-            attachment.args.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        let (args, version) = (args.join(";"), crate::Version::V1_0_0);
-        let call = Call { attachment, config, version, args, runtime: self, lock: None };
-        let kind = kind(&call.config);
-        (self.find(kind).map_err(|error| PluginError::new(crate::Code::INVALID_CONFIG, error)))
-            .and_then(|plugin| operation(&*plugin, &call))
-            .map_err(|error| Failure { plugin: kind.to_owned(), error })
-    }
-
     pub(crate) fn find(&self, kind: &str) -> Result<Arc<dyn Plugin>, Error> {
-        let found = self.path.iter().map(|folder| folder.join(kind)).find(|path| path.is_file());
-        let is_self =
-            |path: &PathBuf| self.plugins.contains_key(kind) && crate::serve::is_this_program(path);
-        if let Some(path) = found.filter(|path| !kind.contains('/') && !is_self(path)) {
-            return Ok(Arc::new(Executable(path)));
+        let missing = || Error::Missing { plugin: kind.to_owned(), searched: Vec::new() };
+        match self.locate(kind)? {
+            Source::BuiltIn => self.plugins.get(kind).cloned().ok_or_else(missing),
+            Source::Executable(path) => Ok(Arc::new(Executable(path))),
         }
-        self.plugins.get(kind).cloned().ok_or_else(|| Error::Missing {
-            kind: kind.to_owned(),
-            known: self.plugins.keys().cloned().collect::<Vec<_>>().join(", "),
-        })
     }
-}
 
-fn validate(list: &NetworkList, attachment: &Attachment) -> Result<(), Error> {
-    let name = |what, text: &str, valid: fn(&str) -> bool| {
-        valid(text).then_some(()).ok_or_else(|| Error::Name { what, text: text.to_owned() })
-    };
-    name("network name", &list.name, is_identifier)?;
-    name("container id", &attachment.container_id, is_identifier)?;
-    name("interface name", &attachment.ifname, is_interface_name)?;
-    if list.cni_version != VERSION {
-        return Err(Error::Version { network: list.name.clone(), asked: list.cni_version.clone() });
+    /// `output` gives standard output and standard error.
+    pub(crate) fn observe(
+        &self,
+        command: Command,
+        call: &Call,
+        program: Option<&Path>,
+        output: impl FnOnce() -> [String; 2],
+    ) {
+        if let Some(observer) = &self.observer {
+            let ([stdout, stderr], attachment) = (&output(), call.attachment);
+            observer(&Exchange {
+                command,
+                program,
+                attachment,
+                input: &call.config,
+                stdout,
+                stderr,
+            });
+        }
     }
-    if list.plugins.is_empty() {
-        return Err(Error::Empty(list.name.clone()));
-    }
-    Ok(())
 }

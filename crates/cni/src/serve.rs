@@ -9,6 +9,7 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
+use crate::session::{incompatible, invoke};
 use crate::{
     Attachment, Call, Code, Command, Object, Plugin, PluginError, Runtime, Version, is_identifier,
     is_interface_name, json,
@@ -64,7 +65,11 @@ fn answer(
     let runtime = runtime.clone().delegating(env::split_paths(&path).collect());
     let args = variable("CNI_ARGS").unwrap_or_default();
     let (attachment, runtime, version) = (&attachment, &runtime, *version);
-    dispatch(&*plugin, command, &Call { attachment, config, version, args, runtime, lock: None })
+    dispatch(
+        &*plugin,
+        command,
+        &Call { attachment, config, version, args, runtime, lock: None, stand_ins: None },
+    )
 }
 
 fn dispatch(
@@ -72,22 +77,13 @@ fn dispatch(
     command: Command,
     call: &Call,
 ) -> Result<Option<Value>, PluginError> {
-    match command {
-        Command::Add => {
-            let added = plugin.add(call)?;
-            added.warnings.iter().for_each(|warning| log(warning));
-            return added.result.to_json(call.version).map(Some).inspect_err(|_| {
-                // The caller hears of a failure, so nothing may be left.
-                plugin.del(call).unwrap_or_else(|error| log(&error.to_string()));
-            });
-        }
-        Command::Del => plugin.del(call)?,
-        Command::Check => plugin.check(call)?,
-        Command::Gc => plugin.gc(call)?,
-        Command::Status => plugin.status(call)?,
-        Command::Version => {}
-    }
-    Ok(None)
+    let added = invoke(plugin, command, call)?;
+    added.warnings.iter().for_each(|warning| log(warning));
+    let answer = (command == Command::Add).then(|| added.result.to_json(call.version));
+    answer.transpose().inspect_err(|_| {
+        // The caller hears of a failure, so nothing may be left.
+        plugin.del(call).unwrap_or_else(|error| log(&error.to_string()));
+    })
 }
 
 fn attachment(command: Command) -> Result<Attachment, PluginError> {
@@ -139,10 +135,8 @@ fn config() -> Result<Object, PluginError> {
 }
 
 fn negotiate(asked: &str, supported: &[Version]) -> Result<Version, PluginError> {
-    Version::parse(asked).filter(|version| supported.contains(version)).ok_or_else(|| PluginError {
-        details: format!("config is {asked:?}, plugin supports {}", Version::join(supported)),
-        ..PluginError::new(Code::INCOMPATIBLE_VERSION, "incompatible CNI versions")
-    })
+    let known = Version::parse(asked).filter(|version| supported.contains(version));
+    known.ok_or_else(|| incompatible(asked, supported))
 }
 
 /// A copy counts if it has the same size and, to the nanosecond, the same time.

@@ -55,6 +55,10 @@ pub struct Client {
     pub reserved: Capacity,
     pub dynamic_ports: RangeInclusive<u16>,
     pub bridge: Bridge,
+    /// Absolute, in the order that they are searched.
+    pub cni_path: Vec<PathBuf>,
+    /// Absolute.
+    pub cni_config_dir: PathBuf,
     /// In MHz. `None`, here and in the next two, leaves the figure to be detected.
     pub cpu_total_compute: Option<u64>,
     pub memory_total_mb: Option<u64>,

@@ -37,8 +37,11 @@ pub use id::{
 };
 pub use jiff::Timestamp;
 pub use job::{Group, Job, JobKind, JobVersion, LogLimits, Resources, Task};
-pub use network::{Dns, HOSTNAME_RULE, Network, NetworkMode, Port, is_hostname, is_resolver_word};
-pub use node::{Capacity, HostNetwork, Node, Support};
+pub use network::{
+    Dns, HOSTNAME_RULE, Network, NetworkMode, OWN_CNI_ARGS, Port, cni_arg_fault, is_hostname,
+    is_resolver_word,
+};
+pub use node::{Capacity, CniNetworks, HostNetwork, Node, Support};
 pub use partition::{ALL_POOLS, Partition, PartitionKind};
 pub use policy::{DelayFunction, ReschedulePolicy, RestartMode, RestartPolicy};
 pub use port_set::{InvalidPorts, PortSet};

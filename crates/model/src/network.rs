@@ -1,6 +1,7 @@
 //! A group's network.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,16 +14,41 @@ pub struct Network {
     pub ports: BTreeMap<String, Port>,
     pub hostname: Option<Text>,
     pub dns: Option<Dns>,
+    /// For `CNI_ARGS`. Keys may hold references too.
+    pub cni_args: BTreeMap<String, Text>,
 }
 
 impl Default for Network {
     fn default() -> Self {
-        Self { mode: NetworkMode::Host, ports: BTreeMap::new(), hostname: None, dns: None }
+        Self {
+            mode: NetworkMode::Host,
+            ports: BTreeMap::new(),
+            hostname: None,
+            dns: None,
+            cni_args: BTreeMap::new(),
+        }
     }
 }
 
-crate::words! {
-    NetworkMode { Host = "host", Bridge = "bridge", None = "none" }
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NetworkMode {
+    Host,
+    Bridge,
+    None,
+    /// The CNI network of this name.
+    Cni(String),
+}
+
+impl fmt::Display for NetworkMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Host => f.write_str("host"),
+            Self::Bridge => f.write_str("bridge"),
+            Self::None => f.write_str("none"),
+            Self::Cni(name) => write!(f, "cni/{name}"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +68,21 @@ pub struct Dns {
     pub servers: Vec<Text>,
     pub searches: Vec<Text>,
     pub options: Vec<Text>,
+}
+
+/// The `CNI_ARGS` that a node sets, and a job cannot.
+pub const OWN_CNI_ARGS: [&str; 5] =
+    ["NOMAD_REGION", "NOMAD_NAMESPACE", "NOMAD_JOB_ID", "NOMAD_GROUP_NAME", "NOMAD_ALLOC_ID"];
+
+/// Why a key and its value cannot be part of `CNI_ARGS`.
+pub fn cni_arg_fault(key: &str, value: &str) -> Option<&'static str> {
+    if key.contains(';') || value.contains(';') {
+        Some("holds \";\", which separates one argument from the next")
+    } else if key.is_empty() || key.contains('=') {
+        Some("needs a key without \"=\"")
+    } else {
+        (key.contains('\0') || value.contains('\0')).then_some("holds a NUL character")
+    }
 }
 
 pub const HOSTNAME_RULE: &str =

@@ -31,6 +31,7 @@ pub struct Node {
     pub bridge_capacity: u32,
     /// Whether its bridge is dual stack, and so can publish ports on IPv6 addresses.
     pub bridge_has_ipv6: bool,
+    pub cni: CniNetworks,
     /// By name; `default` is always there.
     pub host_networks: BTreeMap<String, HostNetwork>,
     /// Whether bridge-mode ports are published on all of its addresses.
@@ -67,6 +68,14 @@ pub struct Capacity {
     pub cpu_mhz: u64,
     pub memory_mb: u64,
     pub disk_mb: u64,
+}
+
+/// What a node has for `cni/NAME` modes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CniNetworks {
+    pub by_name: BTreeMap<String, Support>,
+    /// Why it has no other, and the cure.
+    pub absence: String,
 }
 
 /// Whether a node can do something.

@@ -1,7 +1,7 @@
 //! What a node says of an allocation.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +52,13 @@ pub struct AllocAddress {
     pub interface: String,
     pub ipv4: Option<Ipv4Addr>,
     pub ipv6: Option<Ipv6Addr>,
+}
+
+impl AllocAddress {
+    /// IPv4 where it has both. A layer-2 network gives neither.
+    pub fn main(&self) -> Option<IpAddr> {
+        self.ipv4.map(IpAddr::from).or(self.ipv6.map(IpAddr::from))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -18,12 +18,18 @@ pub enum Error {
     Host(#[from] plugins::Error),
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: io::Error },
+    #[error("CNI network {network:?} cannot be used: {why}")]
+    Unusable { network: String, why: String },
     #[error("{0:?} cannot name a network namespace")]
     BadId(String),
     #[error("this network record has version {0}, from a newer Bowline; run that version")]
     Newer(u32),
     #[error("network namespace {} exists already; delete that sandbox first", .0.display())]
     Exists(PathBuf),
+    #[error("{} already has {ifname}; delete that first, or use another name", namespace.display())]
+    InterfaceExists { namespace: PathBuf, ifname: String },
+    #[error("{} is the host's own network namespace; make another", .0.display())]
+    HostNamespace(PathBuf),
     #[error("there is no network namespace at {}", .0.display())]
     NoNamespace(PathBuf),
     #[error(

@@ -4,20 +4,26 @@
 //! it. [`Network::delete`] needs only that record. Every call blocks, and calls for different
 //! allocations may run at once.
 
+mod address;
 mod availability;
 mod error;
 pub mod files;
 pub mod host;
 mod listeners;
+mod manual;
 mod plan;
 mod record;
 mod sandbox;
 mod settings;
+mod survey;
+mod upkeep;
 
 pub use availability::Unavailable;
 pub use error::Error;
 pub use listeners::{Listener, listeners};
+pub use manual::ManualRequest;
 pub use netlink::diag::Protocol;
 pub use record::{Attachment, Intent, Mode, PortMapping, Request};
 pub use sandbox::{Liveness, Network};
 pub use settings::Settings;
+pub use survey::{Survey, SurveyedNetwork, SurveyedPlugin};

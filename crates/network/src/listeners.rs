@@ -29,7 +29,7 @@ pub fn listeners(namespace: &Path) -> Result<Vec<Listener>, Error> {
 
 /// Fails if publishing would take a host program's traffic. Gives a warning if it cannot tell.
 pub(crate) fn refuse_clashes(intent: &Intent) -> Result<Option<String>, Error> {
-    if intent.ports.is_empty() {
+    if intent.ports.is_empty() || !intent.list.has_capability(crate::plan::PORT_MAPPINGS) {
         return Ok(None);
     }
     let sockets = match diag::listeners() {

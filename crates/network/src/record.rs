@@ -1,6 +1,5 @@
 //! What is asked for, and the two records that the caller stores.
 
-use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 
@@ -16,13 +15,17 @@ pub struct Request {
     pub mode: Mode,
     /// Nothing is published in mode `None`.
     pub ports: Vec<PortMapping>,
+    /// `CNI_ARGS`.
+    pub args: Vec<(String, String)>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Mode {
     Bridge,
     /// A namespace with only loopback.
     None,
+    /// The network of this name in `cni_config_dir`.
+    Cni(String),
 }
 
 /// A port to publish, for TCP and UDP.
@@ -45,7 +48,11 @@ pub struct Intent {
     pub(crate) list: cni::NetworkList,
     pub(crate) arguments: cni::Attachment,
     /// By plugin type.
-    pub(crate) implementations: BTreeMap<String, Implementation>,
+    pub(crate) implementations: cni::Sources,
+    /// Whether the list is an operator's, and not one of the built-in modes'.
+    pub(crate) configured: bool,
+    /// Where programs find the plugins that they delegate to.
+    pub(crate) plugin_path: Vec<PathBuf>,
     pub(crate) ports: Vec<PortMapping>,
 }
 
@@ -54,18 +61,23 @@ pub struct Intent {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum NamespaceOwner {
     Agent,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Implementation {
-    BuiltIn,
+    Other,
 }
 
 impl Intent {
     /// The path of the network namespace that tasks join.
     pub fn namespace(&self) -> &Path {
         &self.namespace
+    }
+
+    /// Whether it rests on an operator's file and programs, with which DEL may never succeed.
+    pub fn is_configured(&self) -> bool {
+        self.configured
+    }
+
+    /// The version that its result is in.
+    pub fn cni_version(&self) -> cni::Version {
+        self.list.cni_version
     }
 }
 
@@ -76,7 +88,7 @@ pub struct Attachment {
     pub(crate) namespace_cookie: u64,
     /// The last plugin's CNI result.
     pub result: cni::Success,
-    /// The interface inside; none in mode `None`.
+    /// The interface inside; none if there is only loopback.
     pub interface: Option<String>,
     pub ipv4: Option<Ipv4Addr>,
     pub ipv6: Option<Ipv6Addr>,

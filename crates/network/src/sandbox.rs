@@ -1,28 +1,34 @@
 //! Making, checking and removing sandboxes.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::net::IpAddr;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use linux::netns::Namespace;
 use netlink::route::Routing;
 use plugins::{BridgeSpec, OtherAddresses};
 
-use crate::record::{VERSION, check_version};
-use crate::{Attachment, Error, Intent, Request, Settings, Unavailable};
-use crate::{availability, listeners, plan};
+use crate::record::{NamespaceOwner, VERSION, check_version};
+use crate::{Attachment, Error, Intent, Settings, Unavailable};
+use crate::{address, availability, listeners, plan, survey};
 
 const TABLE: &str = "bowline";
+/// Where libcni looks.
+pub(crate) const CACHE: &str = "/var/lib/cni/results";
 const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
 /// The node's sandboxes. Keep one for the life of the process.
 pub struct Network {
-    settings: Settings,
+    pub(crate) settings: Settings,
     /// Empty where it cannot be read, which then proves nothing.
-    boot_id: String,
-    host: Arc<plugins::Host>,
-    runtime: cni::Runtime,
+    pub(crate) boot_id: String,
+    pub(crate) host: Arc<plugins::Host>,
+    /// With the built-in plugins alone.
+    pub(crate) runtime: cni::Runtime,
+    pub(crate) answers: Mutex<survey::Answers>,
+    /// Those of configured networks that the built-in plugin has served.
+    other_bridges: Mutex<BTreeSet<String>>,
 }
 
 /// Only `Gone` permits rebuilding.
@@ -38,7 +44,26 @@ impl Network {
     pub fn new(settings: Settings) -> Self {
         let host = Arc::new(plugins::Host::new(TABLE));
         let boot_id = fs::read_to_string(BOOT_ID).unwrap_or_default().trim().to_owned();
-        Self { settings, boot_id, runtime: plugins::runtime(&host), host }
+        // Unlike the file's path, this stays this very program after an upgrade.
+        let mut runtime =
+            plugins::runtime(&host).with_stand_in(format!("/proc/{}/exe", std::process::id()));
+        if tracing::enabled!(tracing::Level::DEBUG) {
+            runtime = runtime.with_observer(log);
+        }
+        Self {
+            settings,
+            boot_id,
+            runtime,
+            host,
+            answers: Mutex::default(),
+            other_bridges: Mutex::default(),
+        }
+    }
+
+    /// Shows each call of a plugin to `observer`, in place of the debug log.
+    #[must_use]
+    pub fn observed(self, observer: impl Fn(&cni::Exchange) + Send + Sync + 'static) -> Self {
+        Self { runtime: self.runtime.with_observer(observer), ..self }
     }
 
     /// Checks, changing nothing, that bridge mode can work.
@@ -59,57 +84,74 @@ impl Network {
         Ok(())
     }
 
-    /// Decides what to make. It has no effect, and looks at nothing.
-    pub fn plan(&self, request: Request) -> Result<Intent, Error> {
-        plan::plan(&self.settings, &self.boot_id, request)
-    }
-
     /// Makes the sandbox, or leaves nothing of it. After a crash in here, [delete](Self::delete)
     /// first; after a reboot, also [plan](Self::plan) afresh.
     pub fn add(&self, intent: &Intent) -> Result<Attachment, Error> {
         check_version(intent.version)?;
-        let path = intent.namespace();
-        if Namespace::open(path)?.is_some() {
-            return Err(Error::Exists(path.to_owned()));
-        }
+        let (path, is_ours) = (intent.namespace(), intent.namespace_owner == NamespaceOwner::Agent);
+        let cookie = match (Namespace::open(path)?, is_ours) {
+            (Some(_), true) => return Err(Error::Exists(path.to_owned())),
+            (Some(theirs), false) => Some(theirs.cookie()?),
+            (None, false) => return Err(Error::NoNamespace(path.to_owned())),
+            (None, true) => None,
+        };
         let unchecked = listeners::refuse_clashes(intent)?;
 
         let _in_use = self.host.in_use()?;
+        let cookie = cookie.map_or_else(|| self.make_namespace(intent), Ok)?;
+        let mut added = self.attach(intent).map_err(|error| match remove_namespace(intent) {
+            Ok(()) => error,
+            Err(also) => Error::Several(vec![error, also]),
+        })?;
+        added.warnings.extend(unchecked);
+        Ok(attachment(intent, cookie, added))
+    }
+
+    fn make_namespace(&self, intent: &Intent) -> Result<u64, Error> {
+        let path = intent.namespace();
         self.host.make_namespace_folder(path.parent().unwrap_or(path))?;
-        if intent.list.name == plan::NETWORK {
+        if !intent.configured && intent.list.name == plan::NETWORK {
             self.host.make_folder(&Path::new(plan::LEASES).join(plan::NETWORK))?;
         }
         // A plain file may have outlived its mount.
         Namespace::remove(path)?;
-        let namespace_cookie = Namespace::create(path)?;
-        let cni::Added { result, mut warnings } = self
-            .runtime
-            .add(&intent.list, &intent.arguments)
-            .map_err(|error| match Namespace::remove(path) {
-                Ok(()) => error.into(),
-                Err(also) => Error::Several(vec![error.into(), also.into()]),
-            })?;
-        warnings.extend(unchecked);
+        Ok(Namespace::create(path)?)
+    }
 
-        let ifname = &intent.arguments.ifname;
-        let (mut ipv4, mut ipv6) = (None, None);
-        for address in result.addresses(ifname) {
-            match address {
-                IpAddr::V4(address) => ipv4 = ipv4.or(Some(address)),
-                IpAddr::V6(address) => ipv6 = ipv6.or(Some(address)),
+    fn attach(&self, intent: &Intent) -> Result<cni::Added, Error> {
+        if intent.configured {
+            let path = intent.namespace();
+            let inside = Namespace::open(path)?.ok_or_else(|| Error::NoNamespace(path.into()))?;
+            let (mut inside, ifname) = (inside.run(Routing::open)??, &intent.arguments.ifname);
+            // The plugins would refuse, and undoing that would remove the interface.
+            if ifname != "lo" && inside.link(ifname)?.is_some() {
+                return Err(Error::InterfaceExists {
+                    namespace: path.into(),
+                    ifname: ifname.clone(),
+                });
             }
+            inside.set_up("lo", true)?;
+            // So that they go again with the last agent. The runtime warns if it has no cache.
+            let _ = self.host.make_folder(Path::new(CACHE));
         }
-        let interface =
-            result.interfaces.iter().any(|it| it.name == *ifname).then(|| ifname.clone());
-        Ok(Attachment {
-            version: VERSION,
-            namespace_cookie,
-            result,
-            interface,
-            ipv4,
-            ipv6,
-            warnings,
-        })
+        let added = self.runtime_for(intent).add(&intent.list, &intent.arguments)?;
+        if intent.configured && intent.implementations.get("bridge") == Some(&cni::Source::BuiltIn)
+        {
+            let mut bridges = self.other_bridges.lock().unwrap_or_else(PoisonError::into_inner);
+            bridges.extend(added.result.host_interfaces().next().map(String::from));
+        }
+        Ok(added)
+    }
+
+    /// The plugins that served the intent, whatever the folders hold today.
+    pub(crate) fn runtime_for(&self, intent: &Intent) -> cni::Runtime {
+        let runtime = self.locking_runtime().with_path(&intent.plugin_path);
+        let runtime = runtime.with_sources(intent.implementations.clone());
+        if intent.configured { runtime.with_cache(CACHE) } else { runtime }
+    }
+
+    pub(crate) fn locking_runtime(&self) -> cni::Runtime {
+        self.runtime.clone().with_locks(format!("/run/{TABLE}-net/attachments"))
     }
 
     /// Whether the sandbox is still the one that was made.
@@ -126,8 +168,8 @@ impl Network {
         }
         let cookie = Namespace::open(intent.namespace())?.map(|it| it.cookie()).transpose()?;
         let mounted = cookie == Some(attachment.namespace_cookie);
-        // A veth ends with its namespace, so it is a second witness.
-        let veth = attachment.result.host_interfaces().last();
+        // Our veth ends with its namespace, so it is a second witness. Others' links may not.
+        let veth = attachment.result.host_interfaces().last().filter(|_| !intent.configured);
         let wired =
             veth.map(|name| Routing::open()?.link(name)).transpose()?.map(|it| it.is_some());
         let (path, veth) = (intent.namespace().display(), veth.unwrap_or_default());
@@ -147,11 +189,15 @@ impl Network {
     /// call it again until it succeeds.
     pub fn delete(&self, intent: &Intent) -> Result<(), Error> {
         check_version(intent.version)?;
-        // Nothing inside needs undoing, since the namespace goes too.
-        let outside = cni::Attachment { netns: None, ..intent.arguments.clone() };
-        let detached = self.runtime.del(&intent.list, &outside, None).map_err(Error::from);
-        let removed = Namespace::remove(intent.namespace()).map_err(Error::from);
-        Error::gather(detached.err().into_iter().chain(removed.err()))
+        // Bridge mode has nothing to undo inside. Other plugins may have lent a device.
+        let is_there =
+            intent.configured && !matches!(Namespace::open(intent.namespace()), Ok(None));
+        let netns = intent.arguments.netns.clone().filter(|_| is_there);
+        let arguments = cni::Attachment { netns, ..intent.arguments.clone() };
+        let detached = self.runtime_for(intent).del(&intent.list, &arguments, None);
+        Error::gather(
+            detached.err().map(Error::from).into_iter().chain(remove_namespace(intent).err()),
+        )
     }
 
     /// Removes the bridge, rules, folders and settings that Bowline made or changed, unless
@@ -160,6 +206,59 @@ impl Network {
         if !availability::is_privileged() {
             return Ok(());
         }
-        Ok(self.host.remove_shared(&self.settings.bridge_name)?)
+        let others = self.other_bridges.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut bridges = others.iter().chain([&self.settings.bridge_name]);
+        Ok(bridges.try_for_each(|bridge| self.host.remove_shared(bridge))?)
+    }
+}
+
+pub(crate) fn attachment(intent: &Intent, namespace_cookie: u64, added: cni::Added) -> Attachment {
+    let cni::Added { result, mut warnings } = added;
+    let choice = address::choose(&result, &intent.arguments.ifname);
+    let (alloc, network) = (&intent.arguments.container_id, &intent.list.name);
+    tracing::debug!(%alloc, %network, "chose {choice}");
+    warnings.extend(shortfall(intent, &choice).filter(|_| intent.configured));
+    let address::Choice { ipv4, ipv6, interface, reason: _ } = choice;
+    Attachment { version: VERSION, namespace_cookie, result, interface, ipv4, ipv6, warnings }
+}
+
+/// What a job may expect of a configured network, and will not get.
+fn shortfall(intent: &Intent, choice: &address::Choice) -> Option<String> {
+    let network = &intent.list.name;
+    if choice.reason == address::Reason::NoAddress {
+        return Some(format!(
+            "CNI network {network:?} gave no address, so no port is published and \
+             NOMAD_ALLOC_IP_* is not set; if it should, give its plugin an \"ipam\""
+        ));
+    } else if !intent.ports.is_empty() && !intent.list.has_capability(plan::PORT_MAPPINGS) {
+        return Some(format!(
+            "CNI network {network:?} does not publish ports, so they are reached only at the \
+             allocation's own address; to publish them, add the portmap plugin with \
+             \"capabilities\": {{\"portMappings\": true}}"
+        ));
+    }
+    let lacks = |ipv4: bool| if ipv4 { choice.ipv4.is_none() } else { choice.ipv6.is_none() };
+    let port = intent.ports.iter().find(|port| lacks(port.host_ip.is_ipv4()))?;
+    Some(format!(
+        "port {} cannot be reached at {}, since CNI network {network:?} gave no address of that \
+         family; use a host network of the other family",
+        port.host_port, port.host_ip
+    ))
+}
+
+fn remove_namespace(intent: &Intent) -> Result<(), Error> {
+    match intent.namespace_owner {
+        NamespaceOwner::Agent => Ok(Namespace::remove(intent.namespace())?),
+        NamespaceOwner::Other => Ok(()),
+    }
+}
+
+/// Without the input, which can hold secrets.
+fn log(call: &cni::Exchange) {
+    let plugin = call.input.get("type").and_then(|kind| kind.as_str());
+    if let Some(plugin) = plugin.filter(|_| call.command != cni::Command::Status) {
+        let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let (alloc, stderr) = (&call.attachment.container_id, words(call.stderr));
+        tracing::debug!(%alloc, stderr, "{} by plugin {plugin}: {}", call.command, words(call.stdout));
     }
 }

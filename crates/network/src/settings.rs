@@ -1,6 +1,7 @@
-//! The node's bridge.
+//! The node's bridge, and its CNI folders.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
+use std::path::PathBuf;
 
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 
@@ -14,6 +15,10 @@ pub struct Settings {
     pub subnet_ipv6: Option<Ipv6Net>,
     /// Whether an allocation reaches its own published ports.
     pub hairpin: bool,
+    /// Where `cni/NAME` networks are defined.
+    pub cni_config_dir: PathBuf,
+    /// Where their plugins are looked for, in order.
+    pub cni_path: Vec<PathBuf>,
 }
 
 impl Default for Settings {
@@ -23,6 +28,8 @@ impl Default for Settings {
             subnet: Ipv4Net::new_assert(Ipv4Addr::new(172, 26, 64, 0), 20),
             subnet_ipv6: None,
             hairpin: true,
+            cni_config_dir: PathBuf::new(),
+            cni_path: Vec::new(),
         }
     }
 }

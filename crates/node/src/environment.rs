@@ -3,7 +3,7 @@
 //! A job that names a variable which `model::variables` lacks is refused, so add a new one there too.
 
 use std::collections::BTreeMap;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use drivers::TaskPaths;
@@ -14,6 +14,13 @@ use model::{AllocAddress, Node, Shape, TaskName, TaskShape, Text, variables};
 pub(crate) struct Scope {
     node: Arc<Node>,
     variables: BTreeMap<String, String>,
+    /// The network's mode, if that has given no address.
+    addressless: Option<String>,
+}
+
+/// Whether the text starts like a variable that holds the allocation's own address.
+pub(crate) fn names_own_address(text: &str) -> bool {
+    ["NOMAD_ALLOC_IP_", "NOMAD_ALLOC_ADDR_"].iter().any(|start| text.starts_with(start))
 }
 
 impl Scope {
@@ -24,7 +31,7 @@ impl Scope {
         assigned: &AssignedAlloc,
         address: Option<&AllocAddress>,
     ) -> Self {
-        let mut scope = Self { node, variables: BTreeMap::new() };
+        let mut scope = Self { node, variables: BTreeMap::new(), addressless: None };
         let name = format!("{}.{}[{}]", shape.job_id, shape.group, assigned.ordinal);
         scope.set("ALLOC_ID", assigned.id);
         scope.set("SHORT_ALLOC_ID", assigned.id.short());
@@ -37,8 +44,8 @@ impl Scope {
         scope.set("REGION", &shape.region);
         scope.set("DC", scope.node.datacenter.clone());
 
-        let own_ip =
-            address.and_then(|own| own.ipv4.map(IpAddr::from).or(own.ipv6.map(IpAddr::from)));
+        let own_ip = address.and_then(AllocAddress::main);
+        scope.addressless = own_ip.is_none().then(|| shape.network.mode.to_string());
         let mut labelled = Vec::new();
         for (label, port) in &assigned.grant.ports {
             let mut add =
@@ -112,6 +119,12 @@ impl Scope {
             value
         });
         let Some(name) = unknown else { return Ok(resolved) };
+        if let Some(mode) = self.addressless.as_ref().filter(|_| names_own_address(&name)) {
+            return Err(format!(
+                "${{{name}}} is not set, since network mode {mode:?} has given the allocation no \
+                 address of its own"
+            ));
+        }
         let attributes = self.node.attributes.keys().map(|key| format!("attr.{key}"));
         let meta = self.node.meta.keys().map(|key| format!("meta.{key}"));
         let fields = Node::FIELDS.map(|field| format!("node.{field}"));
@@ -127,7 +140,7 @@ impl Scope {
         text.resolve(|name| self.get(name))
     }
 
-    fn get(&self, name: &str) -> Option<String> {
+    pub(crate) fn get(&self, name: &str) -> Option<String> {
         // `env["a.b"]` is how a job names a variable that is no identifier.
         let quoted = name.strip_prefix("env[\"").and_then(|rest| rest.strip_suffix("\"]"));
         let name = quoted.unwrap_or(name);

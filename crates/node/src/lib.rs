@@ -93,12 +93,7 @@ impl Node {
             isolation: client.isolation.clone(),
             cgroup_parent: client.cgroup_parent.clone(),
         })?;
-        let bridge = network::Settings {
-            bridge_name: client.bridge.name.clone(),
-            subnet: client.bridge.subnet,
-            subnet_ipv6: client.bridge.subnet_ipv6,
-            hairpin: client.bridge.hairpin,
-        };
+        let bridge = network_settings(client);
         let network = Arc::new(Network::new(bridge.clone()));
         let shared = Arc::new(Shared {
             changes: http::Changes::start()?,
@@ -131,6 +126,18 @@ impl Node {
             Ok(node.network.remove_shared()?)
         })
         .await
+    }
+}
+
+/// What the `network` crate needs of the configuration.
+pub fn network_settings(client: &config::Client) -> network::Settings {
+    network::Settings {
+        bridge_name: client.bridge.name.clone(),
+        subnet: client.bridge.subnet,
+        subnet_ipv6: client.bridge.subnet_ipv6,
+        hairpin: client.bridge.hairpin,
+        cni_config_dir: client.cni_config_dir.clone(),
+        cni_path: client.cni_path.clone(),
     }
 }
 

@@ -80,10 +80,16 @@ impl<'a> Needs<'a> {
         for driver in &self.drivers {
             require("drivers", driver, node.drivers.get(*driver))?;
         }
-        match self.group.network.mode {
+        match &self.group.network.mode {
             NetworkMode::Host => {}
             NetworkMode::None => require("network", "none", Some(&node.isolation))?,
             NetworkMode::Bridge => require("network", "bridge", Some(&node.bridge))?,
+            NetworkMode::Cni(name) => {
+                let (mode, absent) =
+                    (format!("cni/{name}"), Support::Missing(node.cni.absence.clone()));
+                require("network", &mode, Some(&node.isolation))?;
+                require("network", &mode, node.cni.by_name.get(name).or(Some(&absent)))?;
+            }
         }
         let mut ports = self.group.network.ports.iter();
         ports.try_for_each(|(label, port)| ports::host_network(node, label, port).map(drop))

@@ -78,7 +78,8 @@ impl Allocator<'_> {
     }
 
     fn everywhere(&self) -> bool {
-        self.network.mode == NetworkMode::Bridge && self.node.publish_everywhere
+        matches!(self.network.mode, NetworkMode::Bridge | NetworkMode::Cni(_))
+            && self.node.publish_everywhere
     }
 
     /// Those of the first one's family: a task that expects IPv4 is never handed IPv6.

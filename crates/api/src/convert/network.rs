@@ -35,38 +35,67 @@ pub(super) fn read(networks: &[wire::Network], at: &Field) -> Network {
         (!device.is_empty(), "Device", "network.device", use_host_network),
         (!cidr.is_empty(), "CIDR", "network.cidr", use_host_network),
         (!ip.is_empty(), "IP", "network.ip", use_host_network),
-        (given(cni).is_some(), "CNI", "cni", "Remove it: the built-in plugins take no arguments."),
     ]);
     if given(mbits).is_some() {
         at.key("MBits").warn("`mbits` has no effect, as in Nomad", "Remove it.".to_owned());
     }
 
-    let mode = match mode.as_str() {
-        "" => NetworkMode::Host,
-        cni if cni.starts_with("cni/") => {
-            at.key("Mode").refuse(&format!("network mode {cni:?}"), "Use \"bridge\".");
-            NetworkMode::Bridge
-        }
-        word => {
-            let read = at.key("Mode").word("network mode", word);
-            // Checking the ports against a mode that was not meant would only add noise.
-            if model::Word::word(read) == word { read } else { NetworkMode::Bridge }
-        }
-    };
+    let mode = read_mode(mode, &at.key("Mode"));
     let ports = [("ReservedPorts", reserved_ports), ("DynamicPorts", dynamic_ports)]
         .into_iter()
         .flat_map(|(key, ports)| at.key(key).items("ports", ports, MAX_PORTS));
     Network {
+        ports: read_ports(ports, &mode),
+        cni_args: given(cni)
+            .map(|cni| read_cni_args(cni, &mode, &at.key("CNI")))
+            .unwrap_or_default(),
         mode,
-        ports: read_ports(ports, mode),
         hostname: read_hostname(hostname, &at.key("Hostname")),
         dns: given(dns).map(|dns| read_dns(dns, &at.key("DNS"))),
     }
 }
 
+fn read_mode(mode: &str, at: &Field) -> NetworkMode {
+    let fixed = [NetworkMode::Host, NetworkMode::Bridge, NetworkMode::None];
+    let words = fixed.each_ref().map(NetworkMode::to_string);
+    if let Some(name) = mode.strip_prefix("cni/") {
+        let is_legal = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+        if !name.starts_with(char::is_alphanumeric) || !name.chars().all(is_legal) {
+            let help = "After \"cni/\", give the \"name\" from the network's configuration file.";
+            at.error(format!("{name:?} cannot name a CNI network"), help.to_owned());
+        }
+        return NetworkMode::Cni(name.to_owned());
+    }
+    fixed.into_iter().find(|known| mode.is_empty() || known.to_string() == mode).unwrap_or_else(
+        || {
+            at.unknown("network mode", mode, words.iter().map(String::as_str).chain(["cni/NAME"]));
+            // Checking the ports against a mode that was not meant would only add noise.
+            NetworkMode::Bridge
+        },
+    )
+}
+
+fn read_cni_args(cni: &wire::Cni, mode: &NetworkMode, at: &Field) -> BTreeMap<String, Text> {
+    let wire::Cni { args } = cni;
+    if matches!(mode, NetworkMode::Host | NetworkMode::None) {
+        let help = "Remove it, or set `mode` to \"bridge\" or \"cni/NAME\".".to_owned();
+        at.warn(format!("`cni` has no effect in mode \"{mode}\""), help);
+    }
+    let at = at.key("Args");
+    for (key, value) in args {
+        if let Some(fault) = model::cni_arg_fault(key, value) {
+            at.error(format!("the CNI argument {key:?} {fault}"), None);
+        } else if model::OWN_CNI_ARGS.contains(&key.as_str()) {
+            let message = format!("the CNI argument {key:?} has no effect, since the node sets it");
+            at.warn(message, "Remove it.".to_owned());
+        }
+    }
+    args.iter().map(|(key, value)| (key.clone(), value.into())).collect()
+}
+
 fn read_ports<'a>(
     ports: impl Iterator<Item = (&'a wire::Port, Field<'a>)>,
-    mode: NetworkMode,
+    mode: &NetworkMode,
 ) -> BTreeMap<String, Port> {
     let mut labels = BTreeSet::new();
     let mut holders = BTreeMap::new();
@@ -86,7 +115,7 @@ fn read_ports<'a>(
     read
 }
 
-fn read_port(port: &wire::Port, mode: NetworkMode, at: &Field) -> Port {
+fn read_port(port: &wire::Port, mode: &NetworkMode, at: &Field) -> Port {
     let wire::Port { label, value, to, host_network, ignore_collision } = port;
     if label.is_empty() || label.len() > 128 || label.contains(|c: char| c == '=' || c.is_control())
     {
@@ -95,7 +124,7 @@ fn read_port(port: &wire::Port, mode: NetworkMode, at: &Field) -> Port {
     }
     let fixed = (*value != 0).then(|| at.key("Value").number("static", *value, 1..=u16::MAX));
     let to = (!matches!(to, 0 | -1)).then(|| at.key("To").number("to", *to, 1..=u16::MAX));
-    if *ignore_collision && (mode != NetworkMode::Host || fixed.is_none()) {
+    if *ignore_collision && (*mode != NetworkMode::Host || fixed.is_none()) {
         at.key("IgnoreCollision")
             .error("`ignore_collision` needs a `static` port in host mode", None);
     }

@@ -107,6 +107,7 @@ fn network(network: &model::Network) -> wire::Network {
         reserved_ports,
         dynamic_ports,
         hostname: network.hostname.as_ref().map(Text::to_string).unwrap_or_default(),
+        cni: (!network.cni_args.is_empty()).then(|| wire::Cni { args: texts(&network.cni_args) }),
         ..Default::default()
     }
 }

@@ -47,6 +47,9 @@ fn check_network(group: &Group, scope: &Scope, at: &Field) {
     if let Some(hostname) = &group.network.hostname {
         scope.require(hostname, &at.key("Hostname"));
     }
+    for (key, value) in &group.network.cni_args {
+        [&key.into(), value].iter().for_each(|it| scope.require(it, &at.key("CNI").key("Args")));
+    }
     let Some(dns) = &group.network.dns else { return };
     for (key, texts) in
         [("Servers", &dns.servers), ("Searches", &dns.searches), ("Options", &dns.options)]

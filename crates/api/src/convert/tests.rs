@@ -66,7 +66,7 @@ fn a_job_that_uses_every_field_survives_the_round_trip() {
     let raw =
         json!({"Name": "b", "Driver": "raw_exec", "Config": {"command": "y", "oom_score_adj": 5}});
     let network = json!({
-        "Mode": "bridge", "Hostname": "h", "DNS": {"Servers": ["::1"], "Searches": ["a.b"], "Options": ["ndots:2"]},
+        "Mode": "cni/lan", "CNI": {"Args": {"A": "${node.class}"}}, "Hostname": "h", "DNS": {"Servers": ["::1"], "Searches": ["a.b"], "Options": ["ndots:2"]},
         "ReservedPorts": [{"Label": "z", "Value": 80, "To": 81, "HostNetwork": "lan"}],
         "DynamicPorts": [{"Label": "a", "To": -1}],
     });
@@ -114,7 +114,6 @@ fn what_is_not_built_is_refused_by_name() {
         (GROUP, json!({"Services": [{"Name": "s"}]}), "`service`"),
         (GROUP, json!({"Volumes": {"v": {}}}), "`volume`"),
         (GROUP, json!({"EphemeralDisk": {"Sticky": true}}), "`ephemeral_disk.sticky`"),
-        (NETWORK, json!({"Mode": "cni/lan"}), "\"cni/lan\""),
         (TASK, json!({"Driver": "docker"}), "\"docker\""),
         (TASK, json!({"Templates": [{}]}), "`template`"),
         (TASK, json!({"Vault": {}}), "`vault`"),
@@ -164,6 +163,8 @@ fn a_bad_value_is_refused_where_it_stands() {
             json!({"DynamicPorts": [port("a", 0), port("a", 0)]}),
             "[1].Label: the port label \"a\" is used twice",
         ),
+        (NETWORK, json!({"Mode": "cni/"}), "Mode: \"\" cannot name a CNI network"),
+        (NETWORK, json!({"CNI": {"Args": {"A": "b;C=d"}}}), "argument \"A\" holds \";\""),
         (NETWORK, json!({"Hostname": "a b"}), "Hostname: \"a b\" is not a hostname"),
         (NETWORK, json!({"DNS": {"Searches": ["a\nnameserver"]}}), "DNS.Searches[0]:"),
         (TASK, json!({"Name": "a/b"}), "Name: the task name \"a/b\" cannot contain '/'"),

@@ -153,7 +153,8 @@ impl From<&model::AllocAddress> for NetworkStatus {
     fn from(address: &model::AllocAddress) -> Self {
         Self {
             interface_name: address.interface.clone(),
-            address: text_or_empty(address.ipv4),
+            // As in Nomad, IPv6 is the main address where it is the only one.
+            address: text_or_empty(address.main()),
             address_ipv6: text_or_empty(address.ipv6),
         }
     }

@@ -184,7 +184,10 @@ fn networks(node: &model::Node) -> Vec<NodeNetwork> {
             })
             .collect(),
     });
-    bridge.into_iter().chain(hosts).collect()
+    let working = node.cni.by_name.iter().filter(|(_, support)| **support == Support::Available);
+    let cni = working
+        .map(|(name, _)| NodeNetwork { mode: format!("cni/{name}"), ..NodeNetwork::default() });
+    bridge.into_iter().chain(cni).chain(hosts).collect()
 }
 
 /// Nomad's JSON has no other place for what is wrong with a node's network.
@@ -201,7 +204,11 @@ fn events(node: &model::Node, stamps: &Stamps) -> Vec<NodeEvent> {
     let hosts = node.host_networks.iter().filter_map(|(name, network)| {
         Some(format!("Host network {name:?} has no address: {}", network.problem.as_ref()?))
     });
-    let problems = bridge.into_iter().chain(hosts).map(|message| NodeEvent {
+    let cni = node.cni.by_name.iter().filter_map(|(name, support)| match support {
+        Support::Available => None,
+        Support::Missing(why) => Some(format!("CNI network {name:?} is not available: {why}")),
+    });
+    let problems = bridge.into_iter().chain(cni).chain(hosts).map(|message| NodeEvent {
         timestamp: stamps.modify_time,
         subsystem: "Network".into(),
         message,

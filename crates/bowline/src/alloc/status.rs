@@ -103,7 +103,7 @@ fn addresses(alloc: &AllocationStub) -> String {
 }
 
 fn port_advice(client: &Client, alloc: &AllocationStub) -> Vec<String> {
-    if alloc.client_status != "running" || alloc.network_mode() != "bridge" {
+    if alloc.client_status != "running" || matches!(alloc.network_mode(), "host" | "none") {
         return Vec::new();
     }
     // The rest is worth showing even if the node cannot be asked, and Nomad has no such route.

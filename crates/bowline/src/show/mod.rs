@@ -94,7 +94,8 @@ pub(crate) fn mapping(port: &PortMapping, own_namespace: bool) -> String {
 }
 
 pub(crate) fn own_addresses(status: &NetworkStatus) -> String {
-    let addresses = [status.address.as_str(), &status.address_ipv6];
+    let mut addresses = vec![status.address.as_str(), &status.address_ipv6];
+    addresses.dedup();
     addresses.into_iter().filter(|address| !address.is_empty()).collect::<Vec<_>>().join(", ")
 }
 

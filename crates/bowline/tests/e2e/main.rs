@@ -4,6 +4,7 @@ mod agent;
 mod api;
 mod bad_input;
 mod cli;
+mod cni_networks;
 mod harness;
 mod kinds;
 mod networking;

@@ -1,5 +1,10 @@
 //! The order of calls, and what each plugin is given.
 
+mod cache;
+mod files;
+mod programs;
+mod results;
+
 use std::sync::{Arc, Mutex};
 
 use bowline_cni::{
@@ -15,6 +20,7 @@ struct Scripted(Calls);
 impl Scripted {
     fn note(&self, command: &str, call: &Call) -> Result<String, PluginError> {
         let config: Value = call.parse()?;
+        call.args(&["IP"])?;
         let id = config["id"].as_str().unwrap_or_default();
         let entry = (format!("{command} {id}"), json!(call.config));
         self.0.lock().expect("the list of calls").push(entry);
@@ -37,6 +43,19 @@ impl Plugin for Scripted {
 
     fn del(&self, call: &Call) -> Result<(), PluginError> {
         self.note("DEL", call).map(drop)
+    }
+
+    fn check(&self, call: &Call) -> Result<(), PluginError> {
+        self.note("CHECK", call).map(drop)
+    }
+
+    fn gc(&self, call: &Call) -> Result<(), PluginError> {
+        call.valid_attachments()?;
+        self.note("GC", call).map(drop)
+    }
+
+    fn status(&self, call: &Call) -> Result<(), PluginError> {
+        self.note("STATUS", call).map(drop)
     }
 }
 
@@ -115,19 +134,67 @@ fn del_carries_on_and_gives_every_failure() {
         {"type": "gone"},
     ]));
     let message = trial.runtime.del(&trial.list, &trial.attachment, None).unwrap_err().to_string();
-    assert!(message.contains("no CNI plugin \"gone\"") && message.contains("a cannot DEL"));
+    assert!(message.contains("\"gone\" is not built in") && message.contains("a cannot DEL"));
 }
 
 #[test]
 fn nothing_runs_when_a_plugin_is_missing_or_a_name_is_bad() {
     let mut trial =
         Trial::of(json!([{"type": "test"}, {"type": "test", "ipam": {"type": "dhcp"}}]));
-    assert_eq!(trial.refusal(), "there is no CNI plugin \"dhcp\"; there are: test");
-    trial.list.cni_version = "9.0.0".into();
-    assert!(trial.refusal().contains("\"9.0.0\"; this runtime speaks 1.0.0"));
+    trial.runtime = trial.runtime.with_path(["/a", "/b"]);
+    assert_eq!(trial.refusal(), "plugin \"dhcp\" is not in /a or /b; install it as /a/dhcp");
+    trial.attachment.args = vec![("A".into(), "b;C=d".into())];
+    assert!(trial.refusal().contains("not a valid pair of CNI_ARGS"));
     trial.list.name = "../etc".into();
     assert!(trial.refusal().contains("not a valid network name"));
     assert!(trial.calls().0.is_empty());
+}
+
+#[test]
+fn later_commands_are_sent_only_in_versions_that_have_them() {
+    use bowline_cni::Version::*;
+    for (version, expected) in
+        [(V0_3_1, &[][..]), (V0_4_0, &["CHECK a"]), (V1_1_0, &["CHECK a", "GC a", "STATUS a"])]
+    {
+        let mut trial = Trial::of(json!([{"type": "test", "id": "a"}]));
+        trial.list.cni_version = version;
+        let Trial { runtime, list, attachment, .. } = &trial;
+        let check = runtime.check(list, attachment, &Success::default()).unwrap();
+        let gc = runtime.gc(list, |_| Vec::new()).unwrap();
+        let skipped = [check, gc, runtime.status(list).unwrap()].concat();
+        assert_eq!(trial.calls().0, expected);
+        assert_eq!(skipped.len(), 3 - expected.len());
+    }
+}
+
+#[test]
+fn a_network_can_turn_check_and_gc_off() {
+    let mut trial = Trial::of(json!([{"type": "test", "id": "a", "fails": "CHECK GC"}]));
+    trial.list.cni_version = bowline_cni::Version::V1_1_0;
+    let check = |it: &Trial| it.runtime.check(&it.list, &it.attachment, &Success::default());
+    let gc = |it: &Trial| it.runtime.gc(&it.list, |_| Vec::new());
+    assert_eq!(check(&trial).unwrap_err().to_string(), "plugin test: a cannot CHECK");
+    assert!(gc(&trial).is_err());
+    (trial.list.disable_check, trial.list.disable_gc) = (true, true);
+    assert!(check(&trial).is_ok() && gc(&trial).is_ok());
+}
+
+#[test]
+fn a_plugin_that_reads_arguments_refuses_unknown_ones_unless_told_not_to() {
+    for (args, complaint) in [
+        (&[("IP", "10.0.0.2")][..], None),
+        (&[("ip", "10.0.0.2")], Some("unknown key \"ip\"")),
+        (&[("POD", "a"), ("IgnoreUnknown", "True")], None),
+        (&[("IgnoreUnknown", "1"), ("A", "b=c")], Some("invalid pair \"A=b=c\"")),
+    ] {
+        let mut trial = Trial::of(json!([{"type": "test"}]));
+        trial.attachment.args =
+            args.iter().map(|(key, it)| ((*key).into(), (*it).into())).collect();
+        match complaint {
+            Some(complaint) => assert!(trial.refusal().contains(complaint)),
+            None => assert!(trial.runtime.add(&trial.list, &trial.attachment).is_ok()),
+        }
+    }
 }
 
 #[test]

@@ -14,6 +14,8 @@ use crate::{Bridge, Client};
 
 const DEFAULT_BRIDGE: &str = "nomad";
 const DEFAULT_SUBNET: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(172, 26, 64, 0), 20);
+const DEFAULT_CNI_PATH: [&str; 2] = ["/opt/cni/bin", "/usr/libexec/cni"];
+const DEFAULT_CNI_CONFIG_DIR: &str = "/opt/cni/config";
 const DEFAULT_DYNAMIC_PORTS: RangeInclusive<u16> = 20000..=32000;
 const DEFAULT_MAX_KILL_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -39,6 +41,10 @@ pub(super) fn build(reader: &mut Reader, dev: bool) -> Client {
         },
         dynamic_ports: dynamic_ports(reader),
         bridge: bridge(reader),
+        cni_path: (reader.parse("client.cni_path", values::folder_list))
+            .unwrap_or_else(|| DEFAULT_CNI_PATH.map(Into::into).into()),
+        cni_config_dir: (reader.parse("client.cni_config_dir", values::folder))
+            .unwrap_or_else(|| DEFAULT_CNI_CONFIG_DIR.into()),
         cpu_total_compute: merged.number("client.cpu_total_compute"),
         memory_total_mb: merged.number("client.memory_total_mb"),
         disk_total_mb: merged.number("client.disk_total_mb"),

@@ -41,6 +41,16 @@ pub(super) fn absolute_path(text: &str) -> Result<PathBuf, String> {
     name(text).map(|text| Path::new(&text).components().collect())
 }
 
+/// A relative one starts at the working directory, as in Nomad.
+pub(super) fn folder(text: &str) -> Result<PathBuf, String> {
+    std::path::absolute(name(text)?).map_err(|cause| format!("{text:?} is no folder: {cause}"))
+}
+
+/// Such as `/opt/cni/bin:/usr/lib/cni`.
+pub(super) fn folder_list(text: &str) -> Result<Vec<PathBuf>, String> {
+    text.split(':').filter(|part| !part.is_empty()).map(folder).collect()
+}
+
 /// An absolute path that cannot lead out of the root that it is put under.
 pub(super) fn confined_path(text: &str) -> Result<PathBuf, String> {
     let path = absolute_path(&format!("/{text}"))?;

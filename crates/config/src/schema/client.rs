@@ -8,7 +8,7 @@ pub(super) const CLIENT: &[Rule] = &[
     keys(
         "alloc_dir state_dir node_class node_pool network_interface preferred_address_family
          bridge_network_name bridge_network_subnet bridge_network_subnet_ipv6 max_kill_timeout
-         cgroup_parent",
+         cgroup_parent cni_path cni_config_dir",
         Shape::Text,
     ),
     keys(
@@ -21,8 +21,6 @@ pub(super) const CLIENT: &[Rule] = &[
     block("reserved", RESERVED),
     known("servers").unused(NO_CLUSTERS),
     SERVER_JOIN,
-    known("cni_path cni_config_dir")
-        .unused("bridge mode uses built-in plugins, and cni/NAME networks are not built yet"),
     known(
         "gc_interval gc_disk_usage_threshold gc_inode_usage_threshold gc_max_allocs
          gc_parallel_destroys",

@@ -30,7 +30,7 @@ fn a_key_that_means_nothing_here_warns_once() {
     for (text, name) in [
         ("log_rotate_bytes = 1", "log_rotate_bytes"),
         ("server { raft_protocol = 3 }", "server.raft_protocol"),
-        ("client { cni_path = \"/opt/cni\" }", "client.cni_path"),
+        ("client { network_speed = 10 }", "client.network_speed"),
         ("consul { ssl = true, token = \"a\" }\nconsul { name = \"b\" }", "consul"),
         ("tls { http = false, rpc = true }", "tls"),
         ("client { host_volume \"a\" {}\nhost_volume \"b\" {} }", "client.host_volume"),

@@ -30,12 +30,31 @@ enum Reach {
     },
 }
 
+impl Dns {
+    /// Fills what the job leaves out from a CNI result, if that names servers.
+    fn over(&self, offered: Option<&cni::Dns>) -> Self {
+        let Some(offered) = offered.filter(|offered| !offered.nameservers.is_empty()) else {
+            return self.clone();
+        };
+        let either = |first: &[String], second: &[String]| {
+            if first.is_empty() { second.to_vec() } else { first.to_vec() }
+        };
+        let domain = Vec::from_iter(Some(offered.domain.clone()).filter(|it| !it.is_empty()));
+        Self {
+            servers: either(&self.servers, &offered.nameservers),
+            searches: either(&self.searches, &either(&offered.search, &domain)),
+            options: either(&self.options, &offered.options),
+        }
+    }
+}
+
 impl HostFiles {
     /// The resolver's settings for a task in `sandbox`, or with none for a task in host mode.
     pub fn resolv_conf(&self, job: &Dns, sandbox: Option<&Attachment>) -> ResolvConf {
         let connected = sandbox.filter(|sandbox| sandbox.interface.is_some());
         let bridged = |sandbox: &Attachment| Reach::Bridged { ipv6: sandbox.ipv6.is_some() };
-        self.render(job, connected.map_or(Reach::AsTheHost, bridged))
+        let offered = sandbox.map(|sandbox| &sandbox.result.dns);
+        self.render(&job.over(offered), connected.map_or(Reach::AsTheHost, bridged))
     }
 
     fn render(&self, job: &Dns, reach: Reach) -> ResolvConf {
@@ -61,7 +80,7 @@ impl HostFiles {
         }
         let cut_off = reach != Reach::AsTheHost && !servers.iter().any(|it| reach.includes(it));
         let warning = cut_off.then(|| {
-            let whose = if job.servers.is_empty() { "the host's" } else { "the job's" };
+            let whose = if job.servers.is_empty() { "the host's" } else { "the given" };
             format!(
                 "none of {whose} DNS servers can be reached from a bridge network, where loopback \
                  is the allocation's own; name one that can in network {{ dns {{ servers }} }}"

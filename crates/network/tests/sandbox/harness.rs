@@ -42,7 +42,8 @@ pub(crate) fn everywhere(host_port: u16) -> PortMapping {
 }
 
 pub(crate) fn plan(network: &Network, id: &str, ports: &[PortMapping]) -> Intent {
-    let request = Request { alloc_id: id.into(), mode: Mode::Bridge, ports: ports.into() };
+    let request =
+        Request { alloc_id: id.into(), mode: Mode::Bridge, ports: ports.into(), args: Vec::new() };
     network.plan(request).expect("a plan")
 }
 

@@ -126,7 +126,7 @@ fn a_list_with_a_missing_plugin_or_an_unsupported_option_leaves_nothing() {
         Workload::start(&network, "web", &[everywhere(8080)]).stop(&network);
         let before = traces(host);
         for (position, key, value, complaint) in [
-            (3, "type", json!("flannel"), "no CNI plugin \"flannel\""),
+            (3, "type", json!("flannel"), "plugin \"flannel\" is not built in"),
             (1, "VLAN", json!(7000), "vlan must be"),
             (1, "mtu", json!("big"), "mtu: invalid type"),
             (2, "backend", json!("pf"), "backend"),
@@ -207,8 +207,12 @@ fn mode_none_has_loopback_and_nothing_else() {
     isolated(|host| {
         let before = everything(host);
         let network = node();
-        let request =
-            Request { alloc_id: "alone".into(), mode: Mode::None, ports: vec![everywhere(80)] };
+        let request = Request {
+            alloc_id: "alone".into(),
+            mode: Mode::None,
+            ports: vec![everywhere(80)],
+            args: Vec::new(),
+        };
         let intent = network.plan(request).unwrap();
         let attachment = network.add(&intent).unwrap();
         assert_eq!((&attachment.interface, attachment.ipv4), (&None, None));
@@ -254,7 +258,12 @@ fn the_mtu_follows_the_uplink_and_macs_never_move() {
 #[test]
 fn an_id_cannot_escape_the_namespace_folder() {
     for alloc_id in ["", "..", "../x", "a/b", "a b", &"a".repeat(200)] {
-        let request = Request { alloc_id: alloc_id.into(), mode: Mode::None, ports: Vec::new() };
+        let request = Request {
+            alloc_id: alloc_id.into(),
+            mode: Mode::None,
+            ports: Vec::new(),
+            args: Vec::new(),
+        };
         assert!(Network::new(Settings::default()).plan(request).is_err(), "{alloc_id}");
     }
 }

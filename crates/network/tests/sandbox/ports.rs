@@ -174,8 +174,12 @@ fn a_port_is_refused_while_its_holder_lives_and_taken_over_once_its_link_is_gone
 fn an_address_that_cannot_be_forwarded_from_is_refused_with_the_cure() {
     isolated(|_| {
         let ports = vec![on(HOST_IPV6, 8080)];
-        let request =
-            network::Request { alloc_id: "web".into(), mode: network::Mode::Bridge, ports };
+        let request = network::Request {
+            alloc_id: "web".into(),
+            mode: network::Mode::Bridge,
+            ports,
+            args: Vec::new(),
+        };
         assert!(
             node().plan(request).unwrap_err().to_string().contains("bridge_network_subnet_ipv6")
         );

@@ -36,6 +36,7 @@ impl Allocation {
                 // Boxed, so that a finished allocation does not keep this much memory.
                 Box::pin(self.live(ahead, address.flatten(), recovering)).await;
             }
+            Box::pin(self.mop_up()).await;
             until(&self.discarded, |discarded| *discarded).await;
             self.remove().await;
         }

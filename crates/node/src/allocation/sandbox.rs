@@ -1,17 +1,20 @@
 //! An allocation's network: recorded before it is made, and removed from that record.
 
 use std::path::PathBuf;
+use std::time::Duration;
 use std::{fs, io};
 
-use model::{AllocAddress, EventKind, NetworkMode, Text};
+use model::{AllocAddress, EventKind, NetworkMode, OWN_CNI_ARGS, Text};
 use network::files::{Dns, HostFiles};
 use network::{Intent, Liveness, Mode, Network, PortMapping, Request};
 
-use super::Allocation;
 use super::lifecycle::RETRY;
+use super::{Allocation, until};
 use crate::blocking;
-use crate::environment::Scope;
+use crate::environment::{Scope, names_own_address};
 use crate::record::Sandbox;
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
 /// What a task is given of the network.
 pub(super) struct View {
@@ -31,7 +34,7 @@ impl Allocation {
 
     /// Call it only while no task runs. It keeps a sandbox that may be alive.
     pub(super) async fn make_sandbox(&self) -> Result<(), String> {
-        let Some(request) = self.request() else { return Ok(()) };
+        let Some(request) = self.request()? else { return Ok(()) };
         let recorded = self.progress.borrow().sandbox.clone();
         if let Sandbox::Ready(intent, attachment) = recorded {
             match self.in_network(move |network| network.liveness(&intent, &attachment)).await {
@@ -44,8 +47,12 @@ impl Allocation {
             }
         }
         self.remove_sandbox().await;
+        if !matches!(self.progress.borrow().sandbox, Sandbox::Absent) {
+            return Err("cannot set up the network, since its last one is not removed".to_owned());
+        }
 
-        let intent = self.node.network.plan(request).map_err(|error| error.to_string())?;
+        let planned = self.in_network(move |network| network.plan(request)).await;
+        let intent = planned.map_err(|error| error.to_string())?;
         self.update(|progress| progress.sandbox = Sandbox::Adding(intent.clone()));
         self.node.database.flush().await;
         let (intent, added) =
@@ -61,10 +68,21 @@ impl Allocation {
             progress.status.address = address;
             progress.sandbox = Sandbox::Ready(intent, Box::new(attachment));
         });
-        Ok(())
+        if ipv4.is_none() && ipv6.is_none() { self.refuse_uses_of_address() } else { Ok(()) }
     }
 
-    /// Returns once nothing of it is left, however many tries that takes.
+    /// A reference in `env` that names nothing would otherwise reach the task as it stands.
+    fn refuse_uses_of_address(&self) -> Result<(), String> {
+        let spec = self.wanted.borrow().spec.clone();
+        let texts = spec.replace.tasks.values().flat_map(|task| task.env.values());
+        let scope = self.scope();
+        let mut uses = texts.filter(|text| text.raw().split("${").skip(1).any(names_own_address));
+        uses.try_for_each(|text| scope.resolve_strictly(text).map(drop))
+    }
+
+    /// Returns once nothing of it is left, however many tries that takes. But a broken plugin
+    /// must not keep the allocation from ending, so a configured network gets one try here, and
+    /// the rest in [`Self::mop_up`].
     pub(super) async fn remove_sandbox(&self) {
         let intent: Intent = match &self.progress.borrow().sandbox {
             Sandbox::Absent => return,
@@ -74,19 +92,46 @@ impl Allocation {
         };
         self.update(|progress| progress.sandbox = Sandbox::Deleting(intent.clone()));
         self.node.database.flush().await;
-        let mut last_complaint = String::new();
-        loop {
-            let intent = intent.clone();
-            let Err(error) = self.in_network(move |network| network.delete(&intent)).await else {
-                return self.update(|progress| progress.sandbox = Sandbox::Absent);
-            };
-            let complaint = format!("cannot remove the network, and will keep trying: {error}");
-            if complaint != last_complaint {
-                self.announce(EventKind::Network, &complaint);
-                last_complaint = complaint;
-            }
+        while !self.try_delete(&intent).await && !intent.is_configured() {
             tokio::time::sleep(RETRY).await;
         }
+    }
+
+    /// Repeats, ever more slowly, a DEL that is still owed when the allocation is over.
+    pub(super) async fn mop_up(&self) {
+        let Sandbox::Deleting(intent) = self.progress.borrow().sandbox.clone() else { return };
+        let mut pause = RETRY;
+        loop {
+            tokio::select! {
+                () = tokio::time::sleep(pause) => pause = LONGEST_PAUSE.min(pause * 2),
+                () = until(&self.discarded, |discarded| *discarded) => break,
+            }
+            if self.try_delete(&intent).await {
+                return;
+            }
+        }
+        tracing::warn!(
+            alloc = %self.id.short(),
+            "giving up on removing the network; repair its plugin, then run \"bowline cni gc\""
+        );
+    }
+
+    async fn try_delete(&self, intent: &Intent) -> bool {
+        let intent = intent.clone();
+        let Err(error) = self.in_network(move |network| network.delete(&intent)).await else {
+            self.update(|progress| progress.sandbox = Sandbox::Absent);
+            return true;
+        };
+        let lead = "cannot remove the network, and will keep trying";
+        // Once is enough; a plugin's log differs each time, and would push out the other events.
+        let is_told = (self.progress.borrow().status.tasks.values())
+            .any(|task| task.events.last().is_some_and(|event| event.message.starts_with(lead)));
+        if is_told {
+            tracing::debug!(alloc = %self.id.short(), "{lead}: {error}");
+        } else {
+            self.announce(EventKind::Network, &format!("{lead}: {error}"));
+        }
+        false
     }
 
     /// Writes `hosts` and `resolv.conf`, where the task is not to see the host's own.
@@ -146,10 +191,12 @@ impl Allocation {
         })
     }
 
-    fn request(&self) -> Option<Request> {
-        let wanted = self.wanted.borrow();
-        let mode = match wanted.spec.replace.network.mode {
-            NetworkMode::Host => return None,
+    fn request(&self) -> Result<Option<Request>, String> {
+        let wanted = self.wanted.borrow().clone();
+        let network = &wanted.spec.replace.network;
+        let mode = match &network.mode {
+            NetworkMode::Host => return Ok(None),
+            NetworkMode::Cni(name) => Mode::Cni(name.clone()),
             NetworkMode::Bridge => Mode::Bridge,
             NetworkMode::None => Mode::None,
         };
@@ -159,7 +206,8 @@ impl Allocation {
             host_port: port.host_port,
             container_port: port.inner(),
         });
-        Some(Request { alloc_id: self.id.to_string(), mode, ports: ports.collect() })
+        let args = cni_args(network, &self.scope())?;
+        Ok(Some(Request { alloc_id: self.id.to_string(), mode, ports: ports.collect(), args }))
     }
 
     async fn in_network<T: Send + 'static>(
@@ -169,6 +217,22 @@ impl Allocation {
         let network = self.node.network.clone();
         blocking(move || act(&network)).await
     }
+}
+
+/// In Nomad's order.
+fn cni_args(network: &model::Network, scope: &Scope) -> Result<Vec<(String, String)>, String> {
+    let mut args = vec![("IgnoreUnknown".to_owned(), "true".to_owned())];
+    for (key, value) in &network.cni_args {
+        let (key, value) = (scope.resolve_strictly(&key.into())?, scope.resolve_strictly(value)?);
+        if let Some(fault) = model::cni_arg_fault(&key, &value) {
+            return Err(format!("the CNI argument {key:?}, which is {value:?} here, {fault}"));
+        }
+        args.extend((!OWN_CNI_ARGS.contains(&key.as_str())).then_some((key, value)));
+    }
+    let own = OWN_CNI_ARGS.iter().filter_map(|key| Some(((*key).to_owned(), scope.get(key)?)));
+    // Plugins would refuse all the arguments over one job name with either character.
+    args.extend(own.filter(|(_, value)| !value.contains([';', '='])));
+    Ok(args)
 }
 
 fn resolve_dns(network: &model::Network, scope: &Scope) -> Result<Dns, String> {

@@ -1,5 +1,7 @@
-//! How the node describes itself, now and whenever its addresses change.
+//! How the node describes itself, now and whenever its addresses or CNI folders change.
 
+mod cni;
+mod folders;
 mod grace;
 mod machine;
 
@@ -59,9 +61,12 @@ pub(crate) fn start(
     let stand_in = stand_in_address(settings, network, bridge.gateway())?;
     let (settings, network) = (settings.clone(), network.clone());
     let surveyor = Surveyor { settings, network, stand_in, fixed };
-    let first = surveyor.describe()?;
+    let mut first = surveyor.describe()?;
     complain(None, &first);
+    let cni = cni::Follower::start(&surveyor.network, &surveyor.settings, &mut first);
     let (publish, description) = watch::channel(Arc::new(first));
+    let also_publish = publish.clone();
+    spawn_thread("cni", move || cni.follow(&also_publish))?;
     spawn_thread("addresses", move || {
         if let Err(error) = follow(watcher, &surveyor, &publish) {
             tracing::error!("{error}; address changes are missed until the agent is restarted");
@@ -87,10 +92,11 @@ fn follow(
         match surveyor.describe() {
             Ok(mut node) => {
                 grace.extend(&before.addresses, &mut node.addresses, Instant::now());
-                if node != *before {
-                    complain(Some(&before), &node);
-                    publish.send_replace(Arc::new(node));
-                }
+                complain(Some(&before), &node);
+                revise(publish, |now| {
+                    cni::carry_over(now, &mut node);
+                    node
+                });
             }
             Err(error) => {
                 tracing::warn!("{error}");
@@ -99,6 +105,14 @@ fn follow(
             }
         }
     }
+}
+
+/// Two threads each keep a part of the description, so each starts from the other's last word.
+fn revise(publish: &watch::Sender<Arc<Node>>, next: impl FnOnce(&Node) -> Node) {
+    publish.send_if_modified(|node| {
+        let next = Arc::new(next(node));
+        *std::mem::replace(node, next.clone()) != *next
+    });
 }
 
 /// Logs what has newly gone wrong.
@@ -206,6 +220,7 @@ fn describe_fixed(
         bridge: Support::Available,
         bridge_capacity,
         bridge_has_ipv6: client.bridge.subnet_ipv6.is_some(),
+        cni: Default::default(),
         host_networks: BTreeMap::new(),
         publish_everywhere: client.bind_wildcard,
         addresses: Default::default(),

@@ -38,6 +38,7 @@ pub(crate) fn node(number: u16) -> Node {
         bridge_capacity: 4093,
         host_networks: BTreeMap::new(),
         bridge_has_ipv6: true,
+        cni: Default::default(),
         publish_everywhere: false,
         addresses: [].into(),
         dynamic_ports: (20000, 32000),

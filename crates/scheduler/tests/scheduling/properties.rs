@@ -55,7 +55,8 @@ fn any_constraints(rng: &mut Rng) -> Vec<model::Constraint> {
 fn any_group(rng: &mut Rng, name: &str) -> Group {
     let ports = [("a", any_port(rng)), ("b", any_port(rng))];
     let mut group = with_ports(group(name, rng.u32(..5)), &ports[..rng.usize(..=2)]);
-    group.network.mode = one_of(rng, &[NetworkMode::Host, NetworkMode::Bridge]);
+    group.network.mode =
+        if one_of(rng, &[false, true]) { NetworkMode::Bridge } else { NetworkMode::Host };
     group.tasks[0].resources.memory_mb = rng.u32(1..4) * 100;
     group.constraints = any_constraints(rng);
     group

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use std::collections::BTreeMap;
 
-use model::{Network, NetworkMode, Port, Word, variables};
+use model::{Network, NetworkMode, Port, variables};
 use testkit::isolated;
 
 use crate::harness::story::*;
@@ -99,8 +99,9 @@ fn the_variables_that_a_job_may_name_are_those_that_its_task_is_given() {
     isolated(|host| {
         let agent = Agent::start(host, "");
         for mode in [NetworkMode::Host, NetworkMode::Bridge, NetworkMode::None] {
-            let group = network(mode.word(), "port \"a-b\" {}") + "meta = { \"c.d-e\" = \"\" }";
-            let job = batch_job(mode.word(), &group, "xargs -0 -n1 < /proc/$$/environ");
+            let word = mode.to_string();
+            let group = network(&word, "port \"a-b\" {}") + "meta = { \"c.d-e\" = \"\" }";
+            let job = batch_job(&word, &group, "xargs -0 -n1 < /proc/$$/environ");
             let log = agent.logs(&agent.run_until(&job, "complete"), "t", "stdout");
             let names = log.lines().filter_map(|line| Some(line.split_once('=')?.0.to_owned()));
             let given: BTreeSet<_> = names.filter(|name| name.starts_with("NOMAD_")).collect();
@@ -110,7 +111,7 @@ fn the_variables_that_a_job_may_name_are_those_that_its_task_is_given() {
             let network = Network { mode, ports: [("a-b".into(), port)].into(), ..<_>::default() };
             let mut known = variables::of_allocation(&network);
             known.extend(variables::of_task().chain(variables::of_meta("c.d-e")));
-            assert_eq!(given, known, "{mode}");
+            assert_eq!(given, known, "{word}");
         }
     });
 }

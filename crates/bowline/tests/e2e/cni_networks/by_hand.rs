@@ -1,0 +1,79 @@
+//! `bowline cni add`, `del`, `check`, `gc` and `list`.
+
+use testkit::isolated;
+
+use super::*;
+use crate::harness::{Outcome, bowline};
+
+#[track_caller]
+fn cni(host: &Host, words: &str) -> Outcome {
+    host.write("by-hand.hcl", client(FOLDERS));
+    let words: Vec<_> = ["cni"].into_iter().chain(words.split(' ')).collect();
+    bowline(host, &[&words[..], &["-config", "by-hand.hcl"]].concat())
+}
+
+#[test]
+fn a_network_is_added_checked_and_deleted_by_hand() {
+    isolated(|host| {
+        define(host, "0.4.0", json!([bridge("10.5.0.0/24")]));
+        host.sh("ip netns add box");
+        let added = cni(host, "add -v -args IP=10.5.0.9 lan /run/netns/box").succeeds();
+        let added = added.complains("==> ADD bridge (built in)").complains("input: {");
+        assert_eq!(added.json()["ips"][0]["address"], "10.5.0.9/24");
+        cni(host, "add lan box").exits(1).complains("already has eth0");
+        cni(host, "check lan box").succeeds();
+
+        host.sh("ip -n box address flush dev eth0");
+        cni(host, "check lan box").exits(1).complains("plugin bridge: ");
+        fs::remove_dir_all(host.dir().join("cni")).unwrap();
+        cni(host, "del lan box").succeeds();
+        assert_eq!(leases(host), "");
+        assert!(!host.sh("ip -n box link").contains("eth0"));
+    });
+}
+
+#[test]
+fn del_frees_the_lease_of_a_namespace_that_has_vanished() {
+    isolated(|host| {
+        define(host, "1.0.0", json!([bridge("10.5.0.0/29")]));
+        for round in 0..10 {
+            host.sh(&format!("ip netns add box{round}"));
+            cni(host, &format!("add lan box{round}")).succeeds();
+            host.sh(&format!("ip netns delete box{round}"));
+            cni(host, &format!("del lan box{round}")).succeeds();
+        }
+        assert_eq!(leases(host), "");
+    });
+}
+
+#[test]
+fn gc_frees_what_got_no_del_and_spares_the_living() {
+    isolated(|host| {
+        define(host, "1.1.0", json!([bridge("10.5.0.0/24")]));
+        let agent = agent(host);
+        agent.run_until(&job("web", ""), "running");
+        host.sh("ip netns add kept; ip netns add lost");
+        cni(host, "add -ifname net1 lan kept").succeeds();
+        cni(host, "add lan lost").succeeds();
+        host.sh(&format!("ip netns delete lost; printf 'nobody\\r\\neth0' > {LEASES}/10.5.0.99"));
+        cni(host, "gc lan").succeeds();
+        assert_eq!(leases(host), "10.5.0.2 10.5.0.3");
+    });
+}
+
+#[test]
+fn a_missing_plugin_stops_add_before_anything_is_leased() {
+    isolated(|host| {
+        define(host, "0.3.1", json!([bridge("10.5.0.0/24"), {"type": "extra"}]));
+        host.sh("ip netns add box");
+        cni(host, "add lan box").exits(1).complains("plugin \"extra\" is not in");
+        assert!(!fs::exists(LEASES).unwrap());
+        cni(host, "list").prints("bridge: built in").prints("extra: missing");
+        cni(host, "add lna box").exits(1).complains("(they have: lan)");
+        cni(host, "del lan /proc/self/ns/net").exits(1).complains("the host's own");
+
+        install(host, "extra", "");
+        cni(host, "add -v lan box").succeeds().complains("output: {\"ips\"");
+        cni(host, "check lan box").succeeds().prints("Skipped: CHECK needs cniVersion 0.4.0");
+    });
+}
