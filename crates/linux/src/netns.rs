@@ -61,6 +61,17 @@ impl Namespace {
         create().map_err(failed("make network namespace", path))
     }
 
+    /// Makes a namespace that is mounted nowhere, and so ends when it is dropped.
+    pub fn temporary() -> Result<Self, Error> {
+        let open = || {
+            // SAFETY: only unsharing the descriptor table can invalidate what other threads hold.
+            unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNET) }?;
+            File::open(OWN)
+        };
+        let file = on_own_thread(open).map_err(failed("make network namespace", OWN.as_ref()))?;
+        Ok(Self { file, path: OWN.into() })
+    }
+
     /// Removes the mount and the file, whichever exist. The namespace ends with its last user.
     pub fn remove(path: &Path) -> Result<(), Error> {
         let remove = || match unmount(path).and_then(|()| fs::remove_file(path)) {

@@ -50,7 +50,8 @@ pub(crate) fn check(settings: &Settings, machine: &plugins::Host) -> Result<(), 
     })
 }
 
-pub(crate) fn is_privileged() -> bool {
+/// Whether this process may make namespaces and change the network.
+pub fn is_privileged() -> bool {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
     let effective = status.lines().find_map(|line| line.strip_prefix("CapEff:"));
     let needed = CAP_NET_ADMIN | CAP_SYS_ADMIN;

@@ -12,6 +12,7 @@ pub mod host;
 mod listeners;
 mod manual;
 mod plan;
+pub mod probe;
 mod record;
 mod sandbox;
 mod settings;

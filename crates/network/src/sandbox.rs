@@ -13,7 +13,7 @@ use crate::record::{NamespaceOwner, VERSION, check_version};
 use crate::{Attachment, Error, Intent, Settings, Unavailable};
 use crate::{address, availability, listeners, plan, survey};
 
-const TABLE: &str = "bowline";
+pub(crate) const TABLE: &str = "bowline";
 /// Where libcni looks.
 pub(crate) const CACHE: &str = "/var/lib/cni/results";
 const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";

@@ -50,7 +50,7 @@ impl Settings {
         Ipv4Addr::from_bits(self.subnet.network().to_bits() | 1)
     }
 
-    pub(crate) fn subnets(&self) -> impl Iterator<Item = IpNet> {
+    pub fn subnets(&self) -> impl Iterator<Item = IpNet> {
         let ipv6 = self.subnet_ipv6.map(|subnet| subnet.trunc().into());
         [self.subnet.trunc().into()].into_iter().chain(ipv6)
     }

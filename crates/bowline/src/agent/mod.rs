@@ -119,7 +119,7 @@ pub(crate) fn validate(args: ValidateArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn load(paths: &[PathBuf], flags: &Flags) -> Result<Config> {
+pub(crate) fn load(paths: &[PathBuf], flags: &Flags) -> Result<Config> {
     let loaded = config::load(paths, flags).map_err(Diagnostics)?;
     terminal::report(&loaded.warnings);
     Ok(loaded.config)

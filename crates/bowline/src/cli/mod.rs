@@ -11,7 +11,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::terminal::{self, say};
-use crate::{agent, alloc, cni, eval, job, node_status, partition, status, up};
+use crate::{agent, alloc, cni, doctor, eval, job, node_status, partition, status, up};
 use grammar::Request;
 
 /// Runs Nomad job files, with networking that needs no set-up
@@ -56,6 +56,8 @@ enum Command {
     /// Run CNI networks by hand, and install the built-in plugins
     #[command(subcommand)]
     Cni(cni::Command),
+    /// Check that this machine can run jobs, and say how to cure what it lacks
+    Doctor(doctor::Args),
     /// Show a job, allocation, node or evaluation, or list the jobs
     Status(status::Args),
     /// Short for "job run"
@@ -171,6 +173,7 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Eval(EvalCommand::Status(args)) => eval::status(&args),
         Command::Eval(EvalCommand::List(args)) => done(eval::list(&args)),
         Command::Cni(command) => done(cni::run(command)),
+        Command::Doctor(args) => doctor::run(&args),
         Command::Status(args) => done(status::run(&args)),
         Command::Version => done(say(format_args!(
             "Bowline v{}\nFollows Nomad v{}",

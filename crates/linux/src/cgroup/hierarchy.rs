@@ -78,16 +78,23 @@ impl Hierarchy {
 
     /// On v2, finds the limiting controllers that the root hands down, having asked it to.
     pub(super) fn claim_controllers(&mut self) {
-        if !self.unified {
-            return;
-        }
-        let offered = read(&self.mount.join("cgroup.controllers")).unwrap_or_default();
-        let wanted = offered.split_whitespace().filter(|name| LIMITING.contains(name));
-        self.controllers = wanted.map(str::to_owned).collect();
-        // A container's root cgroup refuses while it holds processes.
+        self.find_controllers();
         if self.hand_down(&self.mount).is_err() {
             self.controllers.clear();
         }
+    }
+
+    /// On v2, finds the limiting controllers that the root can hand down.
+    pub(super) fn find_controllers(&mut self) {
+        if !self.unified {
+            return;
+        }
+        let read = |file| read(&self.mount.join(file)).unwrap_or_default();
+        // A container's root cgroup, which has a type, refuses while it holds processes.
+        let is_stuck = !read("cgroup.type").is_empty() && !read("cgroup.procs").is_empty();
+        let offered = read(if is_stuck { "cgroup.subtree_control" } else { "cgroup.controllers" });
+        let wanted = offered.split_whitespace().filter(|name| LIMITING.contains(name));
+        self.controllers = wanted.map(str::to_owned).collect();
     }
 
     /// Whether each task has a cgroup of its own here: for a limit, or to be killed by.

@@ -46,10 +46,16 @@ pub struct Cgroups {
 impl Cgroups {
     pub fn discover(parent: &str) -> Result<Self, Error> {
         let parent = relative_parent(parent).ok_or_else(|| Error::Parent(parent.to_owned()))?;
-        let mut hierarchies = hierarchy::mounted(&read(Path::new(MOUNT_TABLE))?);
-        hierarchies.retain(Hierarchy::is_writable);
+        let mut hierarchies = writable_hierarchies()?;
         hierarchies.iter_mut().for_each(Hierarchy::claim_controllers);
         Ok(Self { hierarchies, parent })
+    }
+
+    /// What [`Self::version`] and [`Self::missing_controller`] would say, with nothing written.
+    pub fn preview() -> Result<(Option<Version>, Option<&'static str>), Error> {
+        let mut hierarchies = writable_hierarchies()?;
+        hierarchies.iter_mut().for_each(Hierarchy::find_controllers);
+        Ok((hierarchy::version(&hierarchies), hierarchy::missing_controller(&hierarchies)))
     }
 
     pub fn version(&self) -> Option<Version> {
@@ -102,6 +108,12 @@ impl Cgroups {
             }
         }
     }
+}
+
+fn writable_hierarchies() -> Result<Vec<Hierarchy>, Error> {
+    let mut hierarchies = hierarchy::mounted(&read(Path::new(MOUNT_TABLE))?);
+    hierarchies.retain(Hierarchy::is_writable);
+    Ok(hierarchies)
 }
 
 fn relative_parent(parent: &str) -> Option<PathBuf> {

@@ -207,7 +207,12 @@ fn is_firewalld(chain: &ForwardChain) -> bool {
     chain.table.name == "firewalld"
 }
 
-fn warning(chain: &ForwardChain, bridge: &str) -> String {
+/// Whether the chain is firewalld's, and the cure that [`warning`] gives has been taken.
+pub(crate) fn is_trusted_by(chain: &ForwardChain, bridge: &str) -> bool {
+    is_firewalld(chain) && firewalld::trusts(bridge)
+}
+
+pub(crate) fn warning(chain: &ForwardChain, bridge: &str) -> String {
     let ForwardChain { table, name, .. } = chain;
     let cure = if is_firewalld(chain) {
         format!("firewall-cmd --zone=trusted --add-interface={bridge}")

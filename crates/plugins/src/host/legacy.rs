@@ -89,6 +89,15 @@ impl Host {
     }
 }
 
+/// Says so if the FORWARD chain filters, and the program that would get us past it is missing.
+pub(super) fn lacks_program(family: Family) -> Result<Option<String>, Error> {
+    let filters = read(family, FILTER)?.is_some_and(|table| !table.forward_chain().wide_open);
+    let program = program(family);
+    Ok((filters && !locate(program).is_absolute()).then(|| {
+        format!("legacy iptables filters forwarded packets; install {program}, to get past it")
+    }))
+}
+
 /// None while the table is not loaded.
 pub(crate) fn read(family: Family, table: &str) -> Result<Option<Table>, Error> {
     let mut outcome = Table::read(family == Family::V6, table);

@@ -6,6 +6,7 @@ mod gateway;
 mod iptables;
 pub(crate) mod layout;
 pub(crate) mod legacy;
+mod obstacles;
 mod removal;
 pub(crate) mod rules;
 pub(crate) mod sysctl;

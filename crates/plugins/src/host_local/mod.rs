@@ -127,7 +127,7 @@ impl HostLocal {
         let Config { ipam, runtimeconfig, args } = config;
         let dns = ipam.resolvconf.as_deref().map_or(Ok(Dns::default()), resolv::read)?;
         // The interface plugin's key passes through here too.
-        let from_args = call.args(&["IP", "MAC"])?.get("IP").copied();
+        let from_args = crate::sandbox::args(call)?.get("IP").copied();
         let asked = runtimeconfig.ips.iter().chain(&args.cni.ips).map(String::as_str);
         let asked = requested(asked.chain(from_args), &sets)?;
 

@@ -1,5 +1,6 @@
 //! The commands, as a user or a script meets them.
 
 mod alloc;
+mod doctor;
 mod job;
 mod offline;
