@@ -203,3 +203,30 @@ fn an_uplink_still_hears_router_advertisements_once_ipv6_is_forwarded() {
         assert_eq!(accept_ra(), "1\n0\n");
     });
 }
+
+fn obeys_an_admin_chain(host: &Host, flavour: &str) {
+    let iptables = |arguments: &str| host.sh(&format!("iptables-{flavour} {arguments}"));
+    iptables("-N NOMAD-ADMIN");
+    for protocol in ["tcp", "udp"] {
+        iptables(&format!("-A NOMAD-ADMIN -s {PEER_IP} -p {protocol} -j DROP"));
+    }
+    let untouched = iptables("-S");
+    let network = node();
+    let web = Workload::start(&network, "web", &[everywhere(8001)]);
+    assert!(peer_cannot_reach(endpoint(HOST_IP, 8001)));
+    assert_eq!(in_namespace("peer", || testkit::ask(endpoint(HOST_IP2, 8001))).label, "web");
+
+    web.stop(&network);
+    network.remove_shared().expect("remove what is shared");
+    assert_eq!(iptables("-S"), untouched);
+}
+
+#[test]
+fn an_operators_rules_in_nomads_chain_keep_their_effect_under_iptables_nft() {
+    isolated(|host| obeys_an_admin_chain(host, "nft"));
+}
+
+#[test]
+fn an_operators_rules_in_nomads_chain_keep_their_effect_under_legacy_iptables() {
+    isolated(|host| obeys_an_admin_chain(host, "legacy"));
+}

@@ -41,8 +41,6 @@ impl Host {
             None => {
                 changes.update(|record| record.bridges.insert(name.to_owned()))?;
                 routing.add_bridge(name, names::random_mac(), spec.mtu)?;
-                // A container must not be able to give the host a route.
-                sysctl::write_if_present(&sysctl::key(Family::V6, name, "accept_ra"), "0")?;
                 routing.link(name)?.ok_or_else(|| Error::Vanished(name.to_owned()))?
             }
         };
@@ -50,6 +48,10 @@ impl Host {
             return Err(Error::NotABridge(name.to_owned()));
         }
         if !bridge.up {
+            if changes.record.bridges.contains(name) {
+                // A container must not be able to give the host a route.
+                sysctl::write_if_present(&sysctl::key(Family::V6, name, "accept_ra"), "0")?;
+            }
             routing.set_up(name, true)?;
         }
         for gateway in spec.gateways {
