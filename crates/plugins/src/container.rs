@@ -33,17 +33,19 @@ pub(crate) fn raise(
 ) -> Result<Link, Error> {
     let has_ipv6 = result.ips.iter().any(|ip| ip.address.addr().is_ipv6());
     let settings = [
-        (has_ipv6, Family::V6, "disable_ipv6", "0"),
+        (has_ipv6, "disable_ipv6", "0"),
         // The notices tell neighbours of the new MAC, should an address have had another.
-        (has_ipv6, Family::V6, "ndisc_notify", "1"),
-        (!manners.quiet, Family::V4, "arp_notify", "1"),
-        (true, Family::V6, "accept_dad", if manners.detect_duplicates { "1" } else { "0" }),
-        (manners.quiet, Family::V6, "accept_ra", "0"),
+        (has_ipv6, "ndisc_notify", "1"),
+        (true, "accept_dad", if manners.detect_duplicates { "1" } else { "0" }),
+        (manners.quiet, "accept_ra", "0"),
         // No link-local address.
-        (manners.quiet && !has_ipv6, Family::V6, "addr_gen_mode", "1"),
+        (manners.quiet && !has_ipv6, "addr_gen_mode", "1"),
     ];
-    for (_, family, setting, value) in settings.into_iter().filter(|(wanted, ..)| *wanted) {
-        sysctl::write_if_present(&sysctl::key(family, name, setting), value)?;
+    for (_, setting, value) in settings.into_iter().filter(|(wanted, ..)| *wanted) {
+        sysctl::write_if_present(&sysctl::key(Family::V6, name, setting), value)?;
+    }
+    if !manners.quiet {
+        routing.set_arp_notify(name)?;
     }
     routing.set_up(name, true)?;
     let link = routing.link(name)?.ok_or_else(|| Error::Vanished(name.to_owned()))?;

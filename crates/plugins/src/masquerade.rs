@@ -1,6 +1,7 @@
 //! `ipMasq`. It goes by the interface that a packet comes from, not by its address.
 
 use cni::Call;
+use netlink::route::{Link, Routing};
 
 use crate::doomed::{Doomed, first_error};
 use crate::host::layout::{MASQUERADED, POINT_TO_POINT};
@@ -24,6 +25,33 @@ pub(crate) fn add(host: &Host, link: &str, owner: Option<&Call>) -> Result<(), E
             edit.add_link_of(POINT_TO_POINT, link, owner.as_deref());
         }
         Ok(())
+    })
+}
+
+/// For a bridge whose network does not ask for it, or no longer. While the bridge has ports, which
+/// may count on it, this only gives a warning.
+pub(crate) fn end(
+    host: &Host,
+    routing: &mut Routing,
+    bridge: &Link,
+    facing: &str,
+) -> Result<Option<String>, Error> {
+    let acts = host.rules.edit_sets(&[MASQUERADED], |edit| Ok(edit.acts_on(MASQUERADED, facing)));
+    // Such a network works without nftables.
+    if !acts.unwrap_or(false) {
+        return Ok(None);
+    }
+    let is_container =
+        |port: &Link| port.master == Some(bridge.index) && port.name.starts_with("veth");
+    if routing.links()?.iter().any(is_container) {
+        return Ok(Some(format!(
+            "ipMasq is off, but {facing} stays masqueraded for the containers that are on it; stop \
+             them all, or use another bridge"
+        )));
+    }
+    host.rules.edit_sets(&[MASQUERADED], |edit| {
+        edit.remove_link(MASQUERADED, facing);
+        Ok(None)
     })
 }
 

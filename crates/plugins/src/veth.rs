@@ -39,7 +39,7 @@ pub(crate) fn remove(call: &Call) -> Result<(), Error> {
 }
 
 /// An ADD that failed because another network holds the interface's name is followed by a DEL,
-/// which must leave that interface alone. So a result or a lease has to vouch for it.
+/// which must leave that interface alone. So a result, the bridge or a lease must vouch for it.
 fn made_by_reference(routing: &mut Routing, call: &Call) -> Result<Option<Link>, Error> {
     let previous = call.previous().ok().flatten().unwrap_or_default();
     if let Some(name) = previous.host_interfaces().find(|name| reference::is_veth(name)) {
@@ -51,6 +51,10 @@ fn made_by_reference(routing: &mut Routing, call: &Call) -> Result<Option<Link>,
     let Some(link) = host_end(routing, &end)?.filter(|it| reference::is_veth(&it.name)) else {
         return Ok(None);
     };
+    let bridge = link.master.map(|index| routing.link_at(index)).transpose()?.flatten();
+    if bridge.is_some_and(|bridge| call.get("bridge").is_some_and(|name| *name == bridge.name)) {
+        return Ok(Some(link));
+    }
     let leases = call.ipam()?.map(|ipam| ipam.leases(call)).transpose()?.unwrap_or_default();
     let mut addresses = inside.addresses(netlink::Family::V4)?;
     addresses.extend(inside.addresses(netlink::Family::V6)?);

@@ -4,7 +4,8 @@ use std::net::IpAddr;
 
 use super::batch::{
     CHAIN_HOOK, CHAIN_NAME, CHAIN_POLICY, DATA, ELEMENT_KEY, ELEMENT_NOTES, ELEMENT_VALUE,
-    ELEMENTS, HOOK_NUMBER, RULE_CHAIN, RULE_EXPRESSIONS, RULE_HANDLE, RULE_NOTES, SET_NAME,
+    ELEMENTS, HOOK_NUMBER, LIST_ITEM, RULE_CHAIN, RULE_EXPRESSIONS, RULE_HANDLE, RULE_NOTES,
+    SET_NAME,
 };
 use super::expression::{
     ACCEPT, COMPARED_WITH, DROP, IMMEDIATE_DATA, META_KEY, META_MARK, NAME, OPERANDS, VERDICT,
@@ -88,17 +89,28 @@ impl Nftables {
         self.socket.dump(request, read_rule).during(|| format!("list the rules of table {table}"))
     }
 
+    pub fn has_element(&mut self, table: &Table, set: &str, key: &[u8]) -> Result<bool, Error> {
+        let request = table.message(GET_ELEMENT).text(SET_NAME, set).nest(ELEMENTS, |list| {
+            list.nest(LIST_ITEM, |item| item.nest(ELEMENT_KEY, |it| it.bytes(DATA, key)))
+        });
+        match self.socket.get(request, |_| Some(true)) {
+            Err(Errno::NOENT) => Ok(false),
+            found => found.during(|| format!("look in set {set} of table {table}")),
+        }
+    }
+
     /// A set that does not exist has none.
     pub fn elements(&mut self, table: &Table, set: &str) -> Result<Vec<Element>, Error> {
-        let read = |body: &[u8]| {
-            let items = Attributes::after(4, body).nest(ELEMENTS).all();
-            Some(items.filter_map(|(_, item)| read_element(Attributes(item))).collect::<Vec<_>>())
-        };
-        match self.socket.dump(table.message(GET_ELEMENT).text(SET_NAME, set), read) {
+        match self.socket.dump(table.message(GET_ELEMENT).text(SET_NAME, set), read_elements) {
             Err(Errno::NOENT) => Ok(Vec::new()),
             parts => Ok(parts.during(|| format!("list set {set} of table {table}"))?.concat()),
         }
     }
+}
+
+fn read_elements(body: &[u8]) -> Option<Vec<Element>> {
+    let items = Attributes::after(4, body).nest(ELEMENTS).all();
+    Some(items.filter_map(|(_, item)| read_element(Attributes(item))).collect())
 }
 
 fn read_element(item: Attributes) -> Option<Element> {

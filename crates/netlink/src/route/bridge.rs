@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::link::{DELETE_LINK, INFO, INFO_DATA, INFO_KIND, NEW_LINK, named};
+use super::link::{DELETE_LINK, FAMILY_DATA, INFO, INFO_DATA, INFO_KIND, NEW_LINK, named};
 use super::{Mac, Routing};
 use crate::message::{CREATE, Message};
 use crate::{During, Error};
@@ -20,7 +20,6 @@ const VLAN_FILTERING: u16 = 7;
 const CALL_IPTABLES: u16 = 36;
 const CALL_IP6TABLES: u16 = 37;
 
-const FAMILY_DATA: u16 = 26;
 const VLAN: u16 = 2;
 const NATIVE: u16 = 0x2 | 0x4;
 const RANGE_BEGINS: u16 = 0x8;

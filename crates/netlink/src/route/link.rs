@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use super::Routing;
 use crate::message::{Attributes, CREATE, EXCLUSIVE, Message, array};
-use crate::{During, Errno, Error, tolerate};
+use crate::{During, Errno, Error, Family, tolerate};
 
 pub(super) const NEW_LINK: u16 = 16;
 pub(super) const DELETE_LINK: u16 = 17;
@@ -20,12 +20,15 @@ const MASTER: u16 = 10;
 const STATE: u16 = 16;
 pub(super) const INFO: u16 = 18;
 const ALIAS: u16 = 20;
+pub(super) const FAMILY_DATA: u16 = 26;
 pub(super) const NAMESPACE_FD: u16 = 28;
 const EXTRAS: u16 = 29;
 const TX_QUEUES: u16 = 31;
 const RX_QUEUES: u16 = 32;
 pub(super) const INFO_KIND: u16 = 1;
 pub(super) const INFO_DATA: u16 = 2;
+const IPV4_SETTINGS: u16 = 1;
+const ARP_NOTIFY: u16 = 22;
 const VETH_PEER: u16 = 1;
 const BRIDGE_SNOOPING: u16 = 23;
 const STATE_UP: u8 = 6;
@@ -208,6 +211,15 @@ impl Routing {
     pub fn set_promiscuous(&mut self, name: &str) -> Result<(), Error> {
         let request = Message::new(NEW_LINK, 0, &header(0, PROMISCUOUS, PROMISCUOUS));
         self.socket.change(request.text(NAME, name)).during(|| format!("make {name} promiscuous"))
+    }
+
+    /// Turns on `arp_notify`. The same through `/proc/sys` costs more with each namespace.
+    pub fn set_arp_notify(&mut self, name: &str) -> Result<(), Error> {
+        let request = named(NEW_LINK, name).nest(FAMILY_DATA, |families| {
+            let settings = |ipv4: Message| ipv4.nest(IPV4_SETTINGS, |it| it.native(ARP_NOTIFY, 1));
+            families.nest(Family::V4 as u16, settings)
+        });
+        self.socket.change(request).during(|| format!("turn on arp_notify for {name}"))
     }
 
     /// Gives an interface the MAC that it has, which makes the kernel announce its addresses where

@@ -17,7 +17,6 @@ use netlink::route::{Mac, Routing, Veth};
 
 use crate::container::{self, Manners};
 use crate::doomed::{Doomed, first_error};
-use crate::host::sysctl;
 use crate::veth::{self, HostSide};
 use crate::{Error, Host, ipam, masquerade, names, reference, sandbox};
 
@@ -39,9 +38,7 @@ impl Plugin for Bridge {
             return Err(Error::InterfaceExists(call.attachment.ifname.clone()).into());
         }
         let attachment = Attaching { host: &self.0, call, config, namespace, name, mac };
-        Ok(ipam::with_lease(call, |Added { result, warnings }| {
-            Ok(Added { result: attachment.attach(&mut routing, result)?, warnings })
-        })?)
+        Ok(ipam::with_lease(call, |leased| attachment.attach(&mut routing, leased))?)
     }
 
     /// Reads no configuration, so that it also undoes an ADD that refused it.
@@ -123,11 +120,15 @@ struct Attaching<'a> {
 
 impl Attaching<'_> {
     /// When this returns, packets flow.
-    fn attach(&self, routing: &mut Routing, mut result: Success) -> Result<Success, Error> {
+    fn attach(&self, routing: &mut Routing, leased: Added) -> Result<Added, Error> {
+        let Added { mut result, mut warnings } = leased;
         let Self { host, call, config, .. } = self;
         complete(&mut result, config);
         let mtu = mtu(config, &result, routing)?;
         let shared = shared::prepare(host, routing, config, &result, mtu)?;
+        if !config.masquerade && !result.ips.is_empty() {
+            warnings.extend(masquerade::end(host, routing, &shared.bridge, &shared.facing().name)?);
+        }
         let derived_mac = result.ips.first().map(|ip| names::mac_for(ip.address.addr()));
         let veth = Veth {
             name: &self.name,
@@ -141,7 +142,7 @@ impl Attaching<'_> {
         let bridge = veth::with_new(routing, call, &veth, |routing| {
             // A port needs no IPv6. With it, each would add routes that every later link change
             // walks.
-            sysctl::write_if_present(&sysctl::key(Family::V6, veth.name, "disable_ipv6"), "1")?;
+            host.disable_ipv6(veth.name)?;
             routing.set_port(veth.name, &config.port(veth.peer_mac))?;
             routing.set_up(veth.name, true)?;
             for ip in &result.ips {
@@ -165,7 +166,7 @@ impl Attaching<'_> {
             sandbox::interface(call, veth.peer_name, veth.peer_mac),
         ];
         result.interfaces.extend(shared.vlan_gateway.map(|link| on_host(&link.name, link.mac)));
-        Ok(result)
+        Ok(Added { result, warnings })
     }
 
     /// Runs inside the namespace.

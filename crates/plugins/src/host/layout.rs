@@ -87,9 +87,18 @@ pub(crate) fn masquerade_all(family: Family) -> Set {
     }
 }
 
+/// The addresses that ports lead to. No rule uses it: it tells who has them, without a search.
+pub(crate) fn targets(family: Family) -> Set {
+    match family {
+        Family::V4 => set("targets4", &[Ipv4], &[]),
+        Family::V6 => set("targets6", &[Ipv6], &[]),
+    }
+}
+
 /// The sets whose elements each belong to an attachment.
 pub(crate) fn attachment_sets() -> impl Iterator<Item = Set> {
-    let sets = |it| [ports(it), wildcard_ports(it), no_hairpin(it), masquerade_all(it)];
+    let sets =
+        |it| [ports(it), wildcard_ports(it), no_hairpin(it), masquerade_all(it), targets(it)];
     Family::BOTH.into_iter().flat_map(sets)
 }
 

@@ -11,8 +11,9 @@ mod removal;
 pub(crate) mod rules;
 pub(crate) mod sysctl;
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use changes::Changes;
 pub(crate) use changes::Lock;
@@ -29,6 +30,8 @@ pub struct Host {
     /// It stands in for the reference plugins, and so treats the host as they do.
     pub(crate) is_drop_in: bool,
     state: PathBuf,
+    /// See [`Host::disable_ipv6`].
+    ipv6_settings: OnceLock<File>,
 }
 
 /// While this is held, [`Host::remove_shared`] waits, in this process and in any other.
@@ -42,6 +45,7 @@ impl Host {
         Self {
             rules: Rules::new(name, None),
             is_drop_in: false,
+            ipv6_settings: OnceLock::new(),
             conntrack: Conntrack::default(),
             state: format!("/run/{name}-net").into(),
         }

@@ -96,7 +96,8 @@ impl Rules {
         })
     }
 
-    fn edit_sets<T>(
+    /// The same for a plan that reads only these sets, though it may add to any.
+    pub(crate) fn edit_sets<T>(
         &self,
         sets: &[Set],
         mut plan: impl FnMut(&mut Edit) -> Result<T, Error>,
@@ -115,10 +116,12 @@ impl Rules {
             if nftables.generation()? != generation {
                 return Ok(None);
             }
-            let mut edit = Edit { rules: self, view, batch: Batch::default(), reshaped: false };
+            let batch = Batch::default();
+            let mut edit = Edit { rules: self, nftables, view, batch, reshaped: false };
             let outcome = plan(&mut edit)?;
-            Ok(nftables.commit(edit.batch, generation)?.map(|generation| {
-                *kept = (!edit.reshaped).then_some(View { generation, ..edit.view });
+            let Edit { view, batch, reshaped, .. } = edit;
+            Ok(nftables.commit(batch, generation)?.map(|generation| {
+                *kept = (!reshaped).then_some(View { generation, ..view });
                 outcome
             }))
         })
@@ -181,9 +184,10 @@ impl Rules {
 /// A transaction being planned. Reading it shows the changes so far.
 pub(crate) struct Edit<'a> {
     rules: &'a Rules,
+    nftables: &'a mut Nftables,
     view: View,
     batch: Batch,
-    /// More than elements changed, which the copy does not follow.
+    /// Something changed that the copy does not follow.
     reshaped: bool,
 }
 
@@ -196,18 +200,28 @@ impl Edit<'_> {
         self.view.elements.get(set.name)?.get(key)
     }
 
+    /// Asks the kernel about a set that has not been read.
+    pub(crate) fn has(&mut self, set: Set, key: &[u8]) -> Result<bool, Error> {
+        match self.view.elements.get(set.name) {
+            Some(elements) => Ok(elements.contains_key(key)),
+            None => Ok(self.nftables.has_element(&self.rules.table, set.name, key)?),
+        }
+    }
+
     /// Adds an element unless its key is there, and first whatever is missing of the table.
     pub(crate) fn add(&mut self, set: Set, element: Element) {
         self.install();
         if self.get(set, &element.key).is_none() {
             self.batch.add_element(&self.rules.table, set.name, &element);
+            // A part of a set must not be kept as if it were the whole.
+            self.reshaped |= !self.view.elements.contains_key(set.name);
             self.view.elements.entry(set.name).or_default().insert(element.key.clone(), element);
         }
     }
 
     /// Removes the elements that `doomed` picks, and gives them.
     pub(crate) fn remove(&mut self, set: Set, doomed: impl Fn(&Element) -> bool) -> Vec<Element> {
-        let elements = self.view.elements.entry(set.name).or_default();
+        let Some(elements) = self.view.elements.get_mut(set.name) else { return Vec::new() };
         let removed: Vec<_> = elements.extract_if(|_, it| doomed(it)).map(|(_, it)| it).collect();
         for element in &removed {
             self.batch.delete_element(&self.rules.table, set.name, &element.key);
@@ -223,6 +237,10 @@ impl Edit<'_> {
     pub(crate) fn add_link_of(&mut self, set: Set, name: &str, owner: Option<&str>) {
         let comment = owner.unwrap_or_default().to_owned();
         self.add(set, Element { key: link_key(name), value: Vec::new(), comment });
+    }
+
+    pub(crate) fn remove_link(&mut self, set: Set, name: &str) {
+        self.remove(set, |element| link_name(element) == name);
     }
 
     pub(crate) fn is_intact(&self) -> bool {

@@ -1,12 +1,14 @@
 //! Settings below `/proc/sys/net`, of the calling thread's namespace.
 
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use netlink::Family;
 
-use crate::Error;
+use crate::{Error, Host};
 
+/// An absolute path stays as it is.
 fn path(key: &str) -> PathBuf {
     Path::new("/proc/sys/net").join(key)
 }
@@ -48,4 +50,20 @@ pub(crate) fn interfaces(family: Family) -> Result<Vec<String>, Error> {
     let entries = fs::read_dir(&path).map_err(Error::file("list", &path))?;
     let names = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
     Ok(names.filter(|name| name != "all").collect())
+}
+
+impl Host {
+    /// Goes by a folder that is kept open. All namespaces' folders share one name, and to find the
+    /// host's the kernel would compare each of them.
+    pub(crate) fn disable_ipv6(&self, interface: &str) -> Result<(), Error> {
+        let open = || File::open(path(folder(Family::V6))).ok();
+        let kept = &self.ipv6_settings;
+        match kept.get().or_else(|| open().map(|folder| kept.get_or_init(|| folder))) {
+            Some(folder) => {
+                let setting = linux::fs::path_of(folder).join(interface).join("disable_ipv6");
+                write_if_present(&setting.to_string_lossy(), "1")
+            }
+            None => write_if_present(&key(Family::V6, interface, "disable_ipv6"), "1"),
+        }
+    }
 }

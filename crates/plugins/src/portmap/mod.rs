@@ -2,12 +2,13 @@
 //!
 //! Each element's comment names its owner, as `NETWORK/CONTAINER/IFNAME via HOST_INTERFACE`.
 
+mod claims;
 mod mapping;
 
-use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use claims::{clear_the_way, is_clear, remove_all};
 use cni::{Added, Call, Plugin, PluginError, Success};
 use mapping::{Mapping, Requested, UDP, target_of};
 use netlink::conntrack::Flows;
@@ -83,8 +84,8 @@ impl Config {
         let (family, target) = (mapping.family(), octets(mapping.target.ip()));
         let plain = |key| Element { key, value: Vec::new(), comment: comment.to_owned() };
         let no_hairpin = (layout::no_hairpin(family), plain(target.repeat(2)));
-        let masquerade_all = (layout::masquerade_all(family), plain(target));
-        [(mapping.set(), mapping.element(comment))]
+        let masquerade_all = (layout::masquerade_all(family), plain(target.clone()));
+        [(mapping.set(), mapping.element(comment)), (layout::targets(family), plain(target))]
             .into_iter()
             .chain(self.bowline.block_hairpin.then_some(no_hairpin))
             .chain((self.masqall && self.snat()).then_some(masquerade_all))
@@ -135,16 +136,28 @@ impl Portmap {
         }
 
         let side = side.filter(|_| config.snat());
-        self.0.rules.edit(|edit| {
-            clear_the_way(edit, &mut routing, &mappings, &comment)?;
+        let add = |edit: &mut Edit| {
             if let Some(side) = &side {
                 edit.add_link_of(PUBLISHING, side.facing, (!side.is_shared()).then_some(&comment));
             }
             for (set, element) in mappings.iter().flat_map(|it| config.elements(it, &comment)) {
                 edit.add(set, element);
             }
-            Ok(())
-        })?;
+        };
+        // An executable has no copy of the table, and reading every port would slow it as the node
+        // fills. Only a wildcard's rivals cannot be looked up.
+        let wildcards = mappings.iter().filter(|it| it.host_ip.is_none());
+        let sets: Vec<_> =
+            wildcards.map(|it| layout::ports(it.family())).chain([PUBLISHING]).collect();
+        let added = self.0.is_drop_in
+            && self.0.rules.edit_sets(&sets, |edit| {
+                Ok(is_clear(edit, &mappings)?.then(|| add(edit)).is_some())
+            })?;
+        if !added {
+            self.0.rules.edit(|edit| {
+                clear_the_way(edit, &mut routing, &mappings, &comment).map(|()| add(edit))
+            })?;
+        }
         let mut finish = || {
             // After the rules, which guard what this opens.
             if let Some(side) =
@@ -198,60 +211,6 @@ fn mappings(config: &Config, result: &Success, ifname: &str) -> Result<Vec<Mappi
         }
     }
     Ok(mappings)
-}
-
-/// Refuses a port that a live attachment holds. Removes all of an attachment whose link is gone,
-/// if it holds one of the ports or leads to the address that is now ours.
-fn clear_the_way(
-    edit: &mut Edit,
-    routing: &mut Routing,
-    mappings: &[Mapping],
-    comment: &str,
-) -> Result<(), Error> {
-    let mut lives = |holder: &str| -> Result<bool, Error> {
-        let Some((_, link)) = holder.split_once(VIA) else { return Ok(false) };
-        // An attachment with no interface on the host cannot be shown to be dead.
-        Ok(holder != comment && (!cni::is_interface_name(link) || routing.link(link)?.is_some()))
-    };
-    let mut dead = BTreeSet::new();
-    for mapping in mappings {
-        for holder in rivals(edit, mapping) {
-            if lives(&holder)? {
-                let holder = holder.split(VIA).next().unwrap_or_default().to_owned();
-                return Err(Error::PortHeld { port: mapping.to_string(), holder });
-            }
-            dead.insert(holder);
-        }
-    }
-    let targets: BTreeSet<_> = mappings.iter().map(|mapping| octets(mapping.target.ip())).collect();
-    for element in layout::attachment_sets().flat_map(|set| edit.elements(set)) {
-        let address = element.value.split_last_chunk::<4>().map(|(address, _)| address);
-        if address.is_some_and(|it| targets.contains(it)) && !lives(&element.comment)? {
-            dead.insert(element.comment.clone());
-        }
-    }
-    if !dead.is_empty() {
-        remove_all(edit, |comment| dead.contains(comment));
-    }
-    Ok(())
-}
-
-/// The comments of the elements that claim any of a mapping's traffic.
-fn rivals(edit: &Edit, mapping: &Mapping) -> Vec<String> {
-    let (family, port) = (mapping.family(), mapping.port_key());
-    let mut found: Vec<_> = edit.get(layout::wildcard_ports(family), &port).into_iter().collect();
-    match mapping.host_ip {
-        Some(_) => found.extend(edit.get(layout::ports(family), &mapping.key())),
-        None => {
-            found.extend(edit.elements(layout::ports(family)).filter(|it| it.key.ends_with(&port)))
-        }
-    }
-    found.into_iter().map(|element| element.comment.clone()).collect()
-}
-
-fn remove_all(edit: &mut Edit, picks: impl Fn(&str) -> bool) -> Vec<Element> {
-    let picked = |element: &Element| !element.comment.is_empty() && picks(&element.comment);
-    layout::attachment_sets().chain([PUBLISHING]).flat_map(|set| edit.remove(set, picked)).collect()
 }
 
 /// NAT is decided by a flow's first packet, and a UDP flow that keeps sending never ends.

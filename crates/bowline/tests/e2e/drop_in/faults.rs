@@ -114,6 +114,17 @@ fn a_port_is_refused_while_its_holder_lives_and_a_restored_rule_does_not_shadow_
 }
 
 #[test]
+fn a_dead_attachments_ports_do_not_lead_to_the_next_holder_of_its_address() {
+    isolated(|host| {
+        let chain = Chain::new(host).with_ipam(json!({"subnet": "10.88.0.0/30"}));
+        chain.call("DEL", "bridge", &chain.start("dead", &[8080])).succeeds();
+        let _next = chain.start("next", &[8081]);
+        assert_eq!(published(8081), "next");
+        assert!(!traces(host).contains("8080"));
+    });
+}
+
+#[test]
 fn a_udp_sender_follows_the_port_and_no_old_flow_follows_the_address() {
     isolated(|host| {
         require("conntrack", "conntrack");

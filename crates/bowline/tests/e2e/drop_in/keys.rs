@@ -60,6 +60,23 @@ fn force_address_replaces_another_gateway() {
 }
 
 #[test]
+fn turning_ip_masq_off_takes_effect_once_the_bridge_is_empty() {
+    isolated(|host| {
+        host.sh("ip -n peer route add 10.88.0.0/24 via 192.0.2.10");
+        let _outside = in_namespace("peer", || testkit::Echo::start("outside", PORT));
+        let on = Chain::new(host);
+        let off = on.clone().with("bridge", json!({"ipMasq": false}));
+        let (old, early) = (on.start("old", &[]), Container::new(host, "early", &[]));
+        off.call("ADD", "bridge", &early).succeeds().complains("br0 stays masqueraded");
+        assert_eq!(old.asks(endpoint(PEER_IP, PORT)).client.to_string(), HOST_IP);
+        on.del(&old);
+        off.del(&early);
+        let new = off.start("new", &[]);
+        assert_eq!(new.asks(endpoint(PEER_IP, PORT)).client, new.addresses()[0]);
+    });
+}
+
+#[test]
 fn macspoofchk_silences_a_container_that_changes_its_mac() {
     isolated(|host| {
         for (id, checked) in [("checked", true), ("free", false)] {
