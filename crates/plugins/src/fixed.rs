@@ -62,6 +62,11 @@ impl Plugin for Static {
         }
     }
 
+    /// It keeps nothing.
+    fn gc(&self, _call: &Call) -> Result<(), PluginError> {
+        Ok(())
+    }
+
     fn status(&self, call: &Call) -> Result<(), PluginError> {
         result(call).map(drop).map_err(Error::unavailable)
     }
