@@ -16,20 +16,14 @@ pub trait Plugin: Send + Sync {
     fn del(&self, call: &Call) -> Result<(), PluginError>;
 
     /// Fails if the attachment no longer matches [`Call::previous`].
-    fn check(&self, _call: &Call) -> Result<(), PluginError> {
-        Ok(())
-    }
+    fn check(&self, call: &Call) -> Result<(), PluginError>;
 
     /// Removes all of the network that is not of [`Call::valid_attachments`], carrying on past
     /// errors.
-    fn gc(&self, _call: &Call) -> Result<(), PluginError> {
-        Ok(())
-    }
+    fn gc(&self, call: &Call) -> Result<(), PluginError>;
 
     /// Fails, with [`Code::UNAVAILABLE`] or [`Code::IMPAIRED`], if ADD could not work now.
-    fn status(&self, _call: &Call) -> Result<(), PluginError> {
-        Ok(())
-    }
+    fn status(&self, call: &Call) -> Result<(), PluginError>;
 
     /// The versions that it takes, oldest first. No call comes in any other.
     fn versions(&self) -> &'static [Version] {
