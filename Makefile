@@ -5,7 +5,7 @@ BOWLINE := $(CARGO_TARGET_DIR)/release/bowline
 VENV := $(CARGO_TARGET_DIR)/venv
 AS_ROOT := scripts/as-root.sh
 
-.PHONY: build demo test tools lint bench bench-cni
+.PHONY: build demo test tools lint bench upgrade-test bench-cni
 .NOTPARALLEL:
 
 build:
@@ -36,6 +36,22 @@ $(VENV)/installed: scripts/requirements.txt | tools
 	python3 -m venv --clear $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
+
+# Builds the commit FROM apart, and upgrades from it under traffic. PROFILE=dev builds sooner.
+PROFILE ?= release
+PROFILE_DIR := $(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+OLD := $(abspath $(CARGO_TARGET_DIR))/upgrade-from
+
+upgrade-test:
+	$(if $(FROM),,$(error set FROM to a commit, as in make upgrade-test FROM=HEAD~10))
+	rm -rf $(OLD)/source
+	mkdir -p $(OLD)/source
+	git archive --output $(OLD)/source.tar $(FROM)
+	tar --extract --touch --file $(OLD)/source.tar --directory $(OLD)/source
+	cd $(OLD)/source && cargo build --profile $(PROFILE) --locked -p bowline --target-dir $(OLD)
+	cargo build --profile $(PROFILE) --locked -p bowline
+	$(AS_ROOT) scripts/upgrade-test.sh $(OLD)/$(PROFILE_DIR)/bowline \
+	    $(CARGO_TARGET_DIR)/$(PROFILE_DIR)/bowline
 
 define BENCH_HELP
 make bench runs Bowline beside a real Nomad, which needs the reference CNI plugins.

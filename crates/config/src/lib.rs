@@ -13,6 +13,7 @@ mod interface;
 mod merged;
 mod networks;
 mod origin;
+mod reload;
 mod report;
 mod schema;
 mod settings;
@@ -28,6 +29,7 @@ pub use fields::read_fields;
 pub use flags::Flags;
 pub use http::{Http, HttpAddresses};
 pub use interface::{Interface, InterfaceFlags};
+pub use reload::Fixed;
 pub use settings::{Bridge, Client, Config, LogLevel};
 
 use merged::Merged;
@@ -37,6 +39,7 @@ use report::Report;
 pub struct Loaded {
     pub config: Config,
     pub warnings: Vec<Diagnostic>,
+    pub fixed: Fixed,
 }
 
 /// Merges `paths` (files or directories) in order, and then `flags`.
@@ -61,5 +64,5 @@ pub fn load(paths: &[PathBuf], flags: &Flags) -> Result<Loaded, Vec<Diagnostic>>
     if !report.has_errors() {
         build::check_it_can_run(&merged, flags.dev, &mut report);
     }
-    report.finish().map(|warnings| Loaded { config, warnings })
+    report.finish().map(|warnings| Loaded { config, warnings, fixed: Fixed::of(merged) })
 }

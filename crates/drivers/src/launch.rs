@@ -64,7 +64,7 @@ impl Drivers {
             network: Network { netns, hostname, hosts_file, resolv_conf },
             container,
             cgroups: (*self.cgroups).clone(),
-            cgroup_name: format!("{alloc_id}.{task}.scope"),
+            cgroup_name: cgroup_name(alloc_id, task.as_str()),
             limits: Limits {
                 memory_bytes: u64::from(resources.memory_mb) * MIB,
                 cpu_mhz: resources.cpu_mhz.into(),
@@ -129,6 +129,10 @@ impl Drivers {
             pivot_root: !isolation.no_pivot_root,
         })
     }
+}
+
+pub(crate) fn cgroup_name(alloc: AllocId, task: &str) -> String {
+    format!("{alloc}.{task}.scope")
 }
 
 pub(crate) fn in_bytes(limits: LogLimits) -> protocol::LogLimits {

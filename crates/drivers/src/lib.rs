@@ -18,7 +18,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use linux::cgroup::{self, Cgroups};
-use model::Support;
+use model::{AllocId, Support, Timestamp};
+use shim::RunDir;
 
 pub use alloc_dir::{AllocDir, DirError, TaskPaths};
 pub use error::{RecoverError, StartError};
@@ -63,8 +64,7 @@ impl Drivers {
 
     /// Starts one run of a task, and returns once its command has been executed.
     ///
-    /// `run_dir` is made if need be, and serves one run only. Remove it once the exit is safely
-    /// recorded, or the start has failed. The task's previous run must have ended.
+    /// `run_dir` is made if need be, and serves one run only. The task's previous run must have ended.
     pub async fn start(&self, run_dir: &Path, launch: Launch) -> Result<Run, StartError> {
         let (drivers, dir) = (self.clone(), run_dir.to_owned());
         let shim = run::blocking(move || run::spawn_shim(&dir, &drivers.prepare(launch)?)).await?;
@@ -75,6 +75,25 @@ impl Drivers {
     /// that the task may be running: do not start it again.
     pub async fn recover(&self, run_dir: &Path) -> Result<Recovered, RecoverError> {
         run::recover(run_dir).await
+    }
+
+    /// The pid of the task in `run_dir`, if it is running. Blocks, and changes nothing.
+    pub fn running_pid(run_dir: &Path) -> Result<Option<i32>, RecoverError> {
+        Ok(RunDir::running_pid(run_dir)?)
+    }
+
+    /// When the run in `run_dir` began, if that is on record. Blocks.
+    pub fn started_at(run_dir: &Path) -> Option<Timestamp> {
+        RunDir::started(run_dir).map(|started| run::timestamp(started.unix_nanos))
+    }
+
+    /// Removes a run whose exit is safely recorded, or that failed to start, with any cgroups that
+    /// a killed shim left. Blocks. Call it before the task's next run starts.
+    pub fn remove_run(&self, run_dir: &Path, alloc: AllocId, task: &str) {
+        // While the directory stays, it is tried again when the allocation's files go.
+        if self.cgroups.group(&launch::cgroup_name(alloc, task)).destroy().is_ok() {
+            let _ = std::fs::remove_dir_all(run_dir);
+        }
     }
 
     /// Removes the cgroups that all tasks share, unless any agent's tasks still use them.

@@ -29,8 +29,16 @@ pub struct Exit {
     /// `None` if it is unknown, because the shim was killed or the machine went down.
     pub status: Option<TaskExit>,
     pub time: Timestamp,
+    /// Whether an agent, this one or an earlier, had asked it to stop.
+    pub was_stopped: bool,
     /// Output that could not be written, as on a full disk.
     pub dropped_log_bytes: u64,
+}
+
+impl Exit {
+    pub fn unknown() -> Self {
+        Self { status: None, time: Timestamp::now(), was_stopped: false, dropped_log_bytes: 0 }
+    }
 }
 
 #[derive(Debug)]
@@ -71,7 +79,7 @@ impl Run {
     }
 
     /// Sends `signal` to the main process, and kills the task if it is still there after
-    /// `timeout`. The shim sees that through even if the agent ends. Asking again repeats the
+    /// `timeout`. The shim sees that through even if the agent ends. Asking again sends no
     /// signal, and can only bring the deadline closer.
     pub fn stop(&self, signal: Signal, timeout: Duration) {
         let timeout_ms = u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX);
@@ -131,6 +139,7 @@ pub(crate) fn spawn_shim(run_dir: &Path, spec: &Spec) -> Result<NewShim, StartEr
     let spec = protocol::line(spec).map_err(|error| StartError::Shim(error.into()))?;
     let (command, connection) = RunDir::prepare_shim(run_dir)?;
     let child = Command::from(command).spawn().map_err(StartError::Shim)?;
+    failpoint::reach(failpoint::Step::ShimSpawned);
     Ok(NewShim { child, connection, spec })
 }
 
@@ -191,8 +200,7 @@ async fn attend(
         let _ = child.wait().await;
     }
     if ended {
-        let unknown = || Exit { status: None, time: Timestamp::now(), dropped_log_bytes: 0 };
-        report.send_replace(Some(conclude(&run_dir).await.unwrap_or_else(unknown)));
+        report.send_replace(Some(conclude(&run_dir).await.unwrap_or_else(Exit::unknown)));
     }
 }
 
@@ -245,11 +253,12 @@ impl From<Exited> for Exit {
                 Status::Unknown => None,
             },
             time: timestamp(exited.unix_nanos),
+            was_stopped: exited.stopped,
             dropped_log_bytes: exited.dropped_log_bytes,
         }
     }
 }
 
-fn timestamp(unix_nanos: u64) -> Timestamp {
+pub(crate) fn timestamp(unix_nanos: u64) -> Timestamp {
     Timestamp::from_nanosecond(unix_nanos.into()).unwrap_or_default()
 }

@@ -72,6 +72,15 @@ impl Namespace {
         Ok(Self { file, path: OWN.into() })
     }
 
+    /// Mounts it on `path` too. A file that is there is kept, with its mounts in other namespaces.
+    pub fn pin(&self, path: &Path) -> Result<(), Error> {
+        let pin = || {
+            File::options().append(true).create(true).open(path)?;
+            Ok(mount::mount_bind(crate::fs::path_of(self), path)?)
+        };
+        pin().map_err(failed("mount a network namespace on", path))
+    }
+
     /// Removes the mount and the file, whichever exist. The namespace ends with its last user.
     pub fn remove(path: &Path) -> Result<(), Error> {
         let remove = || match unmount(path).and_then(|()| fs::remove_file(path)) {

@@ -80,6 +80,10 @@ pub fn boot_id() -> io::Result<String> {
     Ok(fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().to_owned())
 }
 
+pub fn parent(pid: Pid) -> Option<Pid> {
+    Pid::from_raw(stat_field(pid, 4)?.try_into().ok()?)
+}
+
 /// When a process began, in clock ticks since boot. With its id, that names it for one boot.
 pub fn start_ticks(pid: Pid) -> Option<u64> {
     stat_field(pid, 22)

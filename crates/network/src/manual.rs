@@ -58,7 +58,7 @@ impl Network {
                 list: cached.list,
                 implementations: cached.sources,
                 configured: true,
-                plugin_path: self.settings.cni_path.clone(),
+                plugin_path: self.cni_path(),
                 ports: Vec::new(),
             };
             let attachment = attachment(&intent, 0, cached.result.unwrap_or_default().into());

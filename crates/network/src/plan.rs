@@ -101,11 +101,11 @@ impl Network {
             let files = files
                 .iter()
                 .map(|it| (&*it.path, it.name.as_deref(), problem(it).unwrap_or_default()));
-            return Err(unusable(survey::absence(&self.settings.cni_config_dir, files)));
+            return Err(unusable(survey::absence(&self.cni_config_dir(), files)));
         };
         let in_file = |why: String| unusable(format!("{}: {why}", file.path.display()));
         let list = file.list.as_ref().map_err(|error| in_file(error.to_string()))?.clone();
-        let path = self.settings.cni_path.clone();
+        let path = self.cni_path();
         let sources = self.runtime.clone().with_path(&path).resolve(&list);
         let sources = sources.map_err(|error| in_file(survey::explain(&error)))?;
         Ok(Chosen { list, sources, path, configured: true })

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use failpoint::Step;
 use linux::netns::Namespace;
 use netlink::route::Routing;
 use plugins::{BridgeSpec, OtherAddresses};
@@ -26,16 +27,20 @@ pub struct Network {
     pub(crate) host: Arc<plugins::Host>,
     /// With the built-in plugins alone.
     pub(crate) runtime: cni::Runtime,
+    /// `cni_config_dir` and `cni_path` as they are now, since SIGHUP can change them.
+    cni_folders: Mutex<(PathBuf, Vec<PathBuf>)>,
     pub(crate) answers: Mutex<survey::Answers>,
     /// Those of configured networks that the built-in plugin has served.
     other_bridges: Mutex<BTreeSet<String>>,
 }
 
-/// Only `Gone` permits rebuilding.
+/// `Gone` permits rebuilding, and so does `Broken` while no task runs.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Liveness {
     Alive,
     Gone,
+    /// A part of it is proved to be gone.
+    Broken(String),
     Unknown(String),
 }
 
@@ -51,6 +56,7 @@ impl Network {
             runtime = runtime.with_observer(log);
         }
         Self {
+            cni_folders: Mutex::new((settings.cni_config_dir.clone(), settings.cni_path.clone())),
             settings,
             boot_id,
             runtime,
@@ -64,6 +70,19 @@ impl Network {
     #[must_use]
     pub fn observed(self, observer: impl Fn(&cni::Exchange) + Send + Sync + 'static) -> Self {
         Self { runtime: self.runtime.with_observer(observer), ..self }
+    }
+
+    /// For sandboxes that are planned from now on.
+    pub fn set_cni_folders(&self, config_dir: PathBuf, path: Vec<PathBuf>) {
+        *self.cni_folders.lock().unwrap_or_else(PoisonError::into_inner) = (config_dir, path);
+    }
+
+    pub(crate) fn cni_config_dir(&self) -> PathBuf {
+        self.cni_folders.lock().unwrap_or_else(PoisonError::into_inner).0.clone()
+    }
+
+    pub(crate) fn cni_path(&self) -> Vec<PathBuf> {
+        self.cni_folders.lock().unwrap_or_else(PoisonError::into_inner).1.clone()
     }
 
     /// Checks, changing nothing, that bridge mode can work.
@@ -99,6 +118,7 @@ impl Network {
 
         let _in_use = self.host.in_use()?;
         let cookie = cookie.map_or_else(|| self.make_namespace(intent), Ok)?;
+        failpoint::reach(Step::NamespaceMade);
         let mut added = self.attach(intent).map_err(|error| match remove_namespace(intent) {
             Ok(()) => error,
             Err(also) => Error::Several(vec![error, also]),
@@ -177,10 +197,10 @@ impl Network {
             (true, true) => Liveness::Alive,
             (false, false) => Liveness::Gone,
             (true, false) => {
-                Liveness::Unknown(format!("{path} is there, but its link {veth} is gone"))
+                Liveness::Broken(format!("{path} is there, but its link {veth} is gone"))
             }
             (false, true) => {
-                Liveness::Unknown(format!("{path} is gone, but its link {veth} is there"))
+                Liveness::Broken(format!("{path} is gone, but its link {veth} is there"))
             }
         })
     }
@@ -195,6 +215,7 @@ impl Network {
         let netns = intent.arguments.netns.clone().filter(|_| is_there);
         let arguments = cni::Attachment { netns, ..intent.arguments.clone() };
         let detached = self.runtime_for(intent).del(&intent.list, &arguments, None);
+        failpoint::reach(Step::NetworkDetached);
         Error::gather(
             detached.err().map(Error::from).into_iter().chain(remove_namespace(intent).err()),
         )

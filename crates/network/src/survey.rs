@@ -57,8 +57,7 @@ type Stamp = (u64, u64, i64, i64);
 impl Network {
     /// Changes nothing, but runs the plugins' programs to ask for their versions and status.
     pub fn survey(&self) -> Survey {
-        let runtime =
-            self.runtime.clone().with_path(&self.settings.cni_path).with_timeout(PATIENCE);
+        let runtime = self.runtime.clone().with_path(self.cni_path()).with_timeout(PATIENCE);
         let (files, problem) = match self.config_files() {
             Ok(files) => (files, None),
             Err(error) => (Vec::new(), Some(error.to_string())),
@@ -75,7 +74,7 @@ impl Network {
     }
 
     pub(crate) fn config_files(&self) -> Result<Vec<ConfigFile>, Error> {
-        let folder = &self.settings.cni_config_dir;
+        let folder = &self.cni_config_dir();
         ConfigFile::load_folder(folder).map_err(|cause| Error::Read { path: folder.clone(), cause })
     }
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use cni::{Cached, Skipped, ValidAttachment};
 use linux::netns::Namespace;
@@ -12,12 +13,37 @@ use crate::record::check_version;
 use crate::sandbox::CACHE;
 use crate::{Attachment, Error, Intent, Mode, Network};
 
+/// For each plugin. A DEL waits for a CHECK under way, so this is well below the usual limit.
+const CHECK_TIME: Duration = Duration::from_secs(10);
+
 impl Network {
     /// Sends CHECK wherever the network's version and the plugin have it, and says where not.
     /// It changes nothing, whatever the answer.
     pub fn check(&self, intent: &Intent, attachment: &Attachment) -> Result<Vec<Skipped>, Error> {
         check_version(intent.version.max(attachment.version))?;
-        Ok(self.runtime_for(intent).check(&intent.list, &intent.arguments, &attachment.result)?)
+        let runtime = self.runtime_for(intent).with_timeout(CHECK_TIME);
+        Ok(runtime.check(&intent.list, &intent.arguments, &attachment.result)?)
+    }
+
+    /// If the sandbox's namespace is not mounted where the caller can see, and the process `pid` is
+    /// in it, mounts it again.
+    pub fn pin_again(
+        &self,
+        intent: &Intent,
+        attachment: &Attachment,
+        pid: i32,
+    ) -> Result<(), Error> {
+        check_version(intent.version.max(attachment.version))?;
+        let path = intent.namespace();
+        if Namespace::open(path)?.is_none()
+            && let Some(found) = Namespace::open(format!("/proc/{pid}/ns/net").as_ref())?
+            && found.cookie()? == attachment.namespace_cookie
+        {
+            let _in_use = self.host.in_use()?;
+            self.host.make_namespace_folder(path.parent().unwrap_or(path))?;
+            found.pin(path)?;
+        }
+        Ok(())
     }
 
     /// Removes what a network, as it is configured today, holds for attachments that are gone.

@@ -1,16 +1,13 @@
 //! The node's database, written by one thread so that many allocations share a commit.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::path::Path;
+use std::collections::VecDeque;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use model::{AllocId, NodeId};
 use store::{Operation, Store};
 use tokio::sync::oneshot;
 
-use crate::record::{FORMAT, Header, Progress, Record, Wanted};
 use crate::{Error, spawn_thread};
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -24,38 +21,11 @@ enum Request {
     Flush(oneshot::Sender<()>),
 }
 
-pub(crate) struct Saved {
-    pub header: Header,
-    pub allocations: Vec<(Wanted, Progress)>,
-}
-
 impl Database {
-    pub(crate) fn open(path: &Path) -> Result<(Self, Saved), Error> {
-        let mut store = Store::open(path, FORMAT)?;
-        let (mut header, mut wanted) = (None, Vec::new());
-        let mut progress = BTreeMap::<AllocId, Progress>::new();
-        for (key, value) in store.load()? {
-            let unreadable = |cause| Error::Record { path: path.into(), key, cause };
-            match serde_json::from_str(&value).map_err(unreadable)? {
-                Record::Header(found) => header = Some(found),
-                Record::Wanted(found) => wanted.push(found),
-                Record::Progress(id, found) => drop(progress.insert(id, *found)),
-            }
-        }
-        let is_new = header.is_none();
-        let header = header.unwrap_or(Header { node: NodeId::random(), generation: None });
-        if is_new {
-            store.commit(&[Record::Header(header).put()])?;
-        }
-        let with_progress = |wanted: Wanted| {
-            let progress = progress.remove(&wanted.assigned.id).unwrap_or_default();
-            (wanted, progress)
-        };
-        let saved = Saved { header, allocations: wanted.into_iter().map(with_progress).collect() };
-
+    pub(crate) fn start(store: Store) -> Result<Self, Error> {
         let (requests, inbox) = mpsc::channel();
         spawn_thread("node-database", move || write_until_closed(store, &inbox))?;
-        Ok((Self(requests), saved))
+        Ok(Self(requests))
     }
 
     pub(crate) fn write(&self, unit: Vec<Operation>) {
@@ -75,6 +45,7 @@ impl Database {
 }
 
 fn write_until_closed(mut store: Store, inbox: &mpsc::Receiver<Request>) {
+    let mut complaint = None;
     while let Ok(first) = inbox.recv() {
         let (mut units, mut waiting) = (VecDeque::new(), Vec::new());
         for request in [first].into_iter().chain(inbox.try_iter()) {
@@ -86,11 +57,16 @@ fn write_until_closed(mut store: Store, inbox: &mpsc::Receiver<Request>) {
         while !units.is_empty() {
             let packed = store::pack(units.iter().cloned());
             match store.commit(&packed.concat()) {
+                Ok(()) if complaint.take().is_some() => {
+                    tracing::info!("{} can be written again", store.path().display());
+                }
                 Ok(()) => {}
                 // Trying again cannot help, and would hold up every other allocation.
                 Err(error @ store::Error::TooLarge { .. }) => tracing::error!("{error}"),
                 Err(error) => {
-                    tracing::error!("{error}; running tasks are not affected, trying again");
+                    if complaint.replace(error.to_string()) != complaint {
+                        tracing::error!("{error}; running tasks are not affected, trying again");
+                    }
                     thread::sleep(RETRY);
                     continue;
                 }

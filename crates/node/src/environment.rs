@@ -7,12 +7,15 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use drivers::TaskPaths;
-use model::protocol::AssignedAlloc;
-use model::{AllocAddress, Node, Shape, TaskName, TaskShape, Text, variables};
+use model::{AllocAddress, Node, TaskName, TaskShape, Text, variables};
+
+use crate::facts::Facts;
+use crate::record::Wanted;
 
 /// What `${...}` can name at one point of an allocation's start.
 pub(crate) struct Scope {
     node: Arc<Node>,
+    facts: Facts,
     variables: BTreeMap<String, String>,
     /// The network's mode, if that has given no address.
     addressless: Option<String>,
@@ -27,11 +30,12 @@ impl Scope {
     /// What the group's tasks have in common.
     pub(crate) fn of_allocation(
         node: Arc<Node>,
-        shape: &Shape,
-        assigned: &AssignedAlloc,
+        wanted: &Wanted,
         address: Option<&AllocAddress>,
     ) -> Self {
-        let mut scope = Self { node, variables: BTreeMap::new(), addressless: None };
+        let (shape, assigned) = (&wanted.spec.replace, &wanted.assigned);
+        let facts = wanted.facts.clone();
+        let mut scope = Self { node, facts, variables: BTreeMap::new(), addressless: None };
         let name = format!("{}.{}[{}]", shape.job_id, shape.group, assigned.ordinal);
         scope.set("ALLOC_ID", assigned.id);
         scope.set("SHORT_ALLOC_ID", assigned.id.short());
@@ -42,7 +46,7 @@ impl Scope {
         scope.set("JOB_NAME", &shape.job_name);
         scope.set("NAMESPACE", &shape.job_id.namespace);
         scope.set("REGION", &shape.region);
-        scope.set("DC", scope.node.datacenter.clone());
+        scope.set("DC", scope.facts.datacenter(&scope.node));
 
         let own_ip = address.and_then(AllocAddress::main);
         scope.addressless = own_ip.is_none().then(|| shape.network.mode.to_string());
@@ -144,7 +148,7 @@ impl Scope {
         // `env["a.b"]` is how a job names a variable that is no identifier.
         let quoted = name.strip_prefix("env[\"").and_then(|rest| rest.strip_suffix("\"]"));
         let name = quoted.unwrap_or(name);
-        self.variables.get(name).cloned().or_else(|| self.node.property(name))
+        self.variables.get(name).cloned().or_else(|| self.facts.get(name, &self.node))
     }
 
     fn set(&mut self, name: &str, value: impl ToString) {

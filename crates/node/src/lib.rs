@@ -6,12 +6,16 @@
 mod allocation;
 mod database;
 mod environment;
+mod facts;
 mod fingerprint;
 mod http;
+mod leftovers;
 mod link;
 mod reconciler;
 mod record;
 mod restart;
+mod saved;
+mod state_dir;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -21,21 +25,39 @@ use std::{io, panic};
 use drivers::Drivers;
 use model::{AllocId, NodeId};
 use network::Network;
+use store::Store;
 use tokio::sync::{Semaphore, watch};
 
 use allocation::Allocation;
-use database::{Database, Saved};
+use database::Database;
 pub use fingerprint::interfaces;
+use fingerprint::{Grace, Reloadable};
 pub use link::LinkError;
 use link::Outbox;
 use reconciler::Ledger;
+use record::{FORMAT, Record};
+pub use saved::Saved;
+use state_dir::StateDir;
+
+/// Plugins that hang in CHECK must not use up the threads that may block.
+const CHECKS_AT_ONCE: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Store(#[from] store::Error),
-    #[error("cannot read the record {key:?} in {path}: {cause}")]
+    #[error(
+        "cannot read the record {key:?} in {path}: {cause}. The file was left untouched, as were \
+         running tasks. Restore it from a backup, or move it away to start without it"
+    )]
     Record { path: PathBuf, key: String, cause: serde_json::Error },
+    #[error(
+        "{path} is missing, or has no record of some running tasks (pid {pids}). They were left \
+         running. Put the right file back; or end those processes, and the agent will start them afresh"
+    )]
+    Unrecorded { path: PathBuf, pids: String },
+    #[error(transparent)]
+    Run(#[from] drivers::RecoverError),
     #[error(transparent)]
     Network(#[from] network::Error),
     #[error(transparent)]
@@ -57,18 +79,15 @@ pub struct Settings {
     pub client: config::Client,
 }
 
-impl Settings {
-    fn database_path(&self) -> PathBuf {
-        self.state_dir.join("bowline.db")
-    }
-}
-
 /// A handle to the running node.
 #[derive(Clone)]
 pub struct Node(Arc<Shared>);
 
 struct Shared {
     settings: Arc<Settings>,
+    state_dir: StateDir,
+    /// Empty if it cannot be read.
+    boot_id: String,
     database: Database,
     drivers: Drivers,
     network: Arc<Network>,
@@ -77,15 +96,24 @@ struct Shared {
     allocations: watch::Sender<BTreeMap<AllocId, Arc<Allocation>>>,
     /// A permit for each address that the bridge can lease.
     bridge_addresses: Arc<Semaphore>,
+    checks: Semaphore,
+    reloadable: Arc<Reloadable>,
     outbox: Outbox,
     changes: Arc<http::Changes>,
 }
 
 impl Node {
     /// Takes up every allocation in the node's database. Call it inside a tokio runtime.
-    pub fn start(settings: Settings) -> Result<Self, Error> {
+    pub fn start(settings: Settings, saved: Saved) -> Result<Self, Error> {
         let settings = Arc::new(settings);
-        let (database, Saved { header, allocations }) = Database::open(&settings.database_path())?;
+        let Saved { store, header: found, mut allocations, orphans } = saved;
+        let state_dir = StateDir(settings.state_dir.clone());
+        let mut store = store.map_or_else(|| Store::open(&state_dir.database(), FORMAT), Ok)?;
+        let header = saved::identify(found, state_dir.id_file());
+        if found.is_none() {
+            store.commit(&[Record::Header(header).put()])?;
+        }
+        let boot_id = linux::process::boot_id().unwrap_or_default();
         let client = &settings.client;
         let drivers = Drivers::new(drivers::Settings {
             raw_exec: client.raw_exec.clone(),
@@ -95,24 +123,52 @@ impl Node {
         })?;
         let bridge = network_settings(client);
         let network = Arc::new(Network::new(bridge.clone()));
+        let reloadable = Arc::new(Reloadable::new(client.clone())?);
+        let grace = Grace::at_start(&allocations, &boot_id);
         let shared = Arc::new(Shared {
             changes: http::Changes::start()?,
-            description: fingerprint::start(header.node, &settings, &drivers, &network, &bridge)?,
+            description: fingerprint::start(
+                header.node,
+                &settings,
+                &drivers,
+                &network,
+                &bridge,
+                &reloadable,
+                grace,
+            )?,
             settings,
-            database,
+            state_dir,
+            boot_id,
+            database: Database::start(store)?,
             drivers,
             network,
-            ledger: Mutex::new(Ledger { header, is_closed: false }),
+            ledger: Mutex::new(Ledger { header, orphans: orphans.clone(), is_closed: false }),
             allocations: watch::Sender::default(),
             bridge_addresses: Arc::new(Semaphore::new(bridge.capacity() as usize)),
+            checks: Semaphore::new(CHECKS_AT_ONCE),
+            reloadable,
             outbox: Outbox::default(),
         });
+        orphans.into_iter().for_each(|id| shared.remove_runs(id));
+        for (wanted, progress) in &mut allocations {
+            if progress.is_from_before(&shared.boot_id) && !progress.status.client.is_terminal() {
+                wanted.facts.renew(&shared.description.borrow());
+                shared.database.write(vec![Record::Wanted(wanted.clone()).put()]);
+            }
+        }
         shared.launch(allocations.into_iter(), true);
         Ok(Self(shared))
     }
 
     pub fn id(&self) -> NodeId {
         self.0.description.borrow().id
+    }
+
+    /// Takes the host networks and CNI folders of `newer`. Running allocations keep what they have.
+    pub fn reload(&self, newer: config::Client) {
+        let client = self.0.settings.client.reloaded(newer);
+        self.0.network.set_cni_folders(client.cni_config_dir.clone(), client.cni_path.clone());
+        self.0.reloadable.replace(client);
     }
 
     /// Stops every allocation, and removes all that the node made on the machine.

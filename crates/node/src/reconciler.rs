@@ -9,6 +9,7 @@ use model::protocol::Assignment;
 
 use crate::Shared;
 use crate::allocation::Allocation;
+use crate::facts::Facts;
 use crate::record::{Progress, Record, Wanted};
 
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +23,8 @@ pub struct Foreign(PathBuf);
 /// What changes only with an assignment.
 pub(crate) struct Ledger {
     pub header: crate::record::Header,
+    /// Allocations that have files and no record.
+    pub orphans: BTreeSet<AllocId>,
     /// Set once the node is being cleared, after which it takes no more work.
     pub is_closed: bool,
 }
@@ -33,12 +36,13 @@ impl Shared {
         if ledger.is_closed {
             return Ok(());
         }
+        failpoint::reach(failpoint::Step::AssignmentReceived);
         let known = self.allocations.borrow().clone();
         let Assignment { generation, groups, finished } = assignment;
         if ledger.header.generation.is_some_and(|last| !generation.may_follow(&last))
             && known.values().any(|allocation| !allocation.is_over())
         {
-            return Err(Foreign(self.settings.database_path()));
+            return Err(Foreign(self.state_dir.database()));
         }
         ledger.header.generation = Some(generation);
         self.database.write(vec![Record::Header(ledger.header).put()]);
@@ -49,16 +53,20 @@ impl Shared {
             let spec = Arc::new(group.spec);
             for assigned in group.allocations {
                 named.insert(assigned.id);
-                let wanted = Wanted { assigned, spec: spec.clone() };
-                match known.get(&wanted.assigned.id) {
-                    Some(allocation) => allocation.want(wanted),
-                    None => fresh.push(wanted),
+                let spec = spec.clone();
+                if let Some(allocation) = known.get(&assigned.id) {
+                    let facts = allocation.wanted.borrow().facts.clone();
+                    allocation.want(Wanted { assigned, spec, facts });
+                } else {
+                    let facts = Facts::gather(&spec.replace, &self.description.borrow());
+                    fresh.push(Wanted { assigned, spec, facts });
                 }
             }
         }
         for (id, allocation) in known.iter().filter(|(id, _)| !named.contains(id)) {
             if finished.contains(id) { allocation.stop() } else { allocation.discard() }
         }
+        self.collect(&mut ledger.orphans, &named, &finished);
         for wanted in &fresh {
             self.database.write(vec![Record::Wanted(wanted.clone()).put()]);
         }

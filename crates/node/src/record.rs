@@ -1,6 +1,7 @@
 //! What the node remembers, so that it recovers before any server answers.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use model::protocol::{AssignedAlloc, Generation};
@@ -8,6 +9,8 @@ use model::{AllocId, AllocSpec, AllocStatus, NodeId, TaskName, Timestamp};
 use network::{Attachment, Intent};
 use serde::{Deserialize, Serialize};
 use store::Operation;
+
+use crate::facts::Facts;
 
 /// The version of the records below, and of the model types inside them.
 pub(crate) const FORMAT: u32 = 1;
@@ -32,6 +35,15 @@ pub(crate) struct Header {
 pub(crate) struct Wanted {
     pub assigned: AssignedAlloc,
     pub spec: Arc<AllocSpec>,
+    #[serde(default)]
+    pub facts: Facts,
+}
+
+impl Wanted {
+    /// Those that its ports are on.
+    pub(crate) fn host_addresses(&self) -> impl Iterator<Item = IpAddr> {
+        self.assigned.grant.ports.values().map(|port| port.host_ip)
+    }
 }
 
 /// How far the node has got with it.
@@ -40,6 +52,15 @@ pub(crate) struct Progress {
     pub status: AllocStatus,
     pub sandbox: Sandbox,
     pub runs: BTreeMap<TaskName, Runs>,
+    /// The boot that its runs belong to. Empty if that is not known, which proves nothing.
+    #[serde(default)]
+    pub boot_id: String,
+}
+
+impl Progress {
+    pub(crate) fn is_from_before(&self, boot_id: &str) -> bool {
+        self.boot_id != boot_id && !self.boot_id.is_empty() && !boot_id.is_empty()
+    }
 }
 
 /// Each state is durable before its effect begins, and is undone from the record alone.

@@ -6,6 +6,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
+use failpoint::Step;
 use model::{AllocId, AllocStatus, ClusterId, Index, JobId, Node, NodeId, Timestamp};
 use store::Store;
 use tokio::sync::{oneshot, watch};
@@ -46,6 +47,8 @@ pub(crate) struct Leader {
     unsaved_reports: BTreeMap<NodeId, BTreeMap<AllocId, AllocStatus>>,
     /// The state's `changed.room` when blocked evaluations were last tried.
     room_tried: Index,
+    /// Jobs whose sweep an earlier leader may not have lived to make.
+    unswept: Vec<JobId>,
 }
 
 impl Leader {
@@ -65,6 +68,7 @@ impl Leader {
             store,
             // No node is connected yet, so trying now would only lose the reasons.
             room_tried: state.changed.room,
+            unswept: state.jobs.keys().cloned().collect(),
             state: Arc::new(RwLock::new(state)),
             announce,
             unsaved_nodes: BTreeMap::new(),
@@ -128,6 +132,7 @@ impl Leader {
     fn answer(&mut self, decision: Result<(Unit, Receipt), Refusal>, reply: Reply) {
         let outcome = decision.and_then(|(unit, receipt)| {
             self.commit(&[unit])?;
+            failpoint::reach(Step::JobSaved);
             Ok(receipt)
         });
         // The caller may have hung up; what was committed stands.
@@ -155,9 +160,15 @@ impl Leader {
         while let Some((&id, statuses)) = self.unsaved_reports.first_key_value() {
             let units = self.decide(|state, chance| decide::report(state, id, statuses, chance));
             let jobs = self.decide(|state, _| decide::jobs_of(state, statuses.keys()));
+            failpoint::reach(Step::ReportReceived);
             self.commit(&units)?;
+            failpoint::reach(Step::ReportSaved);
             jobs.iter().try_for_each(|job| self.sweep(job))?;
             self.unsaved_reports.pop_first();
+        }
+        while let Some(job) = self.unswept.last().cloned() {
+            self.sweep(&job)?;
+            self.unswept.pop();
         }
         loop {
             let (room, due) = self.decide(|state, chance| {
@@ -167,7 +178,9 @@ impl Leader {
             for (evaluation, job) in &due {
                 let units =
                     self.decide(|state, chance| decide::evaluate(state, *evaluation, chance));
+                failpoint::reach(Step::PlanMade);
                 self.commit(&units)?;
+                failpoint::reach(Step::PlanSaved);
                 self.sweep(job)?;
             }
             self.room_tried = room;

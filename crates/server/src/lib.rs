@@ -26,7 +26,10 @@ use state::State;
 pub enum Error {
     #[error(transparent)]
     Store(#[from] store::Error),
-    #[error("cannot read the record {key:?} in {path}: {cause}")]
+    #[error(
+        "cannot read the record {key:?} in {path}: {cause}. The file was left untouched, as were \
+         running tasks. Restore it from a backup, or move it away to start without it"
+    )]
     Record { path: String, key: String, cause: serde_json::Error },
     #[error("cannot start the leader's thread: {0}")]
     Thread(io::Error),

@@ -15,6 +15,7 @@ use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, setsid, uma
 
 use crate::control::Control;
 use crate::logs::{Output, Pipes};
+use crate::name_files::NameFiles;
 use crate::protocol::{self, Greeting, Started, VERSION};
 use crate::spec::Spec;
 use crate::supervisor::Supervisor;
@@ -144,6 +145,7 @@ impl HeldTask {
                 boot_id: process::boot_id().map_err(cannot("read the boot id"))?,
                 start_ticks: process::start_ticks(pid),
                 cgroups: cgroups.clone(),
+                shim_pid: getpid().as_raw_pid(),
             };
             dir.write_started(&started).map_err(Failure::passing)?;
             await_exec(task).map(|()| (started, outputs))
@@ -151,7 +153,8 @@ impl HeldTask {
         match launch() {
             Ok((started, outputs)) => {
                 let is_init = spec.container.as_ref().is_some_and(|it| it.private_pid);
-                Ok((started, Supervisor::new(pid, is_init, cgroups, outputs, child_events)))
+                let names = NameFiles::of(pid, &spec.network);
+                Ok((started, Supervisor::new(pid, is_init, cgroups, outputs, names, child_events)))
             }
             Err(failure) => {
                 // The child ends by itself, now that its socket is closed.

@@ -7,6 +7,7 @@
 mod control;
 mod launch;
 mod logs;
+mod name_files;
 pub mod protocol;
 mod run_dir;
 pub mod spec;

@@ -19,6 +19,8 @@ pub struct Started {
     pub(crate) boot_id: String,
     pub(crate) start_ticks: Option<u64>,
     pub(crate) cgroups: Group,
+    #[serde(default)]
+    pub(crate) shim_pid: i32,
 }
 
 /// The `exit` file.
@@ -27,6 +29,9 @@ pub struct Exited {
     pub version: u32,
     pub status: Status,
     pub oom: bool,
+    /// Whether it had been asked to stop.
+    #[serde(default)]
+    pub stopped: bool,
     pub unix_nanos: u64,
     pub dropped_log_bytes: u64,
 }
@@ -55,7 +60,8 @@ pub enum Greeting {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
-    /// Signals the main process, and kills the task if it has not ended in time.
+    /// Signals the main process, and kills the task if it has not ended in time. A second
+    /// request can only bring that deadline closer.
     Stop {
         signal: i32,
         timeout_ms: u64,
@@ -83,24 +89,23 @@ pub(crate) fn now() -> u64 {
 
 #[cfg(test)]
 mod tests {
+    use serde::de::DeserializeOwned;
+
     use super::*;
 
-    #[test]
-    fn version_one_requests_keep_their_spelling() {
-        let stop = Request::Stop { signal: 2, timeout_ms: 5000 };
-        assert_eq!(line(&stop).unwrap(), b"{\"stop\":{\"signal\":2,\"timeout_ms\":5000}}\n");
-        let limits = Request::LogLimits(LogLimits { max_files: 3, max_file_bytes: 9 });
-        let spelling = b"{\"log_limits\":{\"max_files\":3,\"max_file_bytes\":9}}\n";
-        assert_eq!(line(&limits).unwrap(), spelling);
+    /// Every line must be understood, and be spelt the same when it is written again.
+    fn reads_whole<T: Serialize + DeserializeOwned>(fixture: &str) {
+        for text in fixture.lines() {
+            let again = line(&serde_json::from_str::<T>(text).unwrap()).unwrap();
+            assert_eq!(String::from_utf8(again).unwrap().trim(), text);
+        }
     }
 
     #[test]
-    fn version_one_records_are_read() {
-        let greeting = r#"{"started":{"version":1,"pid":7,"unix_nanos":8,"boot_id":"b",
-            "start_ticks":9,"cgroups":["/sys/fs/cgroup/nomad.slice/a.web.scope"]}}"#;
-        let greeting = serde_json::from_str(greeting).unwrap();
-        assert!(matches!(greeting, Greeting::Started(Started { pid: 7, .. })));
-        let exit = r#"{"version":1,"status":{"signal":9},"oom":true,"unix_nanos":8,"dropped_log_bytes":0}"#;
-        assert_eq!(serde_json::from_str::<Exited>(exit).unwrap().status, Status::Signal(9));
+    fn the_files_and_messages_of_version_one_are_read_whole() {
+        reads_whole::<Started>(include_str!("../fixtures/v1/started.jsonl"));
+        reads_whole::<Exited>(include_str!("../fixtures/v1/exit.jsonl"));
+        reads_whole::<Greeting>(include_str!("../fixtures/v1/greetings.jsonl"));
+        reads_whole::<Request>(include_str!("../fixtures/v1/requests.jsonl"));
     }
 }

@@ -1,7 +1,7 @@
 //! The directory of one run of a task: its lock, its control socket and its two records.
 //!
-//! Neither record is synced. A power cut ends the task too, and a record that it damaged reads
-//! as an unknown status.
+//! Only a success is synced, so that finished work is not done again. A power cut ends the task
+//! too, and a record that it damaged reads as an unknown status.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
@@ -12,7 +12,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use linux::process::{boot_id, start_ticks};
+use linux::process::{boot_id, parent, start_ticks};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -35,6 +35,12 @@ pub enum Error {
     Newer { path: PathBuf, found: u32 },
     #[error("a task was already started in {}", .0.display())]
     AlreadyStarted(PathBuf),
+    #[error(
+        "{} is a copy: its task (pid {pid}) still runs from the original, and was left alone. Use \
+         the original directory, or end that process",
+        path.display()
+    )]
+    Copy { path: PathBuf, pid: i32 },
     #[error(transparent)]
     Cgroup(#[from] linux::cgroup::Error),
 }
@@ -97,6 +103,30 @@ impl RunDir {
         state
     }
 
+    /// The task's pid, if a shim still supervises it. Changes nothing, and fails on a newer record.
+    pub fn running_pid(path: &Path) -> Result<Option<i32>, Error> {
+        let run = Self::open(path).map_err(failure("open", path))?;
+        let (started, exited) = (run.read::<Started>(STARTED)?, run.read::<Exited>(EXIT)?);
+        let Some(started) = started.filter(|_| exited.is_none()) else { return Ok(None) };
+        if !run.try_lock()? {
+            return Ok(Some(started.pid));
+        }
+        run.unlock();
+        // Recovery would take it for a task whose shim has died, and kill it.
+        if is_of_this_boot(&started)?
+            && main_process(&started).and_then(parent).map(Pid::as_raw_pid)
+                == Some(started.shim_pid)
+        {
+            return Err(Error::Copy { path: path.to_owned(), pid: started.pid });
+        }
+        Ok(None)
+    }
+
+    /// The `started` record, if there is a sound one.
+    pub fn started(path: &Path) -> Option<Started> {
+        Self::open(path).ok()?.read(STARTED).ok()?
+    }
+
     /// The state of a run with no shim.
     fn settle(&self) -> Result<State, Error> {
         if let Some(exited) = self.read(EXIT)? {
@@ -112,6 +142,7 @@ impl RunDir {
             version: VERSION,
             status: Status::Unknown,
             oom: false,
+            stopped: false,
             unix_nanos: protocol::now(),
             dropped_log_bytes: 0,
         };
@@ -162,13 +193,13 @@ impl RunDir {
             let mut line = protocol::line(exited)?;
             line.resize(EXIT_SIZE.max(line.len()), b' ');
             let draft = self.file(EXIT_DRAFT);
-            File::options()
-                .write(true)
-                .create(true)
-                .truncate(false)
-                .open(&draft)?
-                .write_all(&line)?;
-            fs::rename(draft, self.file(EXIT))
+            let mut file = File::options().write(true).create(true).truncate(false).open(&draft)?;
+            file.write_all(&line)?;
+            fs::rename(draft, self.file(EXIT))?;
+            if exited.status == Status::Code(0) && !exited.stopped {
+                file.sync_data().and_then(|()| self.dir.sync_all())?;
+            }
+            Ok(())
         };
         write().map_err(self.failure("write", EXIT))
     }
@@ -204,15 +235,22 @@ fn failure(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error
     move |cause| Error::Io { action, path: path.to_owned(), cause }
 }
 
-fn kill_orphaned(started: &Started) -> Result<(), Error> {
-    if boot_id().map_err(failure("read the boot id in", Path::new("/proc")))? != started.boot_id {
-        return Ok(());
-    }
+fn is_of_this_boot(started: &Started) -> Result<bool, Error> {
+    Ok(boot_id().map_err(failure("read the boot id in", Path::new("/proc")))? == started.boot_id)
+}
+
+/// The task's main process, if it is still there. Ask only about this boot's.
+fn main_process(started: &Started) -> Option<Pid> {
     let same =
         |pid: &Pid| started.start_ticks.is_some() && start_ticks(*pid) == started.start_ticks;
-    if let Some(leader) =
-        Pid::from_raw(started.pid.max(0)).filter(|pid| !pid.is_init()).filter(same)
-    {
+    Pid::from_raw(started.pid.max(0)).filter(|pid| !pid.is_init()).filter(same)
+}
+
+fn kill_orphaned(started: &Started) -> Result<(), Error> {
+    if !is_of_this_boot(started)? {
+        return Ok(());
+    }
+    if let Some(leader) = main_process(started) {
         let _ = kill_process_group(leader, Signal::KILL);
     }
     Ok(started.cgroups.destroy()?)

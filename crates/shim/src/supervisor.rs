@@ -13,6 +13,7 @@ use rustix::process::{getpgid, kill_process, kill_process_group, wait};
 
 use crate::control::Control;
 use crate::logs::Output;
+use crate::name_files::NameFiles;
 use crate::protocol::{self, Exited, Request, Status, VERSION};
 
 /// What a signalfd gives for each signal.
@@ -24,6 +25,7 @@ pub(crate) struct Supervisor {
     is_init: bool,
     cgroups: Group,
     outputs: Vec<Output>,
+    names: Option<NameFiles>,
     child_events: File,
     stopping: bool,
     kill_at: Option<Instant>,
@@ -37,6 +39,7 @@ impl Supervisor {
         is_init: bool,
         cgroups: Group,
         outputs: Vec<Output>,
+        names: Option<NameFiles>,
         child_events: File,
     ) -> Self {
         Self {
@@ -44,6 +47,7 @@ impl Supervisor {
             is_init,
             cgroups,
             outputs,
+            names,
             child_events,
             stopping: false,
             kill_at: None,
@@ -55,7 +59,8 @@ impl Supervisor {
         // Pages of this that are never filled cost no memory.
         let mut buffer = Vec::with_capacity(64 * 1024);
         let status = loop {
-            self.sleep(control);
+            let mounts_changed = self.sleep(control);
+            self.names.iter_mut().for_each(|names| names.keep(mounts_changed));
             for output in &mut self.outputs {
                 output.copy_some(&mut buffer);
             }
@@ -71,17 +76,23 @@ impl Supervisor {
         let oom = status != Status::Code(0) && !self.stopping && self.cgroups.saw_oom_kill();
         self.kill_the_rest();
         let dropped_log_bytes = self.outputs.into_iter().map(|it| it.drain(&mut buffer)).sum();
-        Exited { version: VERSION, status, oom, unix_nanos, dropped_log_bytes }
+        let stopped = self.stopping;
+        Exited { version: VERSION, status, oom, stopped, unix_nanos, dropped_log_bytes }
     }
 
-    fn sleep(&self, control: &Control) {
+    /// Tells whether the task's mounts have changed.
+    fn sleep(&self, control: &Control) -> bool {
         let pipes = self.outputs.iter().filter_map(Output::pipe);
         let all = pipes.chain(control.sockets()).chain([self.child_events.as_fd()]);
         let mut watched: Vec<_> =
             all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        let mounts = self.names.as_ref().map(NameFiles::changes);
+        watched.extend(mounts.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::PRI)));
         let left = self.kill_at.map(|time| time.saturating_duration_since(Instant::now()));
+        let left = left.into_iter().chain(self.names.as_ref().and_then(NameFiles::patience)).min();
         // Waking for nothing is harmless.
         let _ = poll(&mut watched, left.and_then(|left| Timespec::try_from(left).ok()).as_ref());
+        watched.last().is_some_and(|last| last.revents().contains(PollFlags::PRI))
     }
 
     /// Reaps every child that has ended, and gives the main process's status if it is one.
@@ -106,9 +117,11 @@ impl Supervisor {
     fn obey(&mut self, request: Request) {
         match request {
             Request::Stop { signal, timeout_ms } => {
-                self.stopping = true;
-                self.deliver(signal);
-                // An agent that restarts and asks again does not put the deadline off.
+                // An agent that restarts asks again. That must not put the deadline off, nor repeat
+                // the signal, which many programs take as an order to quit at once.
+                if !std::mem::replace(&mut self.stopping, true) {
+                    self.deliver(signal);
+                }
                 let asked = Instant::now().checked_add(Duration::from_millis(timeout_ms));
                 self.kill_at = self.kill_at.into_iter().chain(asked).min();
             }

@@ -1,11 +1,12 @@
 //! The embedded back end.
 
-use std::fs::OpenOptions;
+use std::fs::{self, OpenOptions};
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
 use crate::batch::{MAX_COMMIT_BYTES, MAX_COMMIT_OPERATIONS, Operation};
 
@@ -16,7 +17,7 @@ const APPLICATION_ID: u32 = 0x4257_4c4e;
 pub enum Error {
     #[error("cannot open {path}: {cause}")]
     Open { path: PathBuf, cause: io::Error },
-    #[error("cannot {action} {path}: {cause}")]
+    #[error("cannot {action} {path}: {cause}{}", cure(cause))]
     Database { action: &'static str, path: PathBuf, cause: rusqlite::Error },
     #[error("{path} is not Bowline's; move it away, or choose another data_dir")]
     Foreign { path: PathBuf },
@@ -32,22 +33,56 @@ pub enum Error {
     TooLarge { operations: usize, bytes: usize },
     #[error("{path} was changed by another program; restart the agent")]
     Fenced { path: PathBuf },
+    #[error(
+        "{path} was deleted or replaced while the agent ran, so nothing more can be saved. Move it \
+         back; or restore it from a backup, and restart the agent"
+    )]
+    Moved { path: PathBuf },
+}
+
+fn cure(cause: &rusqlite::Error) -> &'static str {
+    match cause.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => "; free some space",
+        Some(ErrorCode::SystemIoFailure | ErrorCode::CannotOpen | ErrorCode::ReadOnly) => {
+            "; see that its disk has free space and can be written"
+        }
+        Some(ErrorCode::DatabaseBusy) => "; close the other program that has it open",
+        _ => {
+            ". It is damaged, and was left untouched, as were running tasks. Restore it from a \
+             backup, or move it away to start without it"
+        }
+    }
 }
 
 pub struct Store {
     connection: Connection,
     path: PathBuf,
+    inode: u64,
     index: u64,
 }
 
 impl Store {
+    /// Like [`Self::open`], but makes nothing: `None` if the file is missing or empty.
+    pub fn open_existing(path: &Path, format: u32) -> Result<Option<Self>, Error> {
+        match fs::metadata(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Ok(file) if file.len() == 0 => Ok(None),
+            _ => Self::open(path, format).map(Some),
+        }
+    }
+
     /// Opens or makes the file. `format` is the version of the caller's records.
     pub fn open(path: &Path, format: u32) -> Result<Self, Error> {
         // Records hold jobs' environments. SQLite gives its journal the same mode.
         let file = OpenOptions::new().append(true).create(true).mode(0o600).open(path);
-        drop(file.map_err(|cause| Error::Open { path: path.into(), cause })?);
+        let inode = file.and_then(|file| Ok(file.metadata()?.ino()));
+        let inode = inode.map_err(|cause| Error::Open { path: path.into(), cause })?;
         let failed = |cause| Error::Database { action: "open", path: path.into(), cause };
         let connection = Connection::open(path).map_err(failed)?;
+        // Closing would otherwise rewrite the file, even one that we refuse.
+        connection
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
+            .map_err(failed)?;
         let number =
             |sql| connection.query_row(sql, [], |row| row.get::<_, u32>(0)).map_err(failed);
 
@@ -77,7 +112,7 @@ impl Store {
         let commits =
             connection.query_row("SELECT commits FROM head", [], |row| row.get::<_, i64>(0));
         let index = commits.map_err(failed)?.cast_unsigned();
-        Ok(Self { connection, path: path.into(), index })
+        Ok(Self { connection, path: path.into(), inode, index })
     }
 
     pub fn path(&self) -> &Path {
@@ -104,6 +139,10 @@ impl Store {
         let bytes = operations.iter().map(Operation::bytes).sum();
         if operations.len() > MAX_COMMIT_OPERATIONS || bytes > MAX_COMMIT_BYTES {
             return Err(Error::TooLarge { operations: operations.len(), bytes });
+        }
+        // SQLite would go on writing to a file that the next start cannot find.
+        if !fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode) {
+            return Err(Error::Moved { path: self.path.clone() });
         }
         match self.write(operations) {
             Ok(true) => self.index += 1,
@@ -139,8 +178,6 @@ impl Store {
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
-
     use super::*;
 
     fn put(key: &str, value: &str) -> Operation {
@@ -195,6 +232,16 @@ mod tests {
         first.commit(&[put("a", "first")]).unwrap();
         assert!(matches!(second.commit(&[put("a", "second")]), Err(Error::Fenced { .. })));
         assert_eq!(second.load().unwrap(), [("a".into(), "first".into())]);
+    }
+
+    #[test]
+    fn nothing_is_committed_to_a_file_that_has_gone() {
+        let (dir, path) = scratch();
+        let mut store = Store::open(&path, 1).unwrap();
+        fs::rename(&path, dir.path().join("away")).unwrap();
+        assert!(matches!(store.commit(&[put("a", "1")]), Err(Error::Moved { .. })));
+        fs::rename(dir.path().join("away"), &path).unwrap();
+        store.commit(&[put("a", "1")]).unwrap();
     }
 
     #[test]

@@ -18,7 +18,7 @@ pub(crate) struct Embedded {
 impl Embedded {
     /// Returns once its node can take work.
     pub(crate) fn start(config_paths: &[PathBuf]) -> Result<Self> {
-        let mut config = load(config_paths, &Flags { dev: true, ..Flags::default() })?;
+        let mut config = load(config_paths, &Flags { dev: true, ..Flags::default() })?.config;
         keep_nothing(&mut config);
         // `up` tells the story of the tasks itself.
         let level =

@@ -3,17 +3,19 @@
 mod data_dir;
 mod embedded;
 mod logging;
+mod reload;
 mod running;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use config::{Config, Flags};
+use config::{Config, Flags, Loaded};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::terminal::{self, Diagnostics};
 pub(crate) use embedded::Embedded;
+use reload::Reloader;
 use running::{Agent, Listeners};
 
 #[derive(clap::Args)]
@@ -74,19 +76,20 @@ pub(crate) struct ValidateArgs {
 
 pub(crate) fn run(args: AgentArgs) -> Result<ExitCode> {
     let paths = args.config.clone();
-    let mut config = load(&paths, &flags(args)?)?;
+    let flags = flags(args)?;
+    let Loaded { mut config, fixed, .. } = load(&paths, &flags)?;
     if config.data_dir.is_none() {
         keep_nothing(&mut config);
     }
-    logging::start(config.log_level, config.log_json);
+    let log = logging::start(config.log_level, config.log_json);
     let runtime = running::runtime()?;
-    let outcome = runtime.block_on(serve(config));
+    let outcome = runtime.block_on(serve(config, Reloader { paths, flags, fixed, log }));
     // Whatever is half done is in the records, and the next agent finishes it.
     runtime.shutdown_background();
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
-async fn serve(config: Config) -> Result<()> {
+async fn serve(config: Config, reloader: Reloader) -> Result<()> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut hangup = signal(SignalKind::hangup())?;
@@ -96,9 +99,7 @@ async fn serve(config: Config) -> Result<()> {
         tokio::select! {
             _ = interrupt.recv() => break,
             _ = terminate.recv() => break,
-            _ = hangup.recv() => tracing::warn!(
-                "SIGHUP reloads nothing; restart the agent, which leaves tasks running"
-            ),
+            _ = hangup.recv() => reloader.reload(&agent),
             () = agent.failed() => bail!("the server has failed; tasks keep running. Start the agent again"),
         }
     }
@@ -106,7 +107,7 @@ async fn serve(config: Config) -> Result<()> {
 }
 
 pub(crate) fn validate(args: ValidateArgs) -> Result<ExitCode> {
-    let config = load(&args.paths, &Flags::default())?;
+    let config = load(&args.paths, &Flags::default())?.config;
     // The files may be meant for a machine with other interfaces, so here a failure only warns.
     let warning = match config.http_addresses(&node::interfaces()?) {
         Ok(addresses) => addresses.warning,
@@ -119,10 +120,10 @@ pub(crate) fn validate(args: ValidateArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub(crate) fn load(paths: &[PathBuf], flags: &Flags) -> Result<Config> {
+pub(crate) fn load(paths: &[PathBuf], flags: &Flags) -> Result<Loaded> {
     let loaded = config::load(paths, flags).map_err(Diagnostics)?;
     terminal::report(&loaded.warnings);
-    Ok(loaded.config)
+    Ok(loaded)
 }
 
 /// A temporary agent removes all that it finds in its state, so that must never be a real one's.

@@ -55,18 +55,25 @@ impl Agent {
             data_dir::make(given.clone().unwrap_or_else(|| data_dir.path.join(name)), mode)
         };
 
+        // Both read their state before either writes, so that a refusal leaves all of it untouched.
+        let read_node = |client: config::Client| -> Result<_> {
+            let state_dir = dir(&client.state_dir, "client", PRIVATE)?;
+            Ok((node::Saved::read(&state_dir)?, state_dir, client))
+        };
+        let client = client.map(read_node).transpose()?;
         let server = Server::start(&dir(&None, "server", PRIVATE)?.join("bowline.db"))?;
-        let start_node = |client: config::Client| -> Result<Node> {
-            Ok(Node::start(node::Settings {
+        let start_node = |(saved, state_dir, client): (_, _, config::Client)| -> Result<Node> {
+            let settings = node::Settings {
                 name: name.clone(),
                 region: region.clone(),
                 datacenter: datacenter.clone(),
                 http_address: addresses.advertised.clone(),
-                state_dir: dir(&client.state_dir, "client", PRIVATE)?,
+                state_dir,
                 alloc_dir: dir(&client.alloc_dir, "alloc", PASSABLE)?,
                 is_temporary: data_dir.is_temporary(),
                 client,
-            })?)
+            };
+            Ok(Node::start(settings, saved)?)
         };
         let node = client.map(start_node).transpose()?;
 
@@ -100,6 +107,12 @@ impl Agent {
         match self.address {
             any if any.ip().is_unspecified() => format!("http://127.0.0.1:{}", any.port()),
             address => format!("http://{address}"),
+        }
+    }
+
+    pub(super) fn reload(&self, client: config::Client) {
+        if let Some(node) = &self.node {
+            node.reload(client);
         }
     }
 

@@ -24,7 +24,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     // As for -dev, so that a file with only a client's settings will do, or none.
-    let config = agent::load(&args.config, &Flags { dev: true, ..Flags::default() })?;
+    let config = agent::load(&args.config, &Flags { dev: true, ..Flags::default() })?.config;
     let client = config.client.context("the configuration has no client")?;
     let findings = examine(&client);
     findings.iter().try_for_each(say)?;

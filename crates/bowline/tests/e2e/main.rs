@@ -9,6 +9,7 @@ mod drop_in;
 mod harness;
 mod kinds;
 mod networking;
+mod recovery;
 mod scheduling;
 mod tasks;
 mod up;

@@ -100,6 +100,12 @@ impl Cgroups {
         }
     }
 
+    /// The cgroups that [`Self::create`] makes under this name, whether or not they exist.
+    pub fn group(&self, name: &str) -> Group {
+        let holders = self.hierarchies.iter().filter(|it| it.holds_tasks());
+        Group { dirs: holders.map(|it| it.mount.join(&self.parent).join(name)).collect() }
+    }
+
     /// Removes the shared cgroups. The kernel keeps those that are still in use.
     pub fn remove_shared(&self) {
         for hierarchy in &self.hierarchies {

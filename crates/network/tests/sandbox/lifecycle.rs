@@ -193,7 +193,7 @@ fn a_sandbox_is_gone_only_on_evidence() {
         // The task still holds the namespace.
         let held = Workload::start(&network, "held", &[]);
         host.sh("ip netns delete held");
-        assert!(matches!(network.liveness(&held.intent, &held.attachment), Liveness::Unknown(_)));
+        assert!(matches!(network.liveness(&held.intent, &held.attachment), Liveness::Broken(_)));
 
         let (intent, _) = web.vanish(host);
         assert_eq!(network.liveness(&intent, &stored), Liveness::Gone);

@@ -2,11 +2,12 @@
 //! each one finds what is already done.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fs, io};
 
-use drivers::Recovered;
+use drivers::{DirError, Run};
+use failpoint::Step;
 use futures_util::future::join_all;
 use model::{ClientStatus, EventKind, TaskName, TaskPhase, TaskState};
 use tokio::sync::OwnedSemaphorePermit;
@@ -49,37 +50,44 @@ impl Allocation {
         recovering: bool,
     ) {
         self.receive();
-        let tasks = self.living_tasks();
-        let mut found = BTreeMap::new();
-        for task in tasks.iter().filter(|_| recovering) {
-            found.insert(task, Task::new(self, task).recover().await);
-        }
+        let mut running = if recovering { self.recover().await } else { BTreeMap::new() };
         // While a task runs, its network is left alone whatever else seems to be true.
-        let is_running = found.values().any(|run| matches!(run, Recovered::Running(_)));
-        if !is_running && !tasks.is_empty() {
+        if running.is_empty() && !self.living_tasks().is_empty() {
             let may_start = tokio::select! {
                 biased;
                 _ = self.halted() => false,
-                () = self.admit(&ahead, &mut address) => true,
+                () = self.admit(&ahead, &mut address, recovering) => true,
             };
             if may_start && let Err(cause) = self.prepare().await {
                 self.fail_setup(&cause);
             }
         }
+        let adopted = running.values().next().map(Run::pid);
+        if let Some(pid) = adopted {
+            self.find_namespace(pid).await;
+        }
+        let check = async {
+            if adopted.is_some() {
+                self.check_network().await;
+            }
+            std::future::pending().await
+        };
         let tasks = self.living_tasks();
-        let run =
-            |task| Task::new(self, task).run(found.remove(task).unwrap_or(Recovered::NotStarted));
-        join_all(tasks.iter().map(run)).await;
+        let run = |task| Task::new(self, task).run(running.remove(task));
+        tokio::select! {
+            _ = join_all(tasks.iter().map(run)) => {}
+            () = check => {}
+        }
 
         self.remove_sandbox().await;
         self.node.database.flush().await;
-        self.remove_private_files().await;
         drop(address);
         // Its successor waits only for it, so one that never started must pass the wait on.
         let previous = self.wanted.borrow().assigned.previous;
         if let Some(previous) = ahead.iter().find(|other| Some(other.id) == previous) {
             previous.over().await;
         }
+        failpoint::reach(Step::AllocationOver);
         self.update(|progress| {
             let failed = progress.status.tasks.values().any(|task| task.failed);
             progress.status.client =
@@ -95,10 +103,13 @@ impl Allocation {
         state.record(event(EventKind::Received, "Task received by client"));
         let spec = self.wanted.borrow().spec.clone();
         let tasks = spec.replace.tasks.keys().map(|name| (name.clone(), state.clone()));
-        self.update(|progress| progress.status.tasks = tasks.collect());
+        self.update(|progress| {
+            progress.status.tasks = tasks.collect();
+            progress.boot_id.clone_from(&self.node.boot_id);
+        });
     }
 
-    fn living_tasks(&self) -> Vec<TaskName> {
+    pub(super) fn living_tasks(&self) -> Vec<TaskName> {
         let tasks = &self.progress.borrow().status.tasks;
         let living = tasks.iter().filter(|(_, task)| task.phase != TaskPhase::Dead);
         living.map(|(name, _)| name.clone()).collect()
@@ -122,7 +133,15 @@ impl Allocation {
     }
 
     /// The scheduler hands on a stopping allocation's ports and address at once; here we wait.
-    async fn admit(&self, ahead: &[Arc<Self>], address: &mut Option<OwnedSemaphorePermit>) {
+    async fn admit(
+        &self,
+        ahead: &[Arc<Self>],
+        address: &mut Option<OwnedSemaphorePermit>,
+        recovering: bool,
+    ) {
+        if recovering {
+            self.await_host_addresses().await;
+        }
         for other in ahead {
             other.over().await;
         }
@@ -139,8 +158,14 @@ impl Allocation {
         }
         self.make_sandbox().await?;
         self.node.database.flush().await;
-        let dir = self.dir.clone();
-        blocking(move || dir.create()).await.map_err(|error| error.to_string())?;
+        failpoint::reach(Step::NetworkSaved);
+        let (path, dir) = (self.private_dir(), self.dir.clone());
+        let create = move || {
+            fs::create_dir_all(&path).map_err(|cause| DirError::Create { path, cause })?;
+            dir.create()
+        };
+        blocking(create).await.map_err(|error| error.to_string())?;
+        failpoint::reach(Step::DirectoriesMade);
         self.write_network_files().await
     }
 
@@ -156,20 +181,12 @@ impl Allocation {
         });
     }
 
-    async fn remove_private_files(&self) {
-        let dir = self.private_dir();
-        match blocking(move || fs::remove_dir_all(dir)).await {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                tracing::warn!("cannot remove {}: {error}", self.private_dir().display());
-            }
-            _ => {}
-        }
-    }
-
     async fn remove(&self) {
-        let dir = self.dir.clone();
-        match blocking(move || dir.remove()).await {
-            Ok(()) => self.node.database.write(Record::forget(self.id)),
+        match self.node.clone().remove_files(self.id).await {
+            Ok(()) => {
+                failpoint::reach(Step::FilesRemoved);
+                self.node.database.write(Record::forget(self.id));
+            }
             // The record stays, so the next start of the agent tries again.
             Err(error) => tracing::warn!("{error}"),
         }

@@ -1,6 +1,8 @@
 //! One allocation on this node: what is wanted of it, and how far it has got.
 
+mod adoption;
 mod lifecycle;
+mod recovery;
 mod sandbox;
 mod task;
 
@@ -34,7 +36,7 @@ impl Allocation {
     pub(crate) fn new(node: Arc<Shared>, wanted: Wanted, progress: Progress) -> Self {
         let id = wanted.assigned.id;
         Self {
-            dir: AllocDir::new(node.settings.alloc_dir.join(id.to_string())),
+            dir: node.alloc_dir(id),
             node,
             id,
             wanted: watch::Sender::new(wanted),
@@ -88,13 +90,11 @@ impl Allocation {
     fn scope(&self) -> Scope {
         let node = self.node.description.borrow().clone();
         let address = self.progress.borrow().status.address.clone();
-        let wanted = self.wanted.borrow();
-        Scope::of_allocation(node, &wanted.spec.replace, &wanted.assigned, address.as_ref())
+        Scope::of_allocation(node, &self.wanted.borrow(), address.as_ref())
     }
 
-    /// The node's own files for it, which no task can reach: runs, `hosts`, `resolv.conf`.
     fn private_dir(&self) -> PathBuf {
-        self.node.settings.state_dir.join("allocations").join(self.id.to_string())
+        self.node.state_dir.allocation(self.id)
     }
 
     /// Changes the progress, and queues it for the disk and for the server.

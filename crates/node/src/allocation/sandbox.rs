@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, io};
 
+use failpoint::Step;
 use model::{AllocAddress, EventKind, NetworkMode, OWN_CNI_ARGS, Text};
 use network::files::{Dns, HostFiles};
 use network::{Intent, Liveness, Mode, Network, PortMapping, Request};
@@ -43,7 +44,7 @@ impl Allocation {
                     self.announce(EventKind::Network, &doubt);
                     return Ok(());
                 }
-                Liveness::Gone => {}
+                Liveness::Gone | Liveness::Broken(_) => {}
             }
         }
         self.remove_sandbox().await;
@@ -55,8 +56,10 @@ impl Allocation {
         let intent = planned.map_err(|error| error.to_string())?;
         self.update(|progress| progress.sandbox = Sandbox::Adding(intent.clone()));
         self.node.database.flush().await;
+        failpoint::reach(Step::NetworkIntended);
         let (intent, added) =
             self.in_network(move |network| (intent.clone(), network.add(&intent))).await;
+        failpoint::reach(Step::NetworkAdded);
         let attachment = added.map_err(|error| format!("cannot set up the network: {error}"))?;
         for warning in &attachment.warnings {
             self.announce(EventKind::Network, warning);
@@ -92,6 +95,7 @@ impl Allocation {
         };
         self.update(|progress| progress.sandbox = Sandbox::Deleting(intent.clone()));
         self.node.database.flush().await;
+        failpoint::reach(Step::NetworkCondemned);
         while !self.try_delete(&intent).await && !intent.is_configured() {
             tokio::time::sleep(RETRY).await;
         }
@@ -119,6 +123,7 @@ impl Allocation {
     async fn try_delete(&self, intent: &Intent) -> bool {
         let intent = intent.clone();
         let Err(error) = self.in_network(move |network| network.delete(&intent)).await else {
+            failpoint::reach(Step::NetworkDeleted);
             self.update(|progress| progress.sandbox = Sandbox::Absent);
             return true;
         };
@@ -210,7 +215,7 @@ impl Allocation {
         Ok(Some(Request { alloc_id: self.id.to_string(), mode, ports: ports.collect(), args }))
     }
 
-    async fn in_network<T: Send + 'static>(
+    pub(super) async fn in_network<T: Send + 'static>(
         &self,
         act: impl FnOnce(&Network) -> T + Send + 'static,
     ) -> T {

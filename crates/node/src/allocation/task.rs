@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use drivers::{Exit, Launch, Recovered, Run};
+use drivers::{Drivers, Exit, Launch, Recovered, Run};
+use failpoint::Step;
 use model::{
     EventKind, JobKind, Signal, TaskEvent, TaskExit, TaskName, TaskPhase, TaskState, TaskTuning,
     Timestamp, format_duration,
@@ -20,8 +21,13 @@ pub(super) struct Task<'a> {
 }
 
 /// How a run ended.
-enum Ending {
+pub(super) enum Ending {
     Exited(Exit),
+    /// By the machine, so that it counts against no policy.
+    CutShort {
+        exit: Exit,
+        has_rebooted: bool,
+    },
     /// The exit, unless it was stopped before it started.
     Stopped(Option<Exit>),
     NotLaunched {
@@ -41,8 +47,13 @@ impl<'a> Task<'a> {
             match self.allocation.node.drivers.recover(&self.run_dir()).await {
                 // Run directories are not synced, so a power cut can leave no trace of one.
                 Ok(Recovered::NotStarted) if self.state().phase == TaskPhase::Running => {
-                    let time = Timestamp::now();
-                    return Recovered::Exited(Exit { status: None, time, dropped_log_bytes: 0 });
+                    return Recovered::Exited(Exit::unknown());
+                }
+                Ok(Recovered::Exited(exit)) => {
+                    let run_dir = self.run_dir();
+                    let started = blocking(move || Drivers::started_at(&run_dir)).await;
+                    self.record_start(started.unwrap_or(exit.time));
+                    return Recovered::Exited(exit);
                 }
                 Ok(recovered) => return recovered,
                 Err(error) => tracing::error!(task = %self.name, "{error}; trying again"),
@@ -52,23 +63,25 @@ impl<'a> Task<'a> {
     }
 
     /// Returns once the task is dead for good.
-    pub(super) async fn run(self, mut found: Recovered) {
+    pub(super) async fn run(self, mut adopted: Option<Run>) {
         while self.state().phase != TaskPhase::Dead {
-            let run_dir = self.run_dir();
-            let ending = match std::mem::replace(&mut found, Recovered::NotStarted) {
-                Recovered::Running(run) => self.watch(run).await,
-                Recovered::Exited(exit) if self.allocation.is_stopped() => {
-                    Ending::Stopped(Some(exit))
-                }
-                Recovered::Exited(exit) => Ending::Exited(exit),
-                Recovered::NotStarted => self.start().await,
+            let ending = match adopted.take() {
+                Some(run) => self.watch(run).await,
+                None => self.start().await,
             };
-            self.conclude(ending);
-            // Until that is on disk, the directory is the only proof that the run took place.
-            self.allocation.node.database.flush().await;
-            // What cannot be removed now goes with the allocation's other files.
-            let _ = blocking(move || std::fs::remove_dir_all(run_dir)).await;
+            self.finish(ending).await;
         }
+    }
+
+    pub(super) async fn finish(&self, ending: Ending) {
+        let (node, id) = (self.allocation.node.clone(), self.allocation.id);
+        let (run_dir, name) = (self.run_dir(), self.name.clone());
+        failpoint::reach(Step::TaskEnded);
+        self.conclude(ending);
+        // Until that is on disk, the directory is the only proof that the run took place.
+        node.database.flush().await;
+        failpoint::reach(Step::EndSaved);
+        blocking(move || node.drivers.remove_run(&run_dir, id, name.as_str())).await;
     }
 
     async fn start(&self) -> Ending {
@@ -123,13 +136,22 @@ impl<'a> Task<'a> {
         })
     }
 
-    async fn watch(&self, run: Run) -> Ending {
+    /// Unless an earlier agent lived to record it.
+    fn record_start(&self, time: Timestamp) {
         if self.state().phase != TaskPhase::Running {
+            failpoint::reach(Step::TaskStarted);
             self.update(|task, _| {
-                (task.phase, task.started) = (TaskPhase::Running, Some(run.started_at()));
-                task.record(event(EventKind::Started, "Task started by client"));
+                (task.phase, task.started) = (TaskPhase::Running, Some(time));
+                task.record(TaskEvent {
+                    time,
+                    ..event(EventKind::Started, "Task started by client")
+                });
             });
         }
+    }
+
+    async fn watch(&self, run: Run) -> Ending {
+        self.record_start(run.started_at());
         let mut wanted = self.allocation.wanted.subscribe();
         loop {
             // Also after adoption: an edit may have been saved and not yet passed on.
@@ -137,7 +159,9 @@ impl<'a> Task<'a> {
             tokio::select! {
                 biased;
                 sibling = self.allocation.halted() => break self.blame(sibling),
-                exit = run.wait() => return Ending::Exited(exit),
+                exit = run.wait() => {
+                    return if exit.was_stopped { Ending::Stopped(Some(exit)) } else { Ending::Exited(exit) };
+                }
                 _ = wanted.changed() => {}
             }
         }
@@ -154,13 +178,21 @@ impl<'a> Task<'a> {
         let sent = if signal == Signal::INT { "interrupt".to_owned() } else { signal.to_string() };
         let wait = format_duration(timeout);
         let message = format!("Sent {sent}. Waiting {wait}{capped} before force killing");
-        self.update(|task, _| task.record(event(EventKind::Killing, &message)));
+        failpoint::reach(Step::StopSent);
+        self.record_once(EventKind::Killing, &message);
     }
 
     fn blame(&self, failed_sibling: Option<TaskName>) {
         if let Some(sibling) = failed_sibling {
             let message = format!("Task's sibling {:?} failed", sibling.as_str());
-            self.update(|task, _| task.record(event(EventKind::SiblingFailed, &message)));
+            self.record_once(EventKind::SiblingFailed, &message);
+        }
+    }
+
+    /// For the steps of a task's last stop, which an agent that restarts takes again.
+    fn record_once(&self, kind: EventKind, message: &str) {
+        if self.state().events.iter().all(|event| event.kind != kind) {
+            self.update(|task, _| task.record(event(kind, message)));
         }
     }
 
@@ -176,6 +208,15 @@ impl<'a> Task<'a> {
                     exit.into_iter().for_each(|exit| task.record(terminated(exit)));
                     task.record(event(EventKind::Killed, "Task successfully killed"));
                     return bury(task, false);
+                }
+                Ending::CutShort { exit, has_rebooted } => {
+                    task.record(terminated(exit));
+                    let cause =
+                        if has_rebooted { "The machine rebooted" } else { "Its shim is gone" };
+                    let message = format!("{cause}. Task starting again, using no restart attempt");
+                    task.record(event(EventKind::Restarting, &message));
+                    task.phase = TaskPhase::Pending;
+                    return *runs = Runs { number: runs.number + 1, last_ended: None, ..*runs };
                 }
                 Ending::Exited(exit) => {
                     task.record(terminated(exit));
@@ -234,7 +275,11 @@ impl<'a> Task<'a> {
     }
 
     fn run_dir(&self) -> PathBuf {
-        self.allocation.private_dir().join(format!("{}.run{}", self.name, self.runs().number))
+        self.allocation.node.state_dir.run(
+            self.allocation.id,
+            self.name.as_str(),
+            self.runs().number,
+        )
     }
 }
 

@@ -10,6 +10,8 @@ use std::{fs, thread};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
+use super::reload::Bell;
+
 /// An installer's several steps then cost one look.
 const SETTLE: Duration = Duration::from_millis(50);
 /// Where inotify's limits are used up.
@@ -71,9 +73,9 @@ impl Folders {
         }
     }
 
-    /// Returns after a change that matters, or after `limit`. Plugins write logs and sockets
+    /// Returns after a change that matters, a reload, or `limit`. Plugins write logs and sockets
     /// beside themselves, so there only names that `is_plugin` matter.
-    pub(super) fn wait(&self, limit: Duration, is_plugin: impl Fn(&str) -> bool) {
+    pub(super) fn wait(&self, limit: Duration, bell: &Bell, is_plugin: impl Fn(&str) -> bool) {
         let Some(inotify) = self.inotify.as_ref().filter(|_| !self.is_blind) else {
             return thread::sleep(BLIND_PAUSE);
         };
@@ -83,8 +85,12 @@ impl Folders {
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
             let Ok(event) = reader.next() else {
                 // An interrupted wait only costs a look at an empty queue.
-                let _ =
-                    poll(&mut [PollFd::new(inotify, PollFlags::IN)], left.try_into().ok().as_ref());
+                let mut watched =
+                    [PollFd::new(inotify, PollFlags::IN), PollFd::new(bell, PollFlags::IN)];
+                let _ = poll(&mut watched, left.try_into().ok().as_ref());
+                if bell.has_rung() {
+                    return;
+                }
                 continue;
             };
             let name = event.file_name().map(|name| name.to_string_lossy()).unwrap_or_default();

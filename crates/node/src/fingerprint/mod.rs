@@ -4,6 +4,7 @@ mod cni;
 mod folders;
 mod grace;
 mod machine;
+mod reload;
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
@@ -19,7 +20,8 @@ use rustix::event::{PollFd, PollFlags, poll};
 use tokio::sync::watch;
 
 use crate::{Error, Settings, spawn_thread};
-use grace::Grace;
+pub(crate) use grace::Grace;
+pub(crate) use reload::Reloadable;
 
 /// The machine's interfaces, as address templates and host networks see them.
 pub fn interfaces() -> Result<Vec<Interface>, Error> {
@@ -41,7 +43,7 @@ pub fn interfaces() -> Result<Vec<Interface>, Error> {
 }
 
 struct Surveyor {
-    settings: Arc<Settings>,
+    reloadable: Arc<Reloadable>,
     network: Arc<Network>,
     stand_in: Option<IpAddr>,
     /// All but what depends on the network.
@@ -55,20 +57,21 @@ pub(crate) fn start(
     drivers: &Drivers,
     network: &Arc<Network>,
     bridge: &network::Settings,
+    reloadable: &Arc<Reloadable>,
+    mut grace: Grace,
 ) -> Result<watch::Receiver<Arc<Node>>, Error> {
     let watcher = Watcher::new()?;
     let fixed = describe_fixed(id, settings, drivers, bridge.capacity())?;
     let stand_in = stand_in_address(settings, network, bridge.gateway())?;
-    let (settings, network) = (settings.clone(), network.clone());
-    let surveyor = Surveyor { settings, network, stand_in, fixed };
+    let surveyor =
+        Surveyor { reloadable: reloadable.clone(), network: network.clone(), stand_in, fixed };
     let mut first = surveyor.describe()?;
     complain(None, &first);
-    let cni = cni::Follower::start(&surveyor.network, &surveyor.settings, &mut first);
+    grace.extend(&grace.awaited(), &mut first.addresses, Instant::now());
     let (publish, description) = watch::channel(Arc::new(first));
-    let also_publish = publish.clone();
-    spawn_thread("cni", move || cni.follow(&also_publish))?;
+    cni::start(network.clone(), reloadable.clone(), publish.clone())?;
     spawn_thread("addresses", move || {
-        if let Err(error) = follow(watcher, &surveyor, &publish) {
+        if let Err(error) = follow(watcher, grace, &surveyor, &publish) {
             tracing::error!("{error}; address changes are missed until the agent is restarted");
         }
     })?;
@@ -77,15 +80,19 @@ pub(crate) fn start(
 
 fn follow(
     mut watcher: Watcher,
+    mut grace: Grace,
     surveyor: &Surveyor,
     publish: &watch::Sender<Arc<Node>>,
 ) -> Result<(), Error> {
-    let mut grace = Grace::default();
+    let bell = &surveyor.reloadable.for_addresses;
     loop {
         let timeout = grace.remaining(Instant::now()).and_then(|time| time.try_into().ok());
         // An interrupted wait only costs a look at an empty queue.
-        let _ = poll(&mut [PollFd::new(&watcher, PollFlags::IN)], timeout.as_ref());
-        if !watcher.drain()? && timeout.is_none() {
+        let _ = poll(
+            &mut [PollFd::new(&watcher, PollFlags::IN), PollFd::new(bell, PollFlags::IN)],
+            timeout.as_ref(),
+        );
+        if !watcher.drain()? && !bell.has_rung() && timeout.is_none() {
             continue;
         }
         let before = publish.borrow().clone();
@@ -145,7 +152,9 @@ impl Surveyor {
         }
         let addresses = interfaces.iter().flat_map(|interface| &interface.addresses);
         node.addresses = addresses.map(|address| address.addr()).collect();
-        node.host_networks = self.settings.client.networks(&interfaces);
+        let client = self.reloadable.client();
+        node.host_networks = client.networks(&interfaces);
+        node.publish_everywhere = client.bind_wildcard;
 
         let default = node.host_networks.entry(DEFAULT.to_owned()).or_default();
         if default.addresses.is_empty()

@@ -105,12 +105,12 @@ fn join_network(network: &Network) -> Result<(), Error> {
 }
 
 /// The files given in place of those in `/etc`, by name.
-fn name_files(network: &Network) -> impl Iterator<Item = (&'static str, &Path)> {
+pub(crate) fn name_files(network: &Network) -> impl Iterator<Item = (&'static str, &Path)> {
     let files = [("hosts", &network.hosts_file), ("resolv.conf", &network.resolv_conf)];
     files.into_iter().filter_map(|(name, file)| Some((name, file.as_deref()?)))
 }
 
-fn read_only(source: &Path) -> io::Result<Mount> {
+pub(crate) fn read_only(source: &Path) -> io::Result<Mount> {
     let mount = Mount::bind(source)?;
     mount.restrict(Attributes::MOUNT_ATTR_RDONLY)?;
     Ok(mount)

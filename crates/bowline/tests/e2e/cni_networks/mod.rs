@@ -18,19 +18,19 @@ use crate::harness::{Agent, NO_RETRY, shell_job};
 const FOLDERS: &str = "cni_path = \"cni/bin:cni/more\"\ncni_config_dir = \"cni/net.d\"";
 const LEASES: &str = "/var/lib/cni/networks/lan";
 
-fn agent(host: &Host) -> Agent<'_> {
+pub(crate) fn agent(host: &Host) -> Agent<'_> {
     Agent::start(host, &format!("log_level = \"debug\"\n{}", client(FOLDERS)))
 }
 
 /// Defines the network `lan`.
-fn define(host: &Host, version: &str, plugins: Value) {
+pub(crate) fn define(host: &Host, version: &str, plugins: Value) {
     let list = json!({"cniVersion": version, "name": "lan", "plugins": plugins});
     host.write("cni/net.d/10-lan.conflist", list.to_string());
 }
 
 /// Installs a script. `arms` are those of a `case` on the command; any other command succeeds.
 /// It has its input in `$input`, and notes each call on an attachment for [`calls`].
-fn install(host: &Host, name: &str, arms: &str) {
+pub(crate) fn install(host: &Host, name: &str, arms: &str) {
     let calls = host.dir().join("calls");
     let script = format!(
         r#"#!/bin/sh
@@ -48,25 +48,25 @@ esac
     host.sh(&format!("chmod +x {draft:?}; mkdir -p {folder:?}; mv {draft:?} {folder:?}/{name}"));
 }
 
-fn calls(host: &Host) -> Vec<String> {
+pub(crate) fn calls(host: &Host) -> Vec<String> {
     let calls = fs::read_to_string(host.dir().join("calls")).unwrap_or_default();
     calls.lines().map(String::from).collect()
 }
 
-fn bridge(subnet: &str) -> Value {
+pub(crate) fn bridge(subnet: &str) -> Value {
     let ipam = json!({"type": "host-local", "subnet": subnet});
     json!({"type": "bridge", "bridge": "lan0", "isDefaultGateway": true, "ipam": ipam})
 }
 
-fn portmap() -> Value {
+pub(crate) fn portmap() -> Value {
     json!({"type": "portmap", "capabilities": {"portMappings": true}})
 }
 
-fn leases(host: &Host) -> String {
+pub(crate) fn leases(host: &Host) -> String {
     host.sh(&format!("ls {LEASES} | grep '^[0-9f]' | xargs")).trim().to_owned()
 }
 
 /// A service on `lan`, whose first failure is final.
-fn job(id: &str, network_body: &str) -> String {
+pub(crate) fn job(id: &str, network_body: &str) -> String {
     shell_job(id, &format!("{}{NO_RETRY}", network("cni/lan", network_body)), WAITS)
 }

@@ -5,6 +5,9 @@ use testkit::{Host, wait_until};
 
 use super::{AT_ONCE, Background, Outcome, bowline, command};
 
+/// Below the host's folder. The agent dies at the step that it names.
+pub(crate) const FAILPOINT_FILE: &str = "failpoint";
+
 const BASE: &str = r#"
 server {
   enabled = true
@@ -51,12 +54,19 @@ impl<'a> Agent<'a> {
     /// After [`Agent::end`].
     #[track_caller]
     pub(crate) fn start_again(&mut self) {
-        let args = ["agent", "-config", "agent/base.hcl", "-config", "agent/extra.hcl"];
-        self.runs.push(Background::start(self.host, &mut command(self.host, &args)));
+        self.launch();
         wait_until("the agent's node to be ready", || {
             assert!(!self.process().has_ended(), "the agent ended");
             self.is_ready()
         });
+    }
+
+    /// Like [`Agent::start_again`], without waiting.
+    pub(crate) fn launch(&mut self) {
+        let args = ["agent", "-config", "agent/base.hcl", "-config", "agent/extra.hcl"];
+        let mut command = command(self.host, &args);
+        command.env(failpoint::VARIABLE, self.host.dir().join(FAILPOINT_FILE));
+        self.runs.push(Background::start(self.host, &mut command));
     }
 
     /// The present run, with its log.

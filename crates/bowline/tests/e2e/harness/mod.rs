@@ -7,7 +7,7 @@ mod command;
 mod snapshot;
 pub(crate) mod story;
 
-pub(crate) use agent::Agent;
+pub(crate) use agent::{Agent, FAILPOINT_FILE};
 pub(crate) use allocation::Alloc;
 pub(crate) use command::{Background, Outcome, bowline, command};
 pub(crate) use snapshot::Snapshot;

@@ -1,6 +1,6 @@
 //! All that a job can leave behind on a host.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::{fs, thread};
 
 use testkit::{Host, require, wait_until};
@@ -15,7 +15,11 @@ const PROBES: [(&str, &str); 9] = [
     ("namespace", "ls /run/netns; readlink /proc/[0-9]*/ns/net 2> /dev/null || true"),
     ("rule", "nft --stateless list ruleset"),
     ("cgroup", "find /sys/fs/cgroup -type d 2> /dev/null || true"),
-    ("mount", "awk '{ print $5 }' /proc/self/mountinfo"),
+    // The machine's own mounts in /tmp can vanish from here too.
+    (
+        "mount",
+        "awk -v own=$PWD '$5 !~ \"^/tmp/\" || index($5, own) { print $5 }' /proc/self/mountinfo",
+    ),
     ("file", "find /run /var/lib -mindepth 1 2> /dev/null || true"),
     ("sysctl", "cd /proc/sys/net; grep -rs . ipv4/ip_forward ipv4/conf ipv6/conf bridge || true"),
 ];
@@ -49,6 +53,29 @@ impl Snapshot {
                 left.chain(self.0.difference(&now).map(|fact| format!("- {fact}"))).collect();
             changes.0.is_empty()
         });
+    }
+
+    /// Waits until the host has the same things, whatever their ids, pids and addresses.
+    #[track_caller]
+    pub(crate) fn assert_alike(&self, host: &Host) {
+        let mut changes = ShownOnFailure(Vec::new());
+        wait_until("the host to be much as it was", || {
+            let (then, now) = (self.kinds(), Self::take(host).kinds());
+            let differing =
+                then.keys().chain(now.keys()).filter(|it| then.get(*it) != now.get(*it));
+            let show = |kind| format!("{kind}: {:?}, now {:?}", then.get(kind), now.get(kind));
+            changes.0 = differing.map(show).collect();
+            changes.0.is_empty()
+        });
+    }
+
+    /// How many facts there are of each kind.
+    fn kinds(&self) -> BTreeMap<String, usize> {
+        let mut kinds = BTreeMap::new();
+        for fact in &self.0 {
+            *kinds.entry(fact.replace(|c: char| c.is_ascii_hexdigit(), "")).or_default() += 1;
+        }
+        kinds
     }
 }
 

@@ -1,0 +1,13 @@
+//! Restarts, crashes, reboots, upgrades and damage harm no workload.
+
+#[cfg(debug_assertions)]
+mod crashes;
+mod damage;
+mod formats;
+mod machine;
+mod name_files;
+mod orphans;
+mod plugins;
+mod reboot;
+mod reload;
+mod restart;
