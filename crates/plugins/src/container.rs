@@ -66,6 +66,8 @@ pub(crate) fn add_routes(routing: &mut Routing, link: u32, result: &Success) -> 
         let usual = gateways.find(|gateway| gateway.is_ipv4() == destination.addr().is_ipv4());
         // From link scope on, the kernel takes no gateway.
         let gateway = gw.or(usual.filter(|_| scope.is_none_or(|scope| scope < 253)));
+        // The reference plugins leave even a route with no gateway in the global scope.
+        let scope = scope.or(Some(0));
         let options = RouteOptions { mtu, advmss, priority, table, scope, source: None };
         routing.add_route_with(&Route { destination, gateway, link }, options)?;
     }
