@@ -22,6 +22,11 @@ pub struct Attachment {
 }
 
 impl Attachment {
+    /// `CNI_ARGS` as a plugin gets it.
+    pub(crate) fn joined_args(&self) -> String {
+        Vec::from_iter(self.args.iter().map(|(key, value)| format!("{key}={value}"))).join(";")
+    }
+
     /// The value of one of `CNI_ARGS`.
     pub fn arg(&self, key: &str) -> Option<&str> {
         self.args.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str())

@@ -193,6 +193,20 @@ impl Runtime {
         Executable(program).banner(self.timeout)
     }
 
+    /// Each plugin's input for an attachment, without a previous result. Nothing is run.
+    pub fn calls<'a>(&'a self, list: &NetworkList, attachment: &'a Attachment) -> Vec<Call<'a>> {
+        let call = |plugin| Call {
+            attachment,
+            config: list.request(plugin, attachment, None),
+            version: list.cni_version,
+            args: attachment.joined_args(),
+            runtime: self,
+            lock: None,
+            stand_ins: None,
+        };
+        list.plugins.iter().map(call).collect()
+    }
+
     /// The cached attachments of a network, libcni's included. Damaged files are left out.
     pub fn cached(&self, network: &str) -> Result<Vec<Cached>, Error> {
         let Some(cache) = &self.cache else { return Ok(Vec::new()) };

@@ -53,13 +53,11 @@ impl Session {
         config: Object,
         attachment: &Attachment,
     ) -> Result<Added, Failure> {
-        let args: Vec<_> =
-            attachment.args.iter().map(|(key, value)| format!("{key}={value}")).collect();
         let call = Call {
             attachment,
             config,
             version,
-            args: args.join(";"),
+            args: attachment.joined_args(),
             runtime,
             lock: self.lock.as_ref().map(|lock| &lock.file),
             stand_ins: self.stand_ins.as_ref().map(TempDir::path),

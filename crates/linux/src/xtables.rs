@@ -11,9 +11,10 @@ const GET_INFO: libc::c_int = 64;
 const GET_ENTRIES: libc::c_int = 65;
 /// Offsets in `struct ipt_getinfo`, which begins with the table's name.
 const NAME_LENGTH: usize = 32;
+const INPUT_START: usize = 40;
 const FORWARD_START: usize = 44;
-const OUTPUT_START: usize = 48;
-const FORWARD_POLICY: usize = 64;
+/// From where a chain's start is given to where its policy's is.
+const TO_POLICY: usize = 20;
 const SIZE: usize = 80;
 const INFO_LENGTH: usize = 84;
 /// Where the rules begin in `struct ipt_get_entries`.
@@ -26,7 +27,7 @@ pub struct Table {
     entries: Vec<u8>,
 }
 
-pub struct ForwardChain {
+pub struct Chain {
     rules: Vec<u8>,
     /// It has no rules, and its policy is to accept.
     pub wide_open: bool,
@@ -35,6 +36,15 @@ pub struct ForwardChain {
 impl Table {
     /// None while the table is not loaded. Asking the kernel for it would load it.
     pub fn read(ipv6: bool, table: &str) -> io::Result<Option<Self>> {
+        Self::fetch(ipv6, table, true)
+    }
+
+    /// Bytes that change when a rule is added or removed. They cost the same for any size of table.
+    pub fn outline(ipv6: bool, table: &str) -> io::Result<Option<Vec<u8>>> {
+        Ok(Self::fetch(ipv6, table, false)?.map(|table| table.info))
+    }
+
+    fn fetch(ipv6: bool, table: &str, with_entries: bool) -> io::Result<Option<Self>> {
         let (list, family, level) = match ipv6 {
             false => ("/proc/thread-self/net/ip_tables_names", AddressFamily::INET, libc::SOL_IP),
             true => {
@@ -53,6 +63,9 @@ impl Table {
         };
         let mut info = named(INFO_LENGTH);
         socket_option(socket.as_fd(), level, GET_INFO, &mut info)?;
+        if !with_entries {
+            return Ok(Some(Self { info, entries: Vec::new() }));
+        }
         let mut entries = named(ENTRIES + number(&info, SIZE));
         entries[NAME_LENGTH..NAME_LENGTH + 4].copy_from_slice(&info[SIZE..]);
         socket_option(socket.as_fd(), level, GET_ENTRIES, &mut entries)?;
@@ -70,15 +83,25 @@ impl Table {
     }
 
     /// Of the `filter` table.
-    pub fn forward_chain(&self) -> ForwardChain {
+    pub fn forward_chain(&self) -> Chain {
+        self.chain(FORWARD_START)
+    }
+
+    /// Of the `filter` table.
+    pub fn input_chain(&self) -> Chain {
+        self.chain(INPUT_START)
+    }
+
+    /// It ends where the next hook's chain starts.
+    fn chain(&self, start: usize) -> Chain {
         let number = |at| number(&self.info, at);
-        let rules = self.entries[ENTRIES..].get(number(FORWARD_START)..number(OUTPUT_START));
+        let rules = self.entries[ENTRIES..].get(number(start)..number(start + 4));
         let rules = rules.unwrap_or_default().to_vec();
         // The policy is the chain's last entry, and ends with its padded verdict.
         let verdict = rules.rchunks(align_of::<u64>()).next().and_then(|end| end.first_chunk());
-        let wide_open = number(FORWARD_START) == number(FORWARD_POLICY)
-            && verdict == Some(&ACCEPT.to_ne_bytes());
-        ForwardChain { rules, wide_open }
+        let wide_open =
+            number(start) == number(start + TO_POLICY) && verdict == Some(&ACCEPT.to_ne_bytes());
+        Chain { rules, wide_open }
     }
 }
 
@@ -86,7 +109,7 @@ fn number(info: &[u8], at: usize) -> usize {
     u32::from_ne_bytes([info[at], info[at + 1], info[at + 2], info[at + 3]]) as usize
 }
 
-impl ForwardChain {
+impl Chain {
     pub fn has_comment(&self, comment: &str) -> bool {
         self.rules.split(|byte| *byte == 0).any(|text| text.ends_with(comment.as_bytes()))
     }

@@ -19,6 +19,8 @@ const DELETE: u16 = 0x102;
 
 const ORIGINAL: u16 = 1;
 const REPLY: u16 = 2;
+const STATUS: u16 = 3;
+const SEEN_REPLY: u32 = 1 << 1;
 const ZONE: u16 = 18;
 const FILTER: u16 = 25;
 const TUPLE_IP: u16 = 1;
@@ -46,6 +48,8 @@ pub enum Flows {
     AnsweredBy(IpAddr),
     /// By the address and port that were dialled.
     UdpTo(IpAddr, u16),
+    /// Started by this address or sent on to it, and with no reply so far.
+    Unanswered(IpAddr),
 }
 
 impl Flows {
@@ -59,6 +63,7 @@ impl Flows {
         let (direction, address, field, flags, port) = match self {
             Self::StartedBy(address) => (ORIGINAL, address, V4_SOURCE, BY_SOURCE, None),
             Self::AnsweredBy(address) => (REPLY, address, V4_SOURCE, BY_SOURCE, None),
+            Self::Unanswered(_) => return None,
             Self::UdpTo(address, port) => {
                 let flags = BY_DESTINATION | BY_PROTOCOL | BY_DESTINATION_PORT;
                 (ORIGINAL, address, V4_DESTINATION, flags, Some(port))
@@ -80,7 +85,7 @@ impl Flows {
     }
 
     /// The kinds that a dumped entry belongs to.
-    fn of(entry: Attributes) -> [Option<Self>; 3] {
+    fn of(entry: Attributes) -> [Option<Self>; 5] {
         let address = |direction, v4, v6| {
             let ip = entry.nest(direction).nest(TUPLE_IP);
             address_from(ip.bytes(v4).or_else(|| ip.bytes(v6))?)
@@ -91,7 +96,13 @@ impl Flows {
             let port = u16::from_be_bytes(array(protocol.bytes(DESTINATION_PORT)?, 0)?);
             Some(Self::UdpTo(address(ORIGINAL, V4_DESTINATION, V6_DESTINATION)?, port))
         };
+        let unanswered = |direction| {
+            entry.big(STATUS).filter(|status| status & SEEN_REPLY == 0)?;
+            address(direction, V4_SOURCE, V6_SOURCE).map(Self::Unanswered)
+        };
         [
+            unanswered(ORIGINAL),
+            unanswered(REPLY),
             address(ORIGINAL, V4_SOURCE, V6_SOURCE).map(Self::StartedBy),
             address(REPLY, V4_SOURCE, V6_SOURCE).map(Self::AnsweredBy),
             udp_to(),

@@ -5,6 +5,7 @@
 pub mod conntrack;
 pub mod diag;
 mod message;
+pub mod news;
 pub mod nft;
 pub mod route;
 mod socket;

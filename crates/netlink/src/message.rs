@@ -88,6 +88,8 @@ pub(crate) struct Reply<'a> {
     pub(crate) kind: u16,
     pub(crate) flags: u16,
     pub(crate) sequence: u32,
+    /// In a notification, that of the socket whose request caused it.
+    pub(crate) port: u32,
     pub(crate) body: &'a [u8],
 }
 
@@ -98,6 +100,7 @@ pub(crate) fn replies(mut datagram: &[u8]) -> impl Iterator<Item = Reply<'_>> {
             kind: u16::from_ne_bytes(array(datagram, 4)?),
             flags: u16::from_ne_bytes(array(datagram, 6)?),
             sequence: u32::from_ne_bytes(array(datagram, 8)?),
+            port: u32::from_ne_bytes(array(datagram, 12)?),
             body: datagram.get(HEADER..length)?,
         };
         datagram = datagram.get(length.next_multiple_of(4)..).unwrap_or_default();

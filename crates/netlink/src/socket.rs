@@ -16,6 +16,8 @@ const INTERRUPTED: u16 = 0x10;
 const DATAGRAM: usize = 32 * 1024;
 /// Fits the default send buffer with room to spare.
 const ORDINARY_SEND: usize = 64 * 1024;
+/// Holds the notifications of some hundreds of new links.
+const BACKLOG: usize = 4 << 20;
 const DUMP_ATTEMPTS: usize = 4;
 
 pub(crate) struct Socket {
@@ -35,6 +37,15 @@ impl Socket {
         )?;
         net::bind(&fd, &SocketAddrNetlink::new(0, groups))?;
         Ok(Self { fd, sequence: 0, buffer: Vec::with_capacity(DATAGRAM) })
+    }
+
+    /// A socket for notifications alone, which never blocks.
+    pub(crate) fn subscribe(protocol: Option<Protocol>, groups: u32) -> Result<Self, Errno> {
+        let socket = Self::open(protocol, groups)?;
+        rustix::io::ioctl_fionbio(&socket.fd, true)?;
+        net::sockopt::set_socket_recv_buffer_size_force(&socket.fd, BACKLOG)
+            .or_else(|_| net::sockopt::set_socket_recv_buffer_size(&socket.fd, BACKLOG))?;
+        Ok(socket)
     }
 
     /// Makes a change and waits for the verdict.

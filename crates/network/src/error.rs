@@ -42,6 +42,11 @@ pub enum Error {
          its traffic; stop it, or use another port"
     )]
     PortInUse { protocol: Protocol, address: std::net::SocketAddr, holder: String },
+    #[error(
+        "the bridge's subnet {subnet} needs {address} for itself, but a workload of an earlier \
+         subnet holds it; stop that workload, or choose a subnet that does not overlap the old one"
+    )]
+    SubnetClash { subnet: ipnet::IpNet, address: IpAddr },
     #[error("{}", .0.iter().map(Self::to_string).collect::<Vec<_>>().join("; and "))]
     Several(Vec<Error>),
 }

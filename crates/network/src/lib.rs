@@ -14,6 +14,7 @@ mod manual;
 mod plan;
 pub mod probe;
 mod record;
+pub mod repair;
 mod sandbox;
 mod settings;
 mod survey;

@@ -73,9 +73,10 @@ impl Network {
         let (name, plugins) = match mode {
             Mode::Cni(name) => return self.choose_configured(name),
             Mode::None => ("none", vec![loopback]),
-            Mode::Bridge => {
-                (NETWORK, vec![loopback, bridge(settings), firewall(), portmap(settings)])
-            }
+            Mode::Bridge => (
+                NETWORK,
+                vec![loopback, bridge(settings, &self.ranges()?), firewall(), portmap(settings)],
+            ),
         };
         let list = NetworkList {
             cni_version: cni::Version::V1_1_0,
@@ -112,8 +113,7 @@ impl Network {
     }
 }
 
-fn bridge(settings: &Settings) -> Value {
-    let ranges: Vec<_> = settings.subnets().map(|subnet| json!([{"subnet": subnet}])).collect();
+fn bridge(settings: &Settings, ranges: &[Value]) -> Value {
     json!({
         "type": "bridge",
         "bridge": settings.bridge_name,
@@ -136,6 +136,16 @@ fn portmap(settings: &Settings) -> Value {
         "snat": true,
         "bowline": {"blockHairpin": !settings.hairpin},
     })
+}
+
+/// Makes a list of bridge mode what it would have been with hairpin on.
+pub(crate) fn allow_hairpin(list: &mut NetworkList) {
+    for plugin in &mut list.plugins {
+        plugin.entry("hairpinMode").and_modify(|mode| *mode = json!(true));
+        if let Some(Value::Object(extras)) = plugin.get_mut("bowline") {
+            extras.remove("blockHairpin");
+        }
+    }
 }
 
 fn mappings(port: &PortMapping) -> [Value; 2] {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use failpoint::Step;
 use linux::netns::Namespace;
@@ -30,6 +30,7 @@ pub struct Network {
     /// `cni_config_dir` and `cni_path` as they are now, since SIGHUP can change them.
     cni_folders: Mutex<(PathBuf, Vec<PathBuf>)>,
     pub(crate) answers: Mutex<survey::Answers>,
+    pub(crate) keeper: OnceLock<crate::repair::Keeper>,
     /// Those of configured networks that the built-in plugin has served.
     other_bridges: Mutex<BTreeSet<String>>,
 }
@@ -62,6 +63,7 @@ impl Network {
             runtime,
             host,
             answers: Mutex::default(),
+            keeper: OnceLock::new(),
             other_bridges: Mutex::default(),
         }
     }
@@ -107,6 +109,10 @@ impl Network {
     /// first; after a reboot, also [plan](Self::plan) afresh.
     pub fn add(&self, intent: &Intent) -> Result<Attachment, Error> {
         check_version(intent.version)?;
+        self.kept(intent, || self.make(intent))
+    }
+
+    fn make(&self, intent: &Intent) -> Result<Attachment, Error> {
         let (path, is_ours) = (intent.namespace(), intent.namespace_owner == NamespaceOwner::Agent);
         let cookie = match (Namespace::open(path)?, is_ours) {
             (Some(_), true) => return Err(Error::Exists(path.to_owned())),
@@ -209,6 +215,10 @@ impl Network {
     /// call it again until it succeeds.
     pub fn delete(&self, intent: &Intent) -> Result<(), Error> {
         check_version(intent.version)?;
+        self.released(intent, || self.unmake(intent))
+    }
+
+    fn unmake(&self, intent: &Intent) -> Result<(), Error> {
         // Bridge mode has nothing to undo inside. Other plugins may have lent a device.
         let is_there =
             intent.configured && !matches!(Namespace::open(intent.namespace()), Ok(None));
@@ -227,6 +237,7 @@ impl Network {
         if !availability::is_privileged() {
             return Ok(());
         }
+        let _no_repairs = self.hold_still();
         let others = self.other_bridges.lock().unwrap_or_else(PoisonError::into_inner);
         let mut bridges = others.iter().chain([&self.settings.bridge_name]);
         Ok(bridges.try_for_each(|bridge| self.host.remove_shared(bridge))?)

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 
 /// A Linux bridge has no more ports than this.
-const BRIDGE_PORTS: u32 = 1023;
+pub(crate) const BRIDGE_PORTS: u32 = 1023;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Settings {

@@ -13,6 +13,7 @@ mod leftovers;
 mod link;
 mod reconciler;
 mod record;
+mod repair;
 mod restart;
 mod saved;
 mod state_dir;
@@ -98,6 +99,8 @@ struct Shared {
     bridge_addresses: Arc<Semaphore>,
     checks: Semaphore,
     reloadable: Arc<Reloadable>,
+    /// What the server is told. It changes while allocations of an old subnet are left.
+    bridge_capacity: watch::Sender<u32>,
     outbox: Outbox,
     changes: Arc<http::Changes>,
 }
@@ -147,6 +150,7 @@ impl Node {
             bridge_addresses: Arc::new(Semaphore::new(bridge.capacity() as usize)),
             checks: Semaphore::new(CHECKS_AT_ONCE),
             reloadable,
+            bridge_capacity: watch::Sender::default(),
             outbox: Outbox::default(),
         });
         orphans.into_iter().for_each(|id| shared.remove_runs(id));
@@ -156,7 +160,7 @@ impl Node {
                 shared.database.write(vec![Record::Wanted(wanted.clone()).put()]);
             }
         }
-        shared.launch(allocations.into_iter(), true);
+        shared.launch_kept(allocations)?;
         Ok(Self(shared))
     }
 

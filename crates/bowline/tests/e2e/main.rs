@@ -10,6 +10,7 @@ mod harness;
 mod kinds;
 mod networking;
 mod recovery;
+mod repair;
 mod scheduling;
 mod tasks;
 mod up;

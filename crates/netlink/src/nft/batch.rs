@@ -5,9 +5,9 @@ use crate::message::{APPEND, CREATE, Message};
 
 const NEW_TABLE: u16 = 0;
 const DELETE_TABLE: u16 = 2;
-const NEW_CHAIN: u16 = 3;
+pub(super) const NEW_CHAIN: u16 = 3;
 const DELETE_CHAIN: u16 = 5;
-const NEW_RULE: u16 = 6;
+pub(super) const NEW_RULE: u16 = 6;
 const DELETE_RULE: u16 = 8;
 const NEW_SET: u16 = 9;
 const NEW_ELEMENT: u16 = 12;
@@ -50,6 +50,7 @@ pub struct Hook {
 
 impl Hook {
     pub const PREROUTING: u32 = 0;
+    pub const INPUT: u32 = 1;
     pub const FORWARD: u32 = 2;
     pub const OUTPUT: u32 = 3;
     pub const POSTROUTING: u32 = 4;

@@ -52,6 +52,8 @@ pub enum Expression {
     NoInput,
     SourceNotLocal,
     DestinationNotLocal,
+    /// An ICMPv6 message of this type.
+    Icmpv6(u8),
     Invalid,
     /// Established or related.
     Known,
@@ -81,11 +83,14 @@ impl Expression {
             Self::DestinationIn(net) => {
                 code.within(Field::Destination(Family::of(net.addr())), *net)
             }
-            Self::In(fields, set) => code.look_up(fields, set, |lookup| lookup),
+            Self::In(fields, set) => code.look_up(fields, set, |lookup| lookup.big(5, 0)),
             Self::NotIn(fields, set) => code.look_up(fields, set, |lookup| lookup.big(5, 1)),
             Self::NoInput => code.meta(META_INPUT_INDEX, REGISTER).compare(true, &[0; 4]),
             Self::SourceNotLocal => code.not_local(1),
             Self::DestinationNotLocal => code.not_local(2),
+            Self::Icmpv6(kind) => (code.load(Field::Protocol, REGISTER).compare(true, &[58]))
+                .op("payload", |load| load.big(1, REGISTER).big(2, 2).big(3, 0).big(4, 1))
+                .compare(true, &[*kind]),
             Self::Invalid => code.tracked(CT_STATE, 0b1),
             Self::Known => code.tracked(CT_STATE, 0b110),
             Self::Redirected => code.tracked(CT_STATUS, 1 << 5),

@@ -1,14 +1,16 @@
 //! nftables: transactions, and reading back what is installed.
 
 mod batch;
+mod compare;
 mod expression;
 mod query;
 
 pub use batch::{Batch, Datatype, Element, Hook, Set};
+pub use compare::Likeness;
 pub use expression::{Expression, Field};
 pub use query::{ForwardChain, InstalledRule};
 
-use rustix::net::netlink::NETFILTER;
+use rustix::net::netlink::{NETFILTER, SocketAddrNetlink};
 
 use crate::message::{ACK, Attributes, Message};
 use crate::socket::Socket;
@@ -92,6 +94,13 @@ impl Nftables {
         let socket =
             Socket::open(Some(NETFILTER), 0).during(|| "open a netfilter socket".into())?;
         Ok(Self { socket })
+    }
+
+    /// What notifications call the author of this connection's transactions.
+    pub fn port(&self) -> Result<u32, Error> {
+        let address = rustix::net::getsockname(&self.socket.fd);
+        let port = address.and_then(SocketAddrNetlink::try_from).map(|address| address.pid());
+        port.during(|| "name a netfilter socket".into())
     }
 
     pub fn generation(&mut self) -> Result<Generation, Error> {

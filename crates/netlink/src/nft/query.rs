@@ -15,9 +15,9 @@ use super::{Domain, Element, Hook, INET, Nftables, Table, message};
 use crate::message::{Attributes, array, text};
 use crate::{During, Errno, Error, Family, address_from};
 
-const GET_TABLE: u16 = 1;
-const GET_CHAIN: u16 = 4;
-const GET_RULE: u16 = 7;
+pub(super) const GET_TABLE: u16 = 1;
+pub(super) const GET_CHAIN: u16 = 4;
+pub(super) const GET_RULE: u16 = 7;
 const GET_ELEMENT: u16 = 13;
 const MATCH_NAME: u16 = 1;
 const MATCH_INFO: u16 = 3;

@@ -11,8 +11,8 @@ const SET_LINK: u16 = 19;
 const NEW_NEIGHBOUR: u16 = 28;
 const FAMILY: u8 = 7;
 
-const INFO_PORT_DATA: u16 = 5;
-const PORT_HAIRPIN: u16 = 4;
+pub(super) const INFO_PORT_DATA: u16 = 5;
+pub(super) const PORT_HAIRPIN: u16 = 4;
 const PORT_LEARNING: u16 = 8;
 const PORT_ISOLATED: u16 = 33;
 const PORT_LOCKED: u16 = 39;

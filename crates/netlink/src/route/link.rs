@@ -5,6 +5,7 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use std::str::FromStr;
 
 use super::Routing;
+use super::bridge::{INFO_PORT_DATA, PORT_HAIRPIN};
 use crate::message::{Attributes, CREATE, EXCLUSIVE, Message, array};
 use crate::{During, Errno, Error, Family, tolerate};
 
@@ -73,6 +74,8 @@ pub struct Link {
     pub mtu: u32,
     /// The bridge or bond that it is a port of.
     pub master: Option<u32>,
+    /// Of a bridge's port.
+    pub hairpin: bool,
     /// The index of a veth's other end, in that end's namespace.
     pub peer: Option<u32>,
     /// A free description; empty for none.
@@ -108,6 +111,7 @@ impl Link {
             mac: attributes.bytes(ADDRESS).and_then(|bytes| bytes.try_into().ok()).map(Mac),
             mtu: attributes.native(MTU)?,
             master: attributes.native(MASTER),
+            hairpin: attributes.nest(INFO).nest(INFO_PORT_DATA).bytes(PORT_HAIRPIN) == Some(&[1]),
             peer: attributes.native(PEER),
             alias: attributes.text(ALIAS).unwrap_or_default(),
             up: flags & UP != 0,
@@ -206,6 +210,11 @@ impl Routing {
         let request = Message::new(NEW_LINK, 0, &header(0, if up { UP } else { 0 }, UP));
         let verb = if up { "raise" } else { "lower" };
         self.socket.change(request.text(NAME, name)).during(|| format!("{verb} interface {name}"))
+    }
+
+    pub fn set_master(&mut self, name: &str, bridge: u32) -> Result<(), Error> {
+        let request = named(NEW_LINK, name).native(MASTER, bridge);
+        self.socket.change(request).during(|| format!("put {name} on its bridge"))
     }
 
     pub fn set_promiscuous(&mut self, name: &str) -> Result<(), Error> {

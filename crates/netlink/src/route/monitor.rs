@@ -15,8 +15,6 @@ use crate::{During, Errno, Error, tolerate};
 const LINKS: u32 = 0x1;
 const ADDRESSES: u32 = 0x10 | 0x100;
 const ROUTES: u32 = 0x40 | 0x400;
-/// Holds the notifications of some hundreds of new links.
-const BACKLOG: usize = 4 << 20;
 
 #[derive(Debug)]
 pub enum Event {
@@ -47,15 +45,8 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn open() -> Result<Self, Error> {
-        let open = || {
-            let socket = Socket::open(None, LINKS | ADDRESSES | ROUTES)?;
-            rustix::io::ioctl_fionbio(&socket.fd, true)?;
-            rustix::net::sockopt::set_socket_recv_buffer_size_force(&socket.fd, BACKLOG).or_else(
-                |_| rustix::net::sockopt::set_socket_recv_buffer_size(&socket.fd, BACKLOG),
-            )?;
-            Ok(Self { socket })
-        };
-        open().during(|| "subscribe to network changes".into())
+        let socket = Socket::subscribe(None, LINKS | ADDRESSES | ROUTES);
+        Ok(Self { socket: socket.during(|| "subscribe to network changes".into())? })
     }
 
     /// Everything that has arrived. Never waits.

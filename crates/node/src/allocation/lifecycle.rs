@@ -30,8 +30,8 @@ impl Allocation {
         // Taken now, before any new allocation can ask for it.
         let has_sandbox = !matches!(self.progress.borrow().sandbox, Sandbox::Absent);
         let addresses = self.node.bridge_addresses.clone();
-        let address =
-            (has_sandbox && self.needs_address()).then(|| addresses.try_acquire_owned().ok());
+        let holds_one = has_sandbox && self.needs_address() && !self.is_in_old_subnet(&self.node);
+        let address = holds_one.then(|| addresses.try_acquire_owned().ok());
         async move {
             if !self.is_over() {
                 // Boxed, so that a finished allocation does not keep this much memory.
@@ -79,6 +79,7 @@ impl Allocation {
             () = check => {}
         }
 
+        self.expose_host_ports(&self.node, false).await;
         self.remove_sandbox().await;
         self.node.database.flush().await;
         drop(address);
@@ -157,6 +158,7 @@ impl Allocation {
             self.announce(EventKind::TaskSetup, "Building Task Directory");
         }
         self.make_sandbox().await?;
+        self.expose_host_ports(&self.node, true).await;
         self.node.database.flush().await;
         failpoint::reach(Step::NetworkSaved);
         let (path, dir) = (self.private_dir(), self.dir.clone());

@@ -108,6 +108,19 @@ impl Allocation {
         self.node.outbox.add(self.id);
     }
 
+    /// Records a network event on every task that is not over; if `once`, only where it is new.
+    pub(crate) fn note_network(&self, message: &str, once: bool) {
+        let event = event(EventKind::Network, message);
+        self.update(|progress| {
+            for task in progress.status.tasks.values_mut() {
+                let is_told = once && task.events.iter().any(|it| it.message == event.message);
+                if task.phase != TaskPhase::Dead && !is_told {
+                    task.record(event.clone());
+                }
+            }
+        });
+    }
+
     /// Records an event on every task.
     fn announce(&self, kind: EventKind, message: &str) {
         if kind == EventKind::Network {

@@ -1,6 +1,7 @@
 //! The bridge plugin: joins a container to a Linux bridge with a veth pair.
 
 mod config;
+pub(crate) mod needs;
 mod shared;
 
 use std::collections::BTreeSet;

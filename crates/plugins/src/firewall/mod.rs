@@ -4,6 +4,7 @@
 //! has nothing of its own to remove.
 
 mod firewalld;
+pub(crate) mod needs;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;

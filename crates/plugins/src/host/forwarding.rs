@@ -12,11 +12,11 @@ use super::changes::{Changes, Forwarding, Record};
 use super::{Host, layout, sysctl};
 use crate::{Error, is_host_veth};
 
-fn forwarding(family: Family, interface: &str) -> String {
+pub(super) fn forwarding(family: Family, interface: &str) -> String {
     sysctl::key(family, interface, "forwarding")
 }
 
-fn is_on(family: Family, interface: &str) -> Result<bool, Error> {
+pub(super) fn is_on(family: Family, interface: &str) -> Result<bool, Error> {
     Ok(sysctl::read(&forwarding(family, interface))? != "0")
 }
 
@@ -29,7 +29,7 @@ fn switch_and_witness(family: Family) -> (&'static str, &'static str) {
     }
 }
 
-fn noted(record: &mut Record, family: Family) -> &mut Option<Forwarding> {
+pub(super) fn noted(record: &mut Record, family: Family) -> &mut Option<Forwarding> {
     match family {
         Family::V4 => &mut record.ipv4_forwarding,
         Family::V6 => &mut record.ipv6_forwarding,

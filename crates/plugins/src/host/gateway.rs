@@ -4,7 +4,7 @@ use std::net::Ipv6Addr;
 
 use ipnet::{IpNet, Ipv6Net};
 use netlink::Family;
-use netlink::route::{Link, Routing};
+use netlink::route::{Link, Route, Routing};
 
 use super::changes::Changes;
 use super::{Host, forwarding, sysctl};
@@ -95,6 +95,12 @@ fn ensure_address(
     let present: Vec<_> = addresses.filter(|it| it.link == bridge.index).map(|it| it.net).collect();
     if present.contains(&gateway) {
         return Ok(());
+    }
+    // IPv6 cannot hold one address with two prefix lengths, so the second subnet gets a route.
+    let is_twin = |net: &IpNet| family == Family::V6 && net.addr() == gateway.addr();
+    if others == OtherAddresses::Keep && present.iter().any(is_twin) {
+        let route = Route { destination: gateway.trunc(), gateway: None, link: bridge.index };
+        return Ok(routing.add_route(&route)?);
     }
     let overlaps = |net: &IpNet| net.contains(&gateway.addr()) || gateway.contains(&net.addr());
     for found in present.into_iter().filter(|net| family == Family::V4 || overlaps(net)) {

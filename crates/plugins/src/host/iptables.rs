@@ -9,6 +9,7 @@ use super::{Host, legacy};
 use crate::Error;
 
 pub(super) const FILTER: &str = "filter";
+pub(super) const INPUT: &str = "INPUT";
 pub(super) const FORWARD: &str = "FORWARD";
 /// In the comment of each jump, whichever runtime's it is.
 pub(super) const JUMP_NOTE: &str = ": first the rules in ";
@@ -16,6 +17,10 @@ pub(super) const JUMP_NOTE: &str = ": first the rules in ";
 /// Wherever one of these exists, it had the first word under the reference plugins and keeps it.
 /// A later one comes earlier in the chain.
 const ESTABLISHED: [&str; 3] = ["CNI-ADMIN", "NOMAD-ADMIN", "CNI-ISOLATION-STAGE-1"];
+
+/// Only a mark: iptables cannot list a table that has a native conntrack match.
+pub(super) const ACCEPT_MARKED: [Expression; 3] =
+    [Expression::Marked(ACCEPT_MARK), Expression::Count, Expression::Accept];
 
 pub(super) fn admin_chains(admin: Option<&str>) -> impl Iterator<Item = &str> {
     admin.filter(|name| !ESTABLISHED.contains(name)).into_iter().chain(ESTABLISHED)
@@ -52,11 +57,9 @@ impl Host {
             let rules = nftables.rules(&table, Some(FORWARD))?;
             let lacks = |tag: &str| rules.iter().all(|rule| rule.comment != tag);
             if lacks(&self.rules.tag) {
-                // Only a mark: iptables cannot list a table that has a native conntrack match.
-                let rule = [Expression::Marked(ACCEPT_MARK), Expression::Count, Expression::Accept];
                 let last_jump = rules.iter().rfind(|rule| rule.comment.contains(JUMP_NOTE));
                 let after = last_jump.map(|rule| rule.handle);
-                batch.insert_rule(&table, FORWARD, after, &rule, &self.rules.tag);
+                batch.insert_rule(&table, FORWARD, after, &ACCEPT_MARKED, &self.rules.tag);
             }
             for chain in chains {
                 let tag = self.rules.jump_tag(chain);
@@ -87,9 +90,11 @@ impl Host {
     pub(super) fn leave_iptables(&self, family: Family) -> Result<(), Error> {
         let table = Table::new(Domain::Ip(family), FILTER);
         self.rules.edit_foreign(|nftables, batch| {
-            let rules = nftables.rules(&table, Some(FORWARD))?;
-            for rule in rules.iter().filter(|rule| self.rules.tags(&rule.comment)) {
-                batch.delete_rule(&table, FORWARD, rule.handle);
+            for chain in [FORWARD, INPUT] {
+                let rules = nftables.rules(&table, Some(chain))?;
+                for rule in rules.iter().filter(|rule| self.rules.tags(&rule.comment)) {
+                    batch.delete_rule(&table, chain, rule.handle);
+                }
             }
             Ok(())
         })

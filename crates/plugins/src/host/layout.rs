@@ -13,6 +13,8 @@ use netlink::nft::Expression::{
 use netlink::nft::Field::{self, InputName, OutputName};
 use netlink::nft::{Datatype, Expression, Hook, Set};
 
+use super::input;
+
 /// Begins each rule's comment, as `v1:`. Raise it with any change to this file.
 pub(super) const VERSION: u32 = 1;
 
@@ -107,7 +109,7 @@ pub(super) fn link_sets() -> impl Iterator<Item = Set> {
 }
 
 pub(super) fn sets() -> impl Iterator<Item = Set> {
-    link_sets().chain(attachment_sets())
+    link_sets().chain(attachment_sets()).chain(Family::BOTH.map(input::host_ports))
 }
 
 pub(super) struct Chain {
@@ -118,8 +120,8 @@ pub(super) struct Chain {
 }
 
 /// In an order that lets each chain refer to those before it.
-pub(super) fn chains() -> [Chain; 6] {
-    [guard(), published(), prerouting(), output(), forward(), postrouting()]
+pub(super) fn chains() -> [Chain; 7] {
+    [guard(), published(), prerouting(), output(), input::chain(), forward(), postrouting()]
 }
 
 const PUBLISHED: &str = "published";

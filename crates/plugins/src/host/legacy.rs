@@ -9,7 +9,7 @@ use linux::xtables::Table;
 use netlink::Family;
 
 use super::Host;
-use super::iptables::{FILTER, FORWARD, JUMP_NOTE, admin_chains};
+use super::iptables::{FILTER, FORWARD, INPUT, JUMP_NOTE, admin_chains};
 use super::layout::ACCEPT_MARK;
 use crate::Error;
 
@@ -64,10 +64,7 @@ impl Host {
         if !table.forward_chain().has_comment(tag) {
             let rules = list(family, FILTER, FORWARD)?;
             let place = rules.iter().rposition(|it| it.contains(JUMP_NOTE)).map_or(1, |at| at + 2);
-            commands.push(format!(
-                "-I {FORWARD} {place} -m mark --mark {ACCEPT_MARK:#x}/{ACCEPT_MARK:#x} \
-                 -m comment --comment \"{tag}\" -j ACCEPT"
-            ));
+            commands.push(accept_marked(FORWARD, place, tag));
         }
         for chain in self.missing_jumps(table, admin) {
             commands.extend((!table.has_chain(chain)).then(|| format!("-N {chain}")));
@@ -79,10 +76,10 @@ impl Host {
 
     pub(super) fn leave_legacy_iptables(&self, family: Family) -> Result<(), Error> {
         let tag = &self.rules.tag;
-        if !read(family, FILTER)?.is_some_and(|table| table.forward_chain().has_comment(tag)) {
+        if !read(family, FILTER)?.is_some_and(|table| table.mentions(tag.as_bytes())) {
             return Ok(());
         }
-        let rules = list(family, FILTER, FORWARD)?;
+        let rules = [list(family, FILTER, FORWARD)?, list(family, FILTER, INPUT)?].concat();
         let ours =
             rules.iter().filter(|it| it.split('"').nth(1).is_some_and(|it| self.rules.tags(it)));
         apply(family, FILTER, &ours.map(|rule| rule.replacen("-A", "-D", 1)).collect::<Vec<_>>())
@@ -96,6 +93,14 @@ pub(super) fn lacks_program(family: Family) -> Result<Option<String>, Error> {
     Ok((filters && !locate(program).is_absolute()).then(|| {
         format!("legacy iptables filters forwarded packets; install {program}, to get past it")
     }))
+}
+
+/// The command that puts our rule at this place in a chain.
+pub(super) fn accept_marked(chain: &str, place: usize, tag: &str) -> String {
+    format!(
+        "-I {chain} {place} -m mark --mark {ACCEPT_MARK:#x}/{ACCEPT_MARK:#x} \
+         -m comment --comment \"{tag}\" -j ACCEPT"
+    )
 }
 
 /// None while the table is not loaded.

@@ -3,11 +3,13 @@
 mod changes;
 mod forwarding;
 mod gateway;
+mod input;
 mod iptables;
 pub(crate) mod layout;
 pub(crate) mod legacy;
 mod obstacles;
 mod removal;
+pub mod repair;
 pub(crate) mod rules;
 pub(crate) mod sysctl;
 

@@ -21,7 +21,7 @@ const ATTEMPTS: usize = 200;
 const NAME_LENGTH: usize = 16;
 
 pub(crate) struct Rules {
-    table: Table,
+    pub(super) table: Table,
     /// The comment on the rule in iptables' chains that accepts our mark.
     pub(super) tag: String,
     /// A folder that processes lock after losing a race, so that a crowd of them takes turns.
@@ -125,6 +125,22 @@ impl Rules {
                 outcome
             }))
         })
+    }
+
+    /// Adds the table, its sets and its rules to a batch.
+    pub(super) fn blueprint(&self, batch: &mut Batch) {
+        let table = &self.table;
+        batch.add_table(table);
+        batch.flush_table(table);
+        for set in layout::sets() {
+            batch.add_set(table, &set);
+        }
+        for chain in layout::chains() {
+            batch.add_chain(table, chain.name, chain.hook);
+            for (why, rule) in &chain.rules {
+                batch.append_rule(table, chain.name, rule, &format!("v{VERSION}: {why}"));
+            }
+        }
     }
 
     /// `attempt` gives None when the ruleset changed under it.
@@ -268,17 +284,18 @@ impl Edit<'_> {
             return;
         }
         self.reshaped = true;
-        let (table, batch) = (&self.rules.table, &mut self.batch);
-        batch.add_table(table);
-        batch.flush_table(table);
+        self.rules.blueprint(&mut self.batch);
+    }
+
+    /// Makes the table afresh, whatever was done to it, with the elements that it holds.
+    pub(super) fn reinstall(&mut self) {
+        let mut kept = std::mem::take(&mut self.view.elements);
+        self.uninstall();
+        self.view.intact = false;
+        self.install();
         for set in layout::sets() {
-            batch.add_set(table, &set);
-        }
-        for chain in layout::chains() {
-            batch.add_chain(table, chain.name, chain.hook);
-            for (why, rule) in &chain.rules {
-                batch.append_rule(table, chain.name, rule, &format!("v{VERSION}: {why}"));
-            }
+            let elements = kept.remove(set.name).unwrap_or_default().into_values();
+            elements.filter(|it| set.fits(it)).for_each(|it| self.add(set, it));
         }
     }
 
@@ -301,7 +318,7 @@ fn blocks(chain: &ForwardChain, rules: &[InstalledRule]) -> bool {
     rules.iter().find(decides).map_or(chain.policy_drops, |rule| rule.refuses_all)
 }
 
-fn link_key(name: &str) -> Vec<u8> {
+pub(super) fn link_key(name: &str) -> Vec<u8> {
     let mut padded = name.as_bytes().to_vec();
     padded.resize(NAME_LENGTH, 0);
     padded.repeat(2)

@@ -4,6 +4,7 @@
 
 mod claims;
 mod mapping;
+pub(crate) mod needs;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -26,7 +27,7 @@ use crate::reference::{self, Feature};
 use crate::veth::HostSide;
 use crate::{Error, Host, container, masquerade, names};
 
-const VIA: &str = " via ";
+pub(crate) const VIA: &str = " via ";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -1,0 +1,150 @@
+//! All that one agent's workloads need of the host.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::net::{IpAddr, SocketAddr};
+
+use ipnet::IpNet;
+use netlink::Family;
+use netlink::nft::{Element, Set};
+use netlink::route::Routing;
+
+use super::{Claim, Signs, links};
+use crate::host::input;
+use crate::{Error, Host};
+
+/// By the workloads' ids. Only what is listed here is ever put back.
+#[derive(Default)]
+pub struct Claims {
+    /// Tells this agent's host ports from those of another that shares the table.
+    agent: String,
+    pub(super) attachments: BTreeMap<String, Claim>,
+    /// The id of each link's holder.
+    holders: HashMap<String, String>,
+    /// Every bridge and gateway interface that has been claimed.
+    shared_links: BTreeSet<String>,
+    pub(super) host_ports: BTreeMap<String, Vec<SocketAddr>>,
+}
+
+impl Claims {
+    pub fn new(agent: &str, host_ports: BTreeMap<String, Vec<SocketAddr>>) -> Self {
+        Self { agent: agent.to_owned(), host_ports, ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.attachments.is_empty()
+    }
+
+    /// For an attachment that an earlier process made. It changes nothing.
+    pub fn adopt(&mut self, id: &str, claim: Claim) {
+        self.holders.extend(claim.link.clone().map(|link| (link, id.to_owned())));
+        if let Some(membership) = &claim.membership {
+            self.shared_links.extend([membership.bridge().to_owned(), claim.facing.clone()]);
+        }
+        self.attachments.insert(id.to_owned(), claim);
+    }
+
+    /// For one that was just made. The first of a family also opens the way to the host.
+    /// Tells whether its link has come to harm already.
+    pub fn add(&mut self, host: &Host, id: &str, claim: Claim) -> Result<bool, Error> {
+        let families = claim.passages.iter().map(|passage| passage.family);
+        let fresh: Vec<_> = families.filter(|family| !self.passes(*family)).collect();
+        let signs = Signs { links: claim.link.iter().cloned().collect(), ..Signs::default() };
+        self.adopt(id, claim);
+        if !fresh.is_empty() {
+            self.write_host_ports(host, self.host_ports.keys().map(String::as_str))?;
+        }
+        fresh.into_iter().try_for_each(|family| host.pass_input(family).map(drop))?;
+        self.may_be_harmed(&signs)
+    }
+
+    pub fn remove(&mut self, id: &str) {
+        if let Some(link) = self.attachments.remove(id).and_then(|claim| claim.link) {
+            self.holders.remove(&link);
+        }
+    }
+
+    /// Lets containers reach these ports of the host past an INPUT chain. None closes them again.
+    pub fn set_host_ports(
+        &mut self,
+        host: &Host,
+        id: &str,
+        ports: Vec<SocketAddr>,
+    ) -> Result<(), Error> {
+        match ports.is_empty() {
+            true => self.host_ports.remove(id),
+            false => self.host_ports.insert(id.to_owned(), ports),
+        };
+        // A node that has had no container is left without a table.
+        if host.state.exists() { self.write_host_ports(host, [id].into_iter()) } else { Ok(()) }
+    }
+
+    fn write_host_ports<'a>(
+        &self,
+        host: &Host,
+        ids: impl Iterator<Item = &'a str> + Clone,
+    ) -> Result<(), Error> {
+        host.rules.edit(|edit| {
+            let is_there = edit.is_intact();
+            for id in ids.clone().filter(|_| is_there) {
+                if !self.host_ports.contains_key(id) {
+                    let owner = self.host_port_owner(id);
+                    for set in Family::BOTH.map(input::host_ports) {
+                        edit.remove(set, |element| element.comment == owner);
+                    }
+                }
+                self.host_port_elements(id).for_each(|(set, element)| edit.add(set, element));
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn host_port_owner(&self, id: &str) -> String {
+        format!("{}/{id}", self.agent)
+    }
+
+    pub(super) fn host_port_elements(&self, id: &str) -> impl Iterator<Item = (Set, Element)> {
+        let owner = self.host_port_owner(id);
+        let ports = self.host_ports.get(id).into_iter().flatten();
+        ports.flat_map(move |port| input::elements(*port, &owner))
+    }
+
+    fn passes(&self, family: Family) -> bool {
+        self.attachments.values().flat_map(|it| &it.passages).any(|it| it.family == family)
+    }
+
+    /// Whether the signs call for a repair. It looks only at the links that they name, so the
+    /// notifications of our own work cost the same on a full node as on an empty one.
+    pub fn may_be_harmed(&self, signs: &Signs) -> Result<bool, Error> {
+        if signs.anything || (signs.links.is_empty() && signs.lost_address.is_empty()) {
+            return Ok(signs.anything);
+        }
+        let mut routing = Routing::open()?;
+        for index in &signs.lost_address {
+            if routing.link_at(*index)?.is_some_and(|it| self.shared_links.contains(&it.name)) {
+                return Ok(true);
+            }
+        }
+        for name in &signs.links {
+            let claim = self.holders.get(name).and_then(|id| self.attachments.get(id));
+            if claim.is_none() && !self.shared_links.contains(name) {
+                continue;
+            }
+            let Some(link) = routing.link(name)?.filter(|link| link.up) else { return Ok(true) };
+            let Some(membership) = claim.and_then(|it| it.membership.as_ref()) else { continue };
+            let bridge = routing.link(membership.bridge())?.filter(|bridge| bridge.up);
+            if bridge.is_none_or(|it| links::port_fault(&link, &it, membership).is_some()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub fn addresses(&self) -> BTreeSet<IpAddr> {
+        self.attachments.values().flat_map(|claim| claim.addresses.iter().copied()).collect()
+    }
+
+    pub fn needs_gateway(&self, bridge: &str, gateway: IpNet) -> bool {
+        let mut memberships = self.attachments.values().filter_map(|it| it.membership.as_ref());
+        memberships.any(|it| it.bridge() == bridge && it.gateways.contains(&gateway))
+    }
+}
