@@ -48,7 +48,8 @@ upgrade-test:
 	mkdir -p $(OLD)/source
 	git archive --output $(OLD)/source.tar $(FROM)
 	tar --extract --touch --file $(OLD)/source.tar --directory $(OLD)/source
-	cd $(OLD)/source && cargo build --profile $(PROFILE) --locked -p bowline --target-dir $(OLD)
+	cd $(OLD)/source && CARGO_TARGET_DIR=$(OLD) CARGO_BUILD_BUILD_DIR=$(OLD) \
+	    cargo build --profile $(PROFILE) --locked -p bowline
 	cargo build --profile $(PROFILE) --locked -p bowline
 	$(AS_ROOT) scripts/upgrade-test.sh $(OLD)/$(PROFILE_DIR)/bowline \
 	    $(CARGO_TARGET_DIR)/$(PROFILE_DIR)/bowline
