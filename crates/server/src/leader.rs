@@ -19,6 +19,9 @@ use crate::state::State;
 /// How long to wait before trying again when the store cannot be written.
 const RETRY: Duration = Duration::from_secs(1);
 
+/// The longest sleep, so that a step of the wall clock delays a deadline by no more.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
 /// Commands taken before their evaluations get a turn.
 const BURST: usize = 64;
 
@@ -95,7 +98,7 @@ impl Leader {
             }
             inbox.try_iter().take(BURST).for_each(|command| self.handle(command));
             pause = match self.catch_up() {
-                Ok(()) => self.decide(|state, chance| decide::next_pause(state, chance.now)),
+                Ok(deadline) => deadline.map_or(LONGEST_PAUSE, pause_until),
                 Err(error) => {
                     tracing::error!("{error}; running tasks are not affected, trying again");
                     RETRY
@@ -149,8 +152,9 @@ impl Leader {
         Ok((answer, self.store.index()))
     }
 
-    /// Saves what nodes said, then runs every evaluation that can make progress.
-    fn catch_up(&mut self) -> Result<(), store::Error> {
+    /// Saves what nodes said, then runs every evaluation and timer that can make progress. Gives
+    /// the next deadline.
+    fn catch_up(&mut self) -> Result<Option<Timestamp>, store::Error> {
         while let Some((&id, node)) = self.unsaved_nodes.first_key_value() {
             let units =
                 self.decide(|state, chance| decide::describe(state, id, node.as_ref(), chance));
@@ -185,9 +189,23 @@ impl Leader {
             }
             self.room_tried = room;
             if due.is_empty() {
-                return Ok(());
+                let index = self.store.index();
+                let deadline = self.run_timers()?;
+                if self.store.index() == index {
+                    return Ok(deadline);
+                }
             }
         }
+    }
+
+    fn run_timers(&mut self) -> Result<Option<Timestamp>, store::Error> {
+        let mut deadline = None;
+        for timer in decide::TIMERS {
+            let tick = self.decide(timer);
+            self.commit(&tick.units)?;
+            deadline = deadline.into_iter().chain(tick.next).min();
+        }
+        Ok(deadline)
     }
 
     fn sweep(&mut self, job: &JobId) -> Result<(), store::Error> {
@@ -227,4 +245,9 @@ impl Leader {
         }
         Ok(())
     }
+}
+
+fn pause_until(deadline: Timestamp) -> Duration {
+    let pause = deadline.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO);
+    pause.min(LONGEST_PAUSE)
 }

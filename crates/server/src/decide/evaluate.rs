@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use model::{
     AllocId, Allocation, Desired, EvalId, EvalStatus, Evaluation, JobId, JobVersion, Timestamp,
@@ -14,9 +13,6 @@ use super::Chance;
 use crate::record::{Change, Unit};
 use crate::state::State;
 
-/// The longest sleep, so that a step of the wall clock delays a reschedule by no more.
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-
 /// The evaluations to run now: highest priority first, then oldest first.
 pub(crate) fn due(state: &State, now: Timestamp, retry_blocked: bool) -> Vec<(EvalId, JobId)> {
     let is_due = |evaluation: &&Evaluation| match evaluation.status {
@@ -26,13 +22,6 @@ pub(crate) fn due(state: &State, now: Timestamp, retry_blocked: bool) -> Vec<(Ev
     let mut due: Vec<_> = state.open_evaluations().filter(is_due).collect();
     due.sort_by_key(|evaluation| (Reverse(evaluation.priority), evaluation.stamps.create_index));
     due.into_iter().map(|evaluation| (evaluation.id, evaluation.job_id.clone())).collect()
-}
-
-/// How long until a delayed evaluation is due.
-pub(crate) fn next_pause(state: &State, now: Timestamp) -> Duration {
-    let times = state.open_evaluations().filter_map(|evaluation| evaluation.wait_until);
-    let waits = times.map(|time| time.duration_since(now).try_into().unwrap_or(Duration::ZERO));
-    waits.fold(LONGEST_PAUSE, Duration::min)
 }
 
 /// The evaluation is closed by the last unit, so one that is cut short runs again.

@@ -6,16 +6,18 @@ pub(crate) mod partitions;
 mod plan;
 mod submit;
 mod sweep;
+mod timers;
 
 use std::collections::BTreeMap;
 
 use model::{EvalId, EvalStatus, Evaluation, JobVersion, Stamps, Timestamp, Trigger};
 
-pub(crate) use evaluate::{due, evaluate, next_pause};
+pub(crate) use evaluate::{due, evaluate};
 pub(crate) use nodes::{describe, jobs_of, report};
 pub(crate) use plan::plan;
 pub(crate) use submit::{Receipt, Refusal, Submission, deregister, register};
 pub(crate) use sweep::sweep;
+pub(crate) use timers::TIMERS;
 
 /// All that a decision may know beside the state.
 pub(crate) struct Chance {
