@@ -37,7 +37,7 @@ impl Plugin for Fixed {
     }
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
+pub(crate) fn main() -> Result<(), Box<dyn Error>> {
     let list = NetworkList::parse(NETWORK.as_bytes())?;
     let runtime = Runtime::default()
         .with("fixed", Fixed)

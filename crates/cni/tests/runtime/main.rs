@@ -1,6 +1,8 @@
 //! The order of calls, and what each plugin is given.
 
 mod cache;
+#[path = "../../examples/attach.rs"]
+mod example;
 mod files;
 mod programs;
 mod results;
@@ -211,4 +213,9 @@ fn a_containers_addresses_are_those_on_its_interface_or_on_none() {
     .unwrap();
     let found: Vec<_> = result.addresses("eth0").map(|address| address.to_string()).collect();
     assert_eq!(found, ["10.0.0.2", "10.0.0.3", "10.0.0.4"]);
+}
+
+#[test]
+fn the_example_runs() {
+    example::main().unwrap();
 }
