@@ -18,6 +18,7 @@ pub mod repair;
 mod sandbox;
 mod settings;
 mod survey;
+mod unheeded;
 mod upkeep;
 
 pub use availability::Unavailable;

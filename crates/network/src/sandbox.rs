@@ -130,6 +130,7 @@ impl Network {
             Err(also) => Error::Several(vec![error, also]),
         })?;
         added.warnings.extend(unchecked);
+        added.warnings.extend(crate::unheeded::warnings(intent));
         Ok(attachment(intent, cookie, added))
     }
 
@@ -157,8 +158,10 @@ impl Network {
                 });
             }
             inside.set_up("lo", true)?;
-            // So that they go again with the last agent. The runtime warns if it has no cache.
-            let _ = self.host.make_folder(Path::new(CACHE));
+            // So that they go again with the last agent. Whoever needs one reports its absence.
+            for folder in plugins::lease_folders(&intent.list).chain([CACHE.into()]) {
+                let _ = self.host.make_folder(&folder);
+            }
         }
         let added = self.runtime_for(intent).add(&intent.list, &intent.arguments)?;
         if intent.configured && intent.implementations.get("bridge") == Some(&cni::Source::BuiltIn)

@@ -36,6 +36,8 @@ pub struct SurveyedNetwork {
     pub plugins: Vec<String>,
     /// Each with its cure. The network can work only if there are none.
     pub problems: Vec<String>,
+    /// What the file says to no effect.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -170,6 +172,8 @@ fn examine_network(
         version: list.ok().map(|list| list.cni_version),
         plugins: kinds.into_iter().map(String::from).collect(),
         problems,
+        warnings: (list.map(|list| plugins::unused_keys(list, |kind| is_built_in(runtime, kind))))
+            .unwrap_or_default(),
     }
 }
 
@@ -187,10 +191,32 @@ fn unfit(kind: &str, plugin: &SurveyedPlugin, version: Version) -> Option<String
 
 /// Only a plain "no" counts: a plugin that is confused by STATUS may still serve ADD.
 fn unready(runtime: &Runtime, list: &NetworkList) -> Vec<String> {
-    let Err(cni::Error::Plugins(failures)) = runtime.status(list) else { return Vec::new() };
-    let plain = [Code::UNAVAILABLE, Code::IMPAIRED, Code::UNSUPPORTED_FIELD, Code::INVALID_CONFIG];
-    let refusals = failures.iter().filter(|failure| plain.contains(&failure.error.code));
+    let has_status = list.cni_version >= Version::V1_1_0;
+    let status = if has_status {
+        runtime.status(list)
+    } else {
+        runtime.status(&built_in_part(runtime, list))
+    };
+    let Err(cni::Error::Plugins(failures)) = status else { return Vec::new() };
+    let refusals = failures.iter().filter(|failure| match failure.error.code {
+        Code::UNSUPPORTED_FIELD | Code::INVALID_CONFIG => true,
+        Code::UNAVAILABLE | Code::IMPAIRED => has_status,
+        _ => false,
+    });
     refusals.map(|it| format!("plugin {:?} is not ready: {}", it.plugin, it.error)).collect()
+}
+
+/// Built-in plugins can judge their configuration even in a version that has no STATUS.
+fn built_in_part(runtime: &Runtime, list: &NetworkList) -> NetworkList {
+    let of = |plugins| NetworkList { cni_version: Version::V1_1_0, plugins, ..list.clone() };
+    let runs_no_program = |plugin: &&cni::Object| {
+        of(vec![(*plugin).clone()]).plugin_types().iter().all(|kind| is_built_in(runtime, kind))
+    };
+    of(list.plugins.iter().filter(runs_no_program).cloned().collect())
+}
+
+fn is_built_in(runtime: &Runtime, kind: &str) -> bool {
+    matches!(runtime.locate(kind), Ok(Source::BuiltIn))
 }
 
 /// The first word that looks like a version, as Nomad takes it.

@@ -22,6 +22,8 @@ pub enum Error {
     Config(String),
     #[error("{0} is not supported; remove it from the network's configuration")]
     Unsupported(&'static str),
+    #[error("there is no {0}; set master to an interface that exists")]
+    NoMaster(String),
     #[error("CNI_NETNS must be a container's network namespace, and {0:?} is not")]
     NotASandbox(PathBuf),
     #[error("{0} was written by a newer Bowline; run that version")]
@@ -76,6 +78,8 @@ impl Error {
     pub(crate) fn unavailable(self) -> PluginError {
         match self {
             Self::Relayed(inner) => inner,
+            // Waiting would not mend these.
+            Self::Config(_) | Self::Unsupported(_) => self.into(),
             own => PluginError::new(Code::UNAVAILABLE, own),
         }
     }
@@ -95,7 +99,7 @@ impl From<Error> for PluginError {
             Error::Relayed(inner) => inner.code,
             Error::Contended => Code::TRY_AGAIN,
             Error::File { .. } => Code::IO,
-            Error::Config(_) => Code::INVALID_CONFIG,
+            Error::Config(_) | Error::NoMaster(_) => Code::INVALID_CONFIG,
             Error::Unsupported(_) => Code::UNSUPPORTED_FIELD,
             Error::NotASandbox(_) => Code::INVALID_NAMESPACE,
             _ => Code::OTHER,

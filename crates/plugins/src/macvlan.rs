@@ -67,7 +67,7 @@ impl Config {
         };
         let master = found.ok_or_else(|| {
             let lack = self.master.as_ref().map_or("default route".into(), |it| format!("{it:?}"));
-            Error::Config(format!("there is no {lack}; set master to an interface that exists"))
+            Error::NoMaster(lack)
         })?;
         if self.mtu > master.mtu {
             let Link { name, mtu, .. } = master;

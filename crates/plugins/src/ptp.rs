@@ -33,6 +33,7 @@ impl Config {
     fn read(call: &Call) -> Result<Self, Error> {
         let config: Self = call.parse()?;
         masquerade::validate_backend("ipMasqBackend", config.ipmasqbackend.as_deref())?;
+        veth::validate_mtu(config.mtu)?;
         call.ipam()?.map(|_| config).ok_or_else(no_address)
     }
 }

@@ -116,3 +116,11 @@ impl<'a> HostSide<'a> {
         self.own != Some(self.facing)
     }
 }
+
+/// 0 leaves it to the kernel, which refuses a wrong one without saying what is wrong.
+pub(crate) fn validate_mtu(mtu: u32) -> Result<(), Error> {
+    match mtu {
+        0 | 68..=65535 => Ok(()),
+        _ => Err(Error::Config(format!("mtu is {mtu}; it must be from 68 to 65535"))),
+    }
+}

@@ -126,6 +126,7 @@ pub(super) fn list(setup: &Setup) -> Result<()> {
             .into_iter()
             .chain(plugins)
             .chain(problems)
+            .chain(network.warnings.iter().map(|warning| format!("  Warning: {warning}")))
             .try_for_each(|line| say(harmless(&line)))?;
     }
     Ok(())

@@ -4,7 +4,7 @@ use cni::Source;
 use network::{Network, Settings, Survey, SurveyedNetwork};
 
 use super::finding::Finding;
-use super::finding::Verdict::{Bad, Good};
+use super::finding::Verdict::{Bad, Doubtful, Good};
 
 pub(super) fn examine(settings: &Settings) -> Vec<Finding> {
     let survey = Network::new(settings.clone()).survey();
@@ -36,5 +36,7 @@ fn describe(network: &SurveyedNetwork, survey: &Survey) -> Vec<Finding> {
     };
     let plugins = Vec::from_iter(network.plugins.iter().map(plugin)).join(", ");
     let version = network.version.map(|it| format!("CNI {it}, ")).unwrap_or_default();
-    vec![Finding::new(Good, "cni", format!("{title}: {version}{plugins}"))]
+    let warning = |warning| Finding::new(Doubtful, "cni", format!("{title}: {warning}"));
+    let usable = Finding::new(Good, "cni", format!("{title}: {version}{plugins}"));
+    [usable].into_iter().chain(network.warnings.iter().map(warning)).collect()
 }

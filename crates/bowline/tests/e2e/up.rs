@@ -58,6 +58,23 @@ fn hello_answers_from_outside_and_from_the_host_and_ctrl_c_removes_it_all() {
 }
 
 #[test]
+fn a_cni_network_leaves_nothing_either() {
+    use crate::cni_networks::{FOLDERS, bridge, define, job};
+    isolated(|host| {
+        define(host, "1.0.0", serde_json::json!([bridge("10.5.0.0/24")]));
+        host.write("agent.hcl", crate::harness::story::client(FOLDERS));
+        host.write("job.hcl", job("web", ""));
+        let before = Snapshot::take(host);
+        let mut up =
+            Background::start(host, &mut command(host, &["up", "-config", "agent.hcl", "job.hcl"]));
+        up.wait_for_line("is running");
+        interrupt(up).succeeds();
+        assert_eq!(host.sh("ls -A /var/lib | grep cni || true"), "");
+        before.assert_restored(host);
+    });
+}
+
+#[test]
 fn the_job_that_init_writes_runs() {
     isolated(|host| {
         bowline(host, &["job", "init"]).succeeds();

@@ -5,7 +5,7 @@ use netlink::route::{Mac, Port};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Error, OtherAddresses, masquerade, sandbox};
+use crate::{Error, OtherAddresses, masquerade, sandbox, veth};
 
 const HIGHEST_VLAN: u16 = 4094;
 
@@ -64,6 +64,7 @@ impl Config {
     pub(super) fn read(call: &Call) -> Result<Self, Error> {
         let config: Self = call.parse()?;
         masquerade::validate_backend("ipMasqBackend", config.ipmasqbackend.as_deref())?;
+        veth::validate_mtu(config.mtu)?;
         if config.vlan > HIGHEST_VLAN {
             return Err(Error::Config(format!("vlan must be from 0 to {HIGHEST_VLAN}")));
         }
@@ -84,7 +85,10 @@ impl Config {
             return Err(Error::Config("set hairpinMode or promiscMode, not both".into()));
         }
         if !cni::is_interface_name(config.bridge()) {
-            return Err(Error::Config(format!("{:?} cannot name a bridge", config.bridge())));
+            return Err(Error::Config(format!(
+                "{:?} cannot name a bridge; use up to 15 plain characters",
+                config.bridge()
+            )));
         }
         Ok(config)
     }

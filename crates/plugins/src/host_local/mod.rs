@@ -19,7 +19,7 @@ use store::{Seen, Store};
 use crate::Error;
 use crate::doomed::{Doomed, first_error};
 
-const DEFAULT_FOLDER: &str = "/var/lib/cni/networks";
+pub(crate) const DEFAULT_FOLDER: &str = "/var/lib/cni/networks";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

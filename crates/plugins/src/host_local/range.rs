@@ -5,17 +5,24 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use cni::IpConfig;
 use ipnet::IpNet;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 use crate::Error;
 
 /// A range as it is written.
 #[derive(Debug, Clone, Default, Deserialize)]
 pub(super) struct Written {
+    #[serde(default, deserialize_with = "subnet")]
     pub(super) subnet: Option<IpNet>,
     rangestart: Option<IpAddr>,
     rangeend: Option<IpAddr>,
     gateway: Option<IpAddr>,
+}
+
+fn subnet<'de, D: Deserializer<'de>>(from: D) -> Result<Option<IpNet>, D::Error> {
+    let text = String::deserialize(from)?;
+    let why = || format!("subnet {text:?} is not in CIDR form, such as 10.1.0.0/24");
+    text.parse().map(Some).map_err(|_| de::Error::custom(why()))
 }
 
 #[derive(Debug, Clone, Copy)]

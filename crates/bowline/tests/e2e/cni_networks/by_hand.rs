@@ -6,7 +6,7 @@ use super::*;
 use crate::harness::{Outcome, bowline};
 
 #[track_caller]
-fn cni(host: &Host, words: &str) -> Outcome {
+pub(super) fn cni(host: &Host, words: &str) -> Outcome {
     host.write("by-hand.hcl", client(FOLDERS));
     let words: Vec<_> = ["cni"].into_iter().chain(words.split(' ')).collect();
     bowline(host, &[&words[..], &["-config", "by-hand.hcl"]].concat())
@@ -75,5 +75,28 @@ fn a_missing_plugin_stops_add_before_anything_is_leased() {
         install(host, "extra", "");
         cni(host, "add -v lan box").succeeds().complains("output: {\"ips\"");
         cni(host, "check lan box").succeeds().prints("Skipped: CHECK needs cniVersion 0.4.0");
+    });
+}
+
+#[test]
+fn cnitool_checks_and_deletes_from_a_record_of_ours() {
+    isolated(|host| {
+        install(host, "extra", r#"CHECK | DEL) echo "$input" > "$CNI_COMMAND.json" ;;"#);
+        define(host, "1.0.0", json!([{"type": "extra"}]));
+        // cnitool's container id comes from the path that it is given, and ours is the name.
+        let hash = host.sh("printf /run/box | sha512sum");
+        let id = format!("cnitool-{}", &hash[..20]);
+        host.sh(&format!("ip netns add {id}; ln -s netns/{id} /run/box"));
+        cni(host, &format!("add lan {id}")).succeeds();
+
+        let cnitool = testkit::cnitool();
+        for verb in ["check", "del"] {
+            let folders = "NETCONFPATH=cni/net.d CNI_PATH=$PWD/cni/bin";
+            host.sh(&format!("{folders} {cnitool:?} {verb} lan /run/box"));
+            let input = host.sh(&format!("cat {}.json", verb.to_uppercase()));
+            let input: Value = serde_json::from_str(&input).unwrap();
+            assert_eq!(input["prevResult"]["ips"][0]["address"], "10.5.0.7/24", "{verb}");
+        }
+        assert_eq!(host.sh("ls -A /var/lib/cni/results"), "");
     });
 }

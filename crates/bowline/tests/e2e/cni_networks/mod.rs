@@ -4,6 +4,7 @@ mod addresses;
 mod by_hand;
 mod discovery;
 mod jobs;
+mod mistakes;
 mod teardown;
 
 use std::fs;
@@ -15,7 +16,7 @@ use crate::harness::story::{WAITS, client, network};
 use crate::harness::{Agent, NO_RETRY, shell_job};
 
 /// Neither folder exists until something is put there.
-const FOLDERS: &str = "cni_path = \"cni/bin:cni/more\"\ncni_config_dir = \"cni/net.d\"";
+pub(crate) const FOLDERS: &str = "cni_path = \"cni/bin:cni/more\"\ncni_config_dir = \"cni/net.d\"";
 const LEASES: &str = "/var/lib/cni/networks/lan";
 
 pub(crate) fn agent(host: &Host) -> Agent<'_> {

@@ -146,7 +146,8 @@ fn what_cannot_be_honoured_is_refused_by_name() {
             let chain = chain.clone().with(kind, keys);
             chain.call("ADD", kind, &web).exits(1).prints(complaint);
             let status = chain.network_call("STATUS", kind, json!({}));
-            status.exits(1).prints("\"code\": 50").prints(complaint);
+            let code = status.exits(1).prints(complaint).json()["code"].clone();
+            assert!(code == 2 || code == 7, "{complaint}: {code}");
         }
     });
 }
