@@ -74,6 +74,10 @@ bench: tools build
 	    --versus $(NOMAD) --cni-path $(CNI_DIR) $(ARGS)
 endif
 
+.PHONY: bench-scheduler
+bench-scheduler:
+	cargo bench --locked -p scheduler --bench placing
+
 # The installed plugins beside the reference ones, which `make tools` fetches.
 PEERS := $(or $(BOWLINE_PEERS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bowline/peers)
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ipnet::{Ipv4Net, Ipv6Net};
-use model::{Capacity, DriverPolicy, Isolation};
+use model::{Capacity, CoreSet, DriverPolicy, Isolation};
 
 use crate::Http;
 use crate::networks::Networking;
@@ -53,6 +53,10 @@ pub struct Client {
     pub bind_wildcard: bool,
     /// What is kept back from tasks. Reserved ports come with [`Client::networks`].
     pub reserved: Capacity,
+    /// The cores that tasks may be given. `None` stands for all of the machine's.
+    pub reservable_cores: Option<CoreSet>,
+    /// Cores that no task is given, and whose time is kept back too.
+    pub reserved_cores: CoreSet,
     pub dynamic_ports: RangeInclusive<u16>,
     pub bridge: Bridge,
     /// Absolute, in the order that they are searched.

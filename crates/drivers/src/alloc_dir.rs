@@ -14,7 +14,8 @@ use std::path::{Path, PathBuf};
 use linux::fs::{ensure_dir, open_dir, open_plain};
 use linux::isolation::Identity;
 use model::{Driver, TaskName};
-use rustix::fs::{CWD, Gid, Mode, Uid, fchmod, fchown};
+use rustix::fs::{CWD, Gid, Mode, Uid, fchmod, fchown, renameat};
+use rustix::io::Errno;
 
 /// A group's tasks may be different users, and a task may change its user. Other users of the
 /// host cannot list the allocations to find these.
@@ -28,6 +29,8 @@ const UNLISTED: u32 = 0o711;
 pub enum DirError {
     #[error("cannot make the folders of {}: {cause}", path.display())]
     Create { path: PathBuf, cause: io::Error },
+    #[error("cannot move the files of {} for the sticky ephemeral_disk: {cause}", path.display())]
+    Move { path: PathBuf, cause: io::Error },
     #[error("cannot remove {}: {cause}", path.display())]
     Remove { path: PathBuf, cause: io::Error },
 }
@@ -84,6 +87,26 @@ impl AllocDir {
         self.create_shared()
             .map(drop)
             .map_err(|cause| DirError::Create { path: self.root.clone(), cause })
+    }
+
+    /// Moves `alloc/data` and each task's `local` here from an allocation that is over. What was
+    /// moved before, or would replace files, is passed over. Gives whether anything moved.
+    pub fn take_over(&self, previous: &Self, tasks: &[TaskName]) -> Result<bool, DirError> {
+        let take = |parent: &str, name: &str| -> io::Result<bool> {
+            let from = match open_dir(CWD, previous.root.join(parent)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+                other => other?,
+            };
+            match renameat(from, name, folder(self.create_shared()?, parent, STICKY)?, name) {
+                Ok(()) => Ok(true),
+                Err(Errno::NOENT | Errno::NOTEMPTY | Errno::EXIST | Errno::ISDIR) => Ok(false),
+                Err(error) => Err(error.into()),
+            }
+        };
+        let locals = tasks.iter().map(|task| (task.as_str(), "local"));
+        (locals.chain([("alloc", "data")]))
+            .try_fold(false, |any, (parent, name)| take(parent, name).map(|moved| any || moved))
+            .map_err(|cause| DirError::Move { path: previous.root.clone(), cause })
     }
 
     /// Removes everything, without following a link or entering a mount. Stop the tasks first.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use linux::cgroup::Limits;
 use model::driver::ExecConfig;
-use model::{AllocId, Driver, LogLimits, NamespaceMode, Resources, TaskName};
+use model::{AllocId, CoreSet, Driver, LogLimits, NamespaceMode, Resources, TaskName};
 use rustix::process::{getegid, geteuid};
 use shim::protocol;
 use shim::spec::{Container, Logs, Network, Privileges, Program, Spec};
@@ -26,7 +26,9 @@ pub struct Launch {
     pub user: Option<String>,
     /// `PATH`, `HOME`, `USER` and `LOGNAME` are added unless they are here.
     pub env: BTreeMap<String, String>,
+    /// With the worth of its `cores` in `cpu_mhz`.
     pub resources: Resources,
+    pub cores: Option<CoreSet>,
     /// `None` discards the output.
     pub logs: Option<LogLimits>,
     pub netns: Option<PathBuf>,
@@ -66,9 +68,11 @@ impl Drivers {
             cgroups: (*self.cgroups).clone(),
             cgroup_name: cgroup_name(alloc_id, task.as_str()),
             limits: Limits {
-                memory_bytes: u64::from(resources.memory_mb) * MIB,
+                memory_bytes: resources.hard_memory_mb().map(|mb| u64::from(mb) * MIB),
+                soft_memory_bytes: resources.soft_memory_mb().map(|mb| u64::from(mb) * MIB),
                 cpu_mhz: resources.cpu_mhz.into(),
             },
+            cores: launch.cores.map(|cores| cores.to_string()),
             oom_score_adj,
             logs: logs.map(|limits| Logs {
                 dir: alloc_dir.log_dir(),

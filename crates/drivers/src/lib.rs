@@ -18,7 +18,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use linux::cgroup::{self, Cgroups};
-use model::{AllocId, Support, Timestamp};
+use model::{AllocId, CoreSet, Support, Timestamp};
 use shim::RunDir;
 
 pub use alloc_dir::{AllocDir, DirError, TaskPaths};
@@ -60,6 +60,11 @@ impl Drivers {
     /// `None` if this process may not write to any cgroup. A hybrid host counts as v1.
     pub fn cgroup_version(&self) -> Option<CgroupVersion> {
         self.cgroups.version()
+    }
+
+    /// The cores that tasks can be pinned to. There are none without the cpuset controller.
+    pub fn cores(&self) -> CoreSet {
+        self.cgroups.cores().and_then(|list| list.parse().ok()).unwrap_or_default()
     }
 
     /// Starts one run of a task, and returns once its command has been executed.

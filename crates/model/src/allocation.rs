@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AllocId, AllocStatus, EvalId, GroupName, Index, JobId, NodeId, Stamps, Timestamp};
+use crate::{
+    AllocId, AllocStatus, EvalId, GroupName, Index, JobId, NodeId, Stamps, TaskCores, TaskName,
+    Timestamp,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Allocation {
@@ -61,6 +64,15 @@ pub struct Grant {
     pub bridge_address: bool,
     /// By label.
     pub ports: BTreeMap<String, AllocatedPort>,
+    /// For the tasks that ask for `cores`. They are counted in `cpu_mhz` too.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub cores: BTreeMap<TaskName, TaskCores>,
+}
+
+impl Grant {
+    pub fn core_ids(&self) -> impl Iterator<Item = u16> {
+        self.cores.values().flat_map(|cores| cores.ids.0.iter().copied())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

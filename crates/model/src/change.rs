@@ -10,8 +10,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Constraint, Driver, Group, GroupName, Job, JobId, JobKind, LogLimits, Network,
-    ReschedulePolicy, Resources, RestartPolicy, Signal, Task, TaskName, Text,
+    Affinity, Constraint, DiskHandover, Driver, Group, GroupName, Job, JobId, JobKind, LogLimits,
+    Network, ReschedulePolicy, Resources, RestartPolicy, Signal, SpreadRule, Task, TaskName, Text,
 };
 
 /// All that a node knows of a group.
@@ -31,6 +31,8 @@ pub struct Shape {
     pub group: GroupName,
     pub network: Network,
     pub disk_mb: u32,
+    #[serde(default)]
+    pub disk_handover: DiskHandover,
     pub tasks: BTreeMap<TaskName, TaskShape>,
 }
 
@@ -66,6 +68,9 @@ pub struct ServerOnly<'a> {
     pub job_constraints: &'a [Constraint],
     /// The group's and its tasks'.
     pub group_constraints: Vec<&'a Constraint>,
+    /// The job's, the group's and its tasks'. Like `spreads`, they steer only new allocations.
+    pub affinities: Vec<&'a Affinity>,
+    pub spreads: Vec<&'a SpreadRule>,
     pub reschedule: ReschedulePolicy,
 }
 
@@ -81,6 +86,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         datacenters,
         node_pool,
         constraints: job_constraints,
+        preferences: of_job,
         meta: job_meta,
         groups: _each_is_classified_alone,
     } = job;
@@ -88,9 +94,11 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         name: group_name,
         count,
         constraints: group_constraints,
+        preferences: of_group,
         meta: group_meta,
         network,
         disk_mb,
+        disk_handover,
         restart: _merged_into_each_task,
         reschedule,
         tasks,
@@ -104,6 +112,8 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         node_pool,
         job_constraints,
         group_constraints: group_constraints.iter().collect(),
+        affinities: of_job.affinities.iter().chain(&of_group.affinities).collect(),
+        spreads: of_job.spreads.iter().chain(&of_group.spreads).collect(),
         reschedule: *reschedule,
     };
     let mut replace = Shape {
@@ -114,6 +124,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         group: group_name.clone(),
         network: network.clone(),
         disk_mb: *disk_mb,
+        disk_handover: *disk_handover,
         tasks: BTreeMap::new(),
     };
     let mut in_place = BTreeMap::new();
@@ -126,6 +137,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
             env,
             meta,
             constraints,
+            affinities,
             resources,
             restart,
             logs_disabled,
@@ -151,6 +163,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         replace.tasks.insert(name.clone(), shape);
         in_place.insert(name.clone(), tuning);
         server_only.group_constraints.extend(constraints);
+        server_only.affinities.extend(affinities);
     }
     (AllocSpec { replace, in_place }, server_only)
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Constraint, Driver, GroupName, Index, JobId, Network, ReschedulePolicy, RestartPolicy, Signal,
-    TaskName, Text, Timestamp,
+    Affinity, Constraint, DiskHandover, Driver, GroupName, Index, JobId, Network, Preferences,
+    ReschedulePolicy, Resources, RestartPolicy, Signal, TaskName, Text, Timestamp,
 };
 
 /// A job as it was submitted once. It never changes; allocations refer to it by `index`.
@@ -34,6 +34,8 @@ pub struct Job {
     /// A pool's name, or `all`.
     pub node_pool: String,
     pub constraints: Vec<Constraint>,
+    #[serde(default)]
+    pub preferences: Preferences,
     pub meta: BTreeMap<String, Text>,
     pub groups: Vec<Group>,
 }
@@ -53,9 +55,13 @@ pub struct Group {
     pub name: GroupName,
     pub count: u32,
     pub constraints: Vec<Constraint>,
+    #[serde(default)]
+    pub preferences: Preferences,
     pub meta: BTreeMap<String, Text>,
     pub network: Network,
     pub disk_mb: u32,
+    #[serde(default)]
+    pub disk_handover: DiskHandover,
     /// What its tasks' policies were merged over; only theirs take effect.
     pub restart: RestartPolicy,
     pub reschedule: ReschedulePolicy,
@@ -70,6 +76,8 @@ pub struct Task {
     pub env: BTreeMap<String, Text>,
     pub meta: BTreeMap<String, Text>,
     pub constraints: Vec<Constraint>,
+    #[serde(default)]
+    pub affinities: Vec<Affinity>,
     pub resources: Resources,
     pub restart: RestartPolicy,
     pub logs_disabled: bool,
@@ -77,12 +85,6 @@ pub struct Task {
     /// `None` leaves the choice to the driver.
     pub kill_signal: Option<Signal>,
     pub kill_timeout: Duration,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Resources {
-    pub cpu_mhz: u32,
-    pub memory_mb: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@
 mod allocation;
 mod change;
 mod constraint;
+mod cores;
 pub mod driver;
 mod driver_policy;
 mod duration;
@@ -16,7 +17,9 @@ mod node;
 mod partition;
 mod policy;
 mod port_set;
+mod preference;
 pub mod protocol;
+mod resources;
 mod signal;
 mod status;
 mod text;
@@ -27,6 +30,7 @@ mod word;
 pub use allocation::{AllocatedPort, Allocation, Desired, Grant, Rescheduling};
 pub use change::{AllocSpec, ServerOnly, Shape, TaskShape, TaskTuning, classify};
 pub use constraint::{Constraint, Operator};
+pub use cores::{CoreSet, InvalidCores, MAX_CORES, NodeCores, TaskCores};
 pub use driver::{Capability, Driver, NamespaceMode};
 pub use driver_policy::{DriverPolicy, Isolation};
 pub use duration::{InvalidDuration, format_duration, parse_duration};
@@ -36,7 +40,7 @@ pub use id::{
     random_seed,
 };
 pub use jiff::Timestamp;
-pub use job::{Group, Job, JobKind, JobVersion, LogLimits, Resources, Task};
+pub use job::{Group, Job, JobKind, JobVersion, LogLimits, Task};
 pub use network::{
     Dns, HOSTNAME_RULE, Network, NetworkMode, OWN_CNI_ARGS, Port, cni_arg_fault, is_hostname,
     is_resolver_word,
@@ -45,6 +49,8 @@ pub use node::{Capacity, CniNetworks, HostNetwork, Node, Support};
 pub use partition::{ALL_POOLS, Partition, PartitionKind};
 pub use policy::{DelayFunction, ReschedulePolicy, RestartMode, RestartPolicy};
 pub use port_set::{InvalidPorts, PortSet};
+pub use preference::{Affinity, Preferences, SpreadRule, SpreadTarget};
+pub use resources::{DiskHandover, MemoryMax, Resources};
 pub use signal::Signal;
 pub use status::{
     AllocAddress, AllocStatus, ClientStatus, EventKind, TaskEvent, TaskExit, TaskPhase, TaskState,

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{NodeId, PortSet};
+use crate::{NodeCores, NodeId, PortSet};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
@@ -22,6 +22,8 @@ pub struct Node {
     pub total: Capacity,
     /// The part of `total` that is kept from allocations.
     pub reserved: Capacity,
+    #[serde(default)]
+    pub cores: NodeCores,
     /// By driver name.
     pub drivers: BTreeMap<String, Support>,
     /// Whether it can make network namespaces, which mode `none` needs.

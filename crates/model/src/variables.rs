@@ -46,6 +46,9 @@ pub fn of_task() -> impl Iterator<Item = String> {
     OF_TASK.into_iter().map(prefixed)
 }
 
+/// Only a task with `memory_max` has it.
+pub const MEMORY_MAX_LIMIT: &str = "NOMAD_MEMORY_MAX_LIMIT";
+
 pub fn of_meta(key: &str) -> impl Iterator<Item = String> {
     let name = format!("META_{key}");
     let spelt = respellings(&name).into_iter().flat_map(|clean| [clean.to_uppercase(), clean]);

@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use drivers::TaskPaths;
-use model::{AllocAddress, Node, TaskName, TaskShape, Text, variables};
+use model::{AllocAddress, Node, TaskCores, TaskName, TaskShape, Text, variables};
 
 use crate::facts::Facts;
 use crate::record::Wanted;
@@ -19,6 +19,7 @@ pub(crate) struct Scope {
     variables: BTreeMap<String, String>,
     /// The network's mode, if that has given no address.
     addressless: Option<String>,
+    cores: BTreeMap<TaskName, TaskCores>,
 }
 
 /// Whether the text starts like a variable that holds the allocation's own address.
@@ -35,7 +36,8 @@ impl Scope {
     ) -> Self {
         let (shape, assigned) = (&wanted.spec.replace, &wanted.assigned);
         let facts = wanted.facts.clone();
-        let mut scope = Self { node, facts, variables: BTreeMap::new(), addressless: None };
+        let cores = assigned.grant.cores.clone();
+        let mut scope = Self { node, facts, variables: BTreeMap::new(), addressless: None, cores };
         let name = format!("{}.{}[{}]", shape.job_id, shape.group, assigned.ordinal);
         scope.set("ALLOC_ID", assigned.id);
         scope.set("SHORT_ALLOC_ID", assigned.id.short());
@@ -86,10 +88,18 @@ impl Scope {
         self.set("ALLOC_DIR", paths.alloc_dir.display());
         self.set("TASK_DIR", paths.task_dir.display());
         self.set("SECRETS_DIR", paths.secrets_dir.display());
-        self.set("CPU_LIMIT", task.resources.cpu_mhz);
-        // Nomad's spelling of "no cores are reserved".
-        self.set("CPU_CORES", " ");
+        let (cpu_mhz, cores) = match self.cores.get(name) {
+            Some(cores) => (cores.cpu_mhz, cores.ids.to_string()),
+            // Nomad's spelling of "no cores are reserved".
+            None => (task.resources.cpu_mhz.into(), " ".to_owned()),
+        };
+        self.set("CPU_LIMIT", cpu_mhz);
+        self.set("CPU_CORES", cores);
         self.set("MEMORY_LIMIT", task.resources.memory_mb);
+        if let Some(most) = task.resources.memory_max {
+            self.variables
+                .insert(variables::MEMORY_MAX_LIMIT.to_owned(), most.number().to_string());
+        }
         self.set("PARENT_CGROUP", cgroup_parent);
 
         let meta =

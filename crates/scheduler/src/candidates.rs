@@ -4,22 +4,37 @@ use std::collections::HashMap;
 
 use fastrand::Rng;
 
-use crate::failure::{Rejection, Tally};
+use crate::failure::Tally;
+use crate::ranking::Ranking;
 
-/// A deck of positions in the cluster's list of nodes. It is shuffled only as far as it is read,
-/// and a rejected node leaves it, so the cost follows the work done and not the cluster's size.
+/// Good for one sweep over a group's allocations: a node that is turned down is not tried again.
 pub(crate) struct Candidates {
-    len: usize,
-    /// The places that no longer hold their own number.
-    moved: HashMap<usize, usize>,
-    rng: Rng,
+    /// Every node, for a group with no preferences.
+    pub(crate) deck: Deck,
+    /// For a group with preferences. It reads every node, so it is made only once it is needed.
+    pub(crate) ranking: Option<Ranking>,
     pub(crate) rejections: Tally,
 }
 
 impl Candidates {
     pub(crate) fn new(nodes: usize, seed: u64) -> Self {
-        let (moved, rejections) = Default::default();
-        Self { len: nodes, moved, rng: Rng::with_seed(seed), rejections }
+        let deck = Deck { len: nodes, moved: HashMap::new(), rng: Rng::with_seed(seed) };
+        Self { deck, ranking: None, rejections: Tally::default() }
+    }
+}
+
+/// Positions in the cluster's list of nodes. It is shuffled only as far as it is read, and a
+/// rejected node leaves it, so the cost follows the work done and not the cluster's size.
+pub(crate) struct Deck {
+    len: usize,
+    /// The places that no longer hold their own number.
+    moved: HashMap<usize, usize>,
+    pub(crate) rng: Rng,
+}
+
+impl Deck {
+    pub(crate) fn of(positions: Vec<usize>, rng: Rng) -> Self {
+        Self { len: positions.len(), moved: positions.into_iter().enumerate().collect(), rng }
     }
 
     /// Brings to `place` one of the nodes from there on. Earlier places are left alone.
@@ -32,10 +47,9 @@ impl Candidates {
         })
     }
 
-    pub(crate) fn reject(&mut self, place: usize, rejection: Rejection) {
+    pub(crate) fn discard(&mut self, place: usize) {
         self.len -= 1;
         self.swap(place, self.len);
-        self.rejections.record(rejection);
     }
 
     fn at(&self, place: usize) -> usize {

@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use model::{AllocId, AllocatedPort, Allocation, Grant, Node, NodeId};
+use model::{AllocId, AllocatedPort, Allocation, Grant, Group, Node, NodeId};
 
 use crate::{Input, Plan, Step};
 
@@ -22,6 +22,10 @@ pub enum Violation {
     Overcommitted { node: NodeId, resource: &'static str },
     #[error("port {port} is given twice on node {node}")]
     PortTaken { node: NodeId, port: u16 },
+    #[error("core {core} is given twice on node {node}, or is not one that it offers")]
+    CoreTaken { node: NodeId, core: u16 },
+    #[error("{0} is not given the number of cores that it asks for")]
+    WrongCores(String),
     #[error("port {port} is reserved on node {node}")]
     PortReserved { node: NodeId, port: u16 },
 }
@@ -36,6 +40,7 @@ pub fn check(input: &Input, plan: &Plan) -> Result<(), Violation> {
         stopped: HashSet::new(),
         changes: HashMap::new(),
         new_ports: HashMap::new(),
+        new_cores: HashSet::new(),
     };
     plan.steps.iter().try_for_each(|step| replay.step(step))
 }
@@ -55,6 +60,7 @@ struct Replay<'a> {
     /// What the steps so far add to each node, in the order of `RESOURCES`.
     changes: HashMap<NodeId, [i128; 4]>,
     new_ports: HashMap<(NodeId, u16), Vec<(AllocId, AllocatedPort)>>,
+    new_cores: HashSet<(NodeId, u16)>,
 }
 
 impl<'a> Replay<'a> {
@@ -102,6 +108,7 @@ impl<'a> Replay<'a> {
         let member = self.input.cluster.member(new.node_id).filter(|member| member.ready);
         let node = &member.ok_or(Violation::NodeNotReady(new.node_id))?.node;
         self.take_resources(node, &new.grant)?;
+        self.take_cores(node, group, new)?;
 
         // Those that may share come last, so that the order of two labels decides nothing.
         let shares = |label| group.network.ports.get(label).is_some_and(|it| it.ignore_collision);
@@ -132,6 +139,30 @@ impl<'a> Replay<'a> {
         Ok(())
     }
 
+    fn take_cores(
+        &mut self,
+        node: &Node,
+        group: &Group,
+        new: &Allocation,
+    ) -> Result<(), Violation> {
+        for task in &group.tasks {
+            let given = new.grant.cores.get(&task.name).map_or(0, |cores| cores.ids.0.len());
+            if given != usize::from(task.resources.cores) {
+                return Err(Violation::WrongCores(new.name()));
+            }
+        }
+        let holders = &self.input.cluster.usage(node.id).cores;
+        for core in new.grant.core_ids() {
+            if !node.cores.reservable.0.contains(&core)
+                || holders.get(&core).is_some_and(|holder| !self.stopped.contains(holder))
+                || !self.new_cores.insert((node.id, core))
+            {
+                return Err(Violation::CoreTaken { node: node.id, core });
+            }
+        }
+        Ok(())
+    }
+
     fn take_port(
         &mut self,
         node: &Node,
@@ -148,8 +179,7 @@ impl<'a> Replay<'a> {
         }
         let earlier = self.input.cluster.usage(node.id).holders(number);
         let planned = self.new_ports.entry((node.id, number)).or_default();
-        let mut holders =
-            earlier.map(|it| (it.allocation, *it.port)).chain(planned.iter().copied());
+        let mut holders = earlier.map(|it| (it.allocation, it.port)).chain(planned.iter().copied());
         if !shares
             && holders.any(|(id, held)| !self.stopped.contains(&id) && held.collides_with(port))
         {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use model::{Allocation, Node, NodeId};
+use model::{AllocId, Allocation, JobId, Node, NodeId};
 
 use crate::usage::Usage;
 
@@ -14,6 +14,8 @@ pub struct Cluster {
     members: Vec<Member>,
     /// Apart from the nodes, because an allocation may be known before its node is.
     usage: HashMap<NodeId, Usage>,
+    /// The job of each live allocation, to name the holder of a port.
+    jobs: HashMap<AllocId, JobId>,
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +39,7 @@ impl Cluster {
     pub fn add(&mut self, allocation: &Allocation) {
         if allocation.is_live() {
             self.usage.entry(allocation.node_id).or_default().take(allocation);
+            self.jobs.insert(allocation.id, allocation.job_id.clone());
         }
     }
 
@@ -44,6 +47,7 @@ impl Cluster {
     pub fn remove(&mut self, allocation: &Allocation) {
         if allocation.is_live() {
             self.usage.entry(allocation.node_id).or_default().release(allocation);
+            self.jobs.remove(&allocation.id);
         }
     }
 
@@ -58,6 +62,10 @@ impl Cluster {
     pub(crate) fn usage(&self, id: NodeId) -> &Usage {
         static UNUSED: Usage = Usage::new();
         self.usage.get(&id).unwrap_or(&UNUSED)
+    }
+
+    pub(crate) fn job_of(&self, id: AllocId) -> Option<&JobId> {
+        self.jobs.get(&id)
     }
 
     fn position(&self, id: NodeId) -> Result<usize, usize> {

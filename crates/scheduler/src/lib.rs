@@ -12,6 +12,7 @@ mod needs;
 mod placer;
 mod planner;
 mod ports;
+mod ranking;
 mod reconcile;
 mod reschedule;
 mod spread;

@@ -1,11 +1,13 @@
 //! What a group asks of a node, whatever else runs there.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use model::{
-    ALL_POOLS, AllocSpec, Capacity, Group, Job, NetworkMode, Node, ServerOnly, Support, classify,
+    ALL_POOLS, AllocSpec, Capacity, CoreSet, Group, Job, NetworkMode, Node, ServerOnly, Support,
+    TaskCores, TaskName, classify,
 };
 
+use crate::cluster::Member;
 use crate::constraint::{Condition, glob_matches};
 use crate::failure::Rejection;
 use crate::ports;
@@ -18,7 +20,11 @@ pub(crate) struct Needs<'a> {
     pub(crate) group: &'a Group,
     pub(crate) spec: AllocSpec,
     pub(crate) rules: ServerOnly<'a>,
-    pub(crate) size: Capacity,
+    /// Without the worth of its cores, which depends on the node.
+    size: Capacity,
+    cores: usize,
+    /// Each with its weight.
+    pub(crate) affinities: Vec<(Condition<'a>, i8)>,
     pub(crate) distinct: Vec<Distinct<'a>>,
     conditions: Vec<Condition<'a>>,
     drivers: BTreeSet<&'static str>,
@@ -33,6 +39,7 @@ impl<'a> Needs<'a> {
         let group = &job.groups[position];
         let (spec, rules) = classify(job, group);
         let resources = group.tasks.iter().map(|task| task.resources);
+        let cores = resources.clone().map(|each| usize::from(each.cores)).sum();
         let size = Capacity {
             cpu_mhz: resources.clone().map(|each| u64::from(each.cpu_mhz)).sum(),
             memory_mb: resources.map(|each| u64::from(each.memory_mb)).sum(),
@@ -44,11 +51,44 @@ impl<'a> Needs<'a> {
         let conditions = constraints.clone().map(|(each, _)| Condition::new(each)).collect();
         let distinct = constraints.filter_map(|(each, scope)| Distinct::new(each, scope)).collect();
         let drivers = group.tasks.iter().map(|task| task.driver.name()).collect();
-        Self { position, group, spec, rules, size, distinct, conditions, drivers }
+        let affinities = rules
+            .affinities
+            .iter()
+            .map(|each| (Condition::new(&each.condition), each.weight))
+            .collect();
+        Self {
+            position,
+            group,
+            spec,
+            rules,
+            size,
+            cores,
+            affinities,
+            distinct,
+            conditions,
+            drivers,
+        }
     }
 
     pub(crate) fn uses_bridge(&self) -> bool {
         self.group.network.mode == NetworkMode::Bridge
+    }
+
+    pub(crate) fn has_preferences(&self) -> bool {
+        !self.affinities.is_empty() || !self.rules.spreads.is_empty()
+    }
+
+    pub(crate) fn size_on(&self, node: &Node) -> Capacity {
+        let of_cores = node.cores.mhz_each.saturating_mul(self.cores as u64);
+        Capacity { cpu_mhz: self.size.cpu_mhz.saturating_add(of_cores), ..self.size }
+    }
+
+    /// Whether the node could run the group, if it had room.
+    pub(crate) fn suits(&self, member: &Member) -> Result<(), Rejection> {
+        if !member.ready {
+            return Err(Rejection::OutOfScope);
+        }
+        self.allows(&member.node).and_then(|()| self.runs_on(&member.node))
     }
 
     pub(crate) fn pool_holds(&self, node: &Node) -> bool {
@@ -97,9 +137,19 @@ impl<'a> Needs<'a> {
 
     /// How much of the node's CPU and of its memory would stay free, each from 0 to 1.
     pub(crate) fn room_left(&self, node: &Node, usage: &Usage) -> Result<[f64; 2], Rejection> {
+        if self.cores > 0 && free_cores(node, usage).nth(self.cores - 1).is_none() {
+            return Err(Rejection::Exhausted(if node.cores.reservable.0.is_empty() {
+                "cores (the node has none to give: it needs the cpuset cgroup controller, and \
+                 reservable_cores that are not in reserved.cores)"
+                    .to_owned()
+            } else {
+                "cores".to_owned()
+            }));
+        }
+        let size = self.size_on(node);
         let left = |name: &str, of: fn(&Capacity) -> u64| {
             let usable = of(&node.total).saturating_sub(of(&node.reserved));
-            match usable.checked_sub(of(&usage.taken) + of(&self.size)) {
+            match usable.checked_sub(of(&usage.taken).saturating_add(of(&size))) {
                 Some(left) => Ok(left as f64 / usable.max(1) as f64),
                 None => Err(Rejection::Exhausted(name.to_owned())),
             }
@@ -114,4 +164,21 @@ impl<'a> Needs<'a> {
         }
         Ok(room)
     }
+
+    /// The lowest free ones. [`Self::room_left`] has found that there are enough.
+    pub(crate) fn choose_cores(&self, node: &Node, usage: &Usage) -> BTreeMap<TaskName, TaskCores> {
+        let mut free = free_cores(node, usage);
+        let asking = self.group.tasks.iter().filter(|task| task.resources.cores > 0);
+        let chosen = asking.map(|task| {
+            let count = task.resources.cores;
+            let ids = CoreSet(free.by_ref().take(count.into()).collect());
+            let cpu_mhz = node.cores.mhz_each.saturating_mul(count.into());
+            (task.name.clone(), TaskCores { ids, cpu_mhz })
+        });
+        chosen.collect()
+    }
+}
+
+fn free_cores(node: &Node, usage: &Usage) -> impl Iterator<Item = u16> {
+    node.cores.reservable.0.iter().copied().filter(|core| !usage.cores.contains_key(core))
 }

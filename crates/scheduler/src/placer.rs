@@ -5,16 +5,19 @@ use std::collections::{BTreeSet, HashMap};
 use fastrand::Rng;
 use model::{Allocation, Grant, Node, NodeId};
 
-use crate::candidates::Candidates;
+use crate::candidates::{Candidates, Deck};
 use crate::cluster::{Cluster, Member};
-use crate::failure::Rejection;
+use crate::failure::{Rejection, Tally};
 use crate::needs::Needs;
 use crate::ports::Allocator;
+use crate::ranking::{Ranking, Traits};
 use crate::spread::Spread;
 use crate::usage::Usage;
 
 /// How many fitting nodes are compared for one allocation.
 const SAMPLE: usize = 8;
+/// Beyond this many, full nodes count towards the sample, so that a filling cluster costs no more.
+const LEAST_SAMPLE: usize = 2;
 
 pub(crate) struct Spot {
     pub(crate) node: NodeId,
@@ -66,19 +69,91 @@ impl<'a> Placer<'a> {
         self.score(needs, member).and_then(|_| self.grant(needs, &member.node)).ok()
     }
 
-    /// The best of a sample. A node in `avoid` is taken only when no other fits.
+    /// For the replacement of an allocation that has been released from `home`. It stays there if
+    /// it fits, unless the group's preferences favour another node and its disk is not sticky.
+    pub(crate) fn search_from(
+        &mut self,
+        needs: &Needs,
+        candidates: &mut Candidates,
+        home: NodeId,
+    ) -> Option<Spot> {
+        let stays = self.try_node(needs, home);
+        let is_bound = !needs.has_preferences() || needs.group.disk_handover.keeps_files();
+        if is_bound && stays.is_some() {
+            return stays;
+        }
+        let found = self.search(needs, candidates, &[]);
+        let (Some(other), Some(ranking)) = (&found, &mut candidates.ranking) else {
+            return stays.or(found);
+        };
+        let score = |node| {
+            let traits = Traits::of(needs, &self.cluster.member(node)?.node);
+            Some(ranking.score(needs, &self.spread, &traits))
+        };
+        if stays.is_some() && score(home) >= score(other.node) {
+            return stays;
+        }
+        ranking.rescore(needs, &self.spread);
+        found
+    }
+
+    /// The node that has the files of `previous`, if the group's disk is sticky and it fits there.
+    pub(crate) fn try_sticky(
+        &mut self,
+        needs: &Needs,
+        previous: Option<&Allocation>,
+    ) -> Option<Spot> {
+        let previous = previous.filter(|_| needs.group.disk_handover.keeps_files())?;
+        self.try_node(needs, previous.node_id)
+    }
+
+    /// The best of a sample of the most preferred nodes that fit. A node in `avoid` is taken only
+    /// when no other fits.
     pub(crate) fn search(
         &mut self,
         needs: &Needs,
         candidates: &mut Candidates,
         avoid: &[NodeId],
     ) -> Option<Spot> {
+        let Candidates { deck, ranking, rejections } = candidates;
+        if !needs.has_preferences() {
+            return self.search_deck(needs, deck, rejections, avoid);
+        }
+        let ranking = ranking.get_or_insert_with(|| {
+            Ranking::new(needs, self.cluster, &self.spread, rejections, &mut deck.rng)
+        });
+        let (mut with_room, mut best) = (Vec::new(), None);
+        while let Some((score, tier)) = ranking.pop(needs, &self.spread) {
+            let Some(spot) = self.search_deck(needs, ranking.deck(tier), rejections, avoid) else {
+                continue;
+            };
+            with_room.push((score, tier));
+            if !avoid.contains(&spot.node) {
+                best = Some(spot);
+                break;
+            }
+            best.get_or_insert(spot);
+        }
+        ranking.put_back(with_room);
+        best
+    }
+
+    fn search_deck(
+        &mut self,
+        needs: &Needs,
+        deck: &mut Deck,
+        rejections: &mut Tally,
+        avoid: &[NodeId],
+    ) -> Option<Spot> {
         loop {
             // Ports cost the most to work out, so only the winner's are.
-            let (place, node) = self.best_of_sample(needs, candidates, avoid)?;
+            let (place, node) = self.best_of_sample(needs, deck, rejections, avoid)?;
             match self.grant(needs, node) {
                 Ok(spot) => return Some(spot),
-                Err(rejection) => candidates.reject(place, rejection),
+                Err(rejection) => {
+                    deck.discard(place);
+                    rejections.record(rejection);
+                }
             }
         }
     }
@@ -86,13 +161,14 @@ impl<'a> Placer<'a> {
     fn best_of_sample(
         &self,
         needs: &Needs,
-        candidates: &mut Candidates,
+        deck: &mut Deck,
+        rejections: &mut Tally,
         avoid: &[NodeId],
     ) -> Option<(usize, &'a Node)> {
         let mut best = None;
-        let mut place = 0;
-        while place < SAMPLE + avoid.len()
-            && let Some(position) = candidates.draw(place)
+        let (mut place, mut full) = (0, 0);
+        while place < SAMPLE.saturating_sub(full).max(LEAST_SAMPLE) + avoid.len()
+            && let Some(position) = deck.draw(place)
         {
             let member = &self.cluster.members()[position];
             match self.score(needs, member) {
@@ -103,7 +179,11 @@ impl<'a> Placer<'a> {
                     }
                     place += 1;
                 }
-                Err(rejection) => candidates.reject(place, rejection),
+                Err(rejection) => {
+                    full += usize::from(matches!(rejection, Rejection::Exhausted(_)));
+                    deck.discard(place);
+                    rejections.record(rejection);
+                }
             }
         }
         best.map(|(_, found)| found)
@@ -112,11 +192,7 @@ impl<'a> Placer<'a> {
     /// Higher for a fuller node, and lower for one that already runs the group.
     fn score(&self, needs: &Needs, member: &Member) -> Result<f64, Rejection> {
         let node = &member.node;
-        if !member.ready {
-            return Err(Rejection::OutOfScope);
-        }
-        needs.allows(node)?;
-        needs.runs_on(node)?;
+        needs.suits(member)?;
         self.spread.admits(needs, node)?;
         let room = needs.room_left(node, self.usage(node.id))?;
         // Best fit: 1 when CPU and memory are both used up, 0 when both are idle. The powers
@@ -135,11 +211,15 @@ impl<'a> Placer<'a> {
             usage: self.usage(node.id),
             network: &needs.group.network,
             static_numbers: self.static_numbers,
+            // One that the cluster does not know is of this very plan.
+            job_of: &|id| self.cluster.job_of(id).unwrap_or(&needs.spec.replace.job_id),
         };
+        let size = needs.size_on(node);
         let grant = Grant {
-            cpu_mhz: needs.size.cpu_mhz,
-            memory_mb: needs.size.memory_mb,
-            disk_mb: needs.size.disk_mb,
+            cpu_mhz: size.cpu_mhz,
+            memory_mb: size.memory_mb,
+            disk_mb: size.disk_mb,
+            cores: needs.choose_cores(node, allocator.usage),
             bridge_address: needs.uses_bridge(),
             ports: allocator.assign(&mut rng)?,
         };

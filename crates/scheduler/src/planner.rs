@@ -120,9 +120,7 @@ impl<'a> Planner<'a> {
         outdated.retain(|wanted| {
             let Wanted { needs, allocation: old, .. } = *wanted;
             self.placer.release(needs, old);
-            let stays = self.placer.try_node(needs, old.node_id);
-            let Some(spot) = stays.or_else(|| self.placer.search(needs, decks.of(needs), &[]))
-            else {
+            let Some(spot) = self.placer.search_from(needs, decks.of(needs), old.node_id) else {
                 self.placer.take(needs, old);
                 self.report(needs, decks.of(needs));
                 return true;
@@ -195,7 +193,9 @@ impl<'a> Planner<'a> {
         vacancies.retain_mut(|vacancy| {
             let needs = vacancy.needs;
             let avoid = nodes_to_avoid(vacancy);
-            let Some(spot) = self.placer.search(needs, decks.of(needs), &avoid) else {
+            let sticky = self.placer.try_sticky(needs, vacancy.previous);
+            let Some(spot) = sticky.or_else(|| self.placer.search(needs, decks.of(needs), &avoid))
+            else {
                 self.report(needs, decks.of(needs));
                 return true;
             };

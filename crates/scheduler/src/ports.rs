@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use fastrand::Rng;
-use model::{AllocatedPort, HostNetwork, Job, Network, NetworkMode, Node, Port};
+use model::{AllocId, AllocatedPort, HostNetwork, Job, JobId, Network, NetworkMode, Node, Port};
 
 use crate::constraint::interpolate;
 use crate::failure::Rejection;
@@ -45,13 +45,14 @@ pub(crate) struct Allocator<'a> {
     pub(crate) node: &'a Node,
     pub(crate) usage: &'a Usage,
     pub(crate) network: &'a Network,
+    pub(crate) job_of: &'a dyn Fn(AllocId) -> &'a JobId,
     /// Numbers that no dynamic port may take.
     pub(crate) static_numbers: &'a BTreeSet<u16>,
 }
 
 enum Obstacle<'a> {
     Reserved,
-    Job(&'a model::JobId),
+    Allocation(AllocId),
     OwnPort(&'a str),
 }
 
@@ -144,7 +145,7 @@ impl Allocator<'_> {
         let cause = match self.obstacle(&numbered(number), assigned) {
             Some(Obstacle::Reserved) => "in the node's reserved_ports".to_owned(),
             Some(_) if port.ignore_collision => return Ok(numbered(number)),
-            Some(Obstacle::Job(job)) => format!("held by job {job}"),
+            Some(Obstacle::Allocation(id)) => format!("held by job {}", (self.job_of)(id)),
             Some(Obstacle::OwnPort(other)) => format!("port {other} has it on the same address"),
             None => return Ok(numbered(number)),
         };
@@ -163,7 +164,7 @@ impl Allocator<'_> {
             return Some(Obstacle::Reserved);
         }
         let holder = self.usage.holders(port.host_port).find(|held| held.port.collides_with(port));
-        holder.map(|holder| Obstacle::Job(holder.job)).or_else(|| {
+        holder.map(|holder| Obstacle::Allocation(holder.allocation)).or_else(|| {
             let (label, _) = own.iter().find(|(_, other)| other.collides_with(port))?;
             Some(Obstacle::OwnPort(label))
         })

@@ -1,4 +1,4 @@
-//! Where a job's allocations are, for `distinct_hosts`, `distinct_property` and anti-affinity.
+//! Where a job's allocations are, for `distinct_hosts`, `distinct_property`, `spread` and anti-affinity.
 
 use std::collections::HashMap;
 
@@ -55,6 +55,8 @@ struct Bucket {
 pub(crate) struct Spread {
     siblings: HashMap<(usize, NodeId), u32>,
     buckets: HashMap<Bucket, u32>,
+    /// By the positions of the group and of its `spread`, and then by the attribute's value.
+    values: HashMap<(usize, usize), HashMap<String, u32>>,
 }
 
 impl Spread {
@@ -69,6 +71,12 @@ impl Spread {
     /// How many of the group's allocations the node has.
     pub(crate) fn siblings(&self, needs: &Needs, node: &Node) -> u32 {
         self.siblings.get(&(needs.position, node.id)).copied().unwrap_or(0)
+    }
+
+    /// How many of the group's allocations are on nodes with this value for one of its spreads.
+    pub(crate) fn with_value(&self, needs: &Needs, spread: usize, value: &str) -> u32 {
+        let counts = self.values.get(&(needs.position, spread));
+        counts.and_then(|counts| counts.get(value)).copied().unwrap_or(0)
     }
 
     pub(crate) fn admits(&self, needs: &Needs, node: &Node) -> Result<(), Rejection> {
@@ -91,6 +99,12 @@ impl Spread {
     fn adjust(&mut self, needs: &Needs, node: &Node, by: i32) {
         let adjust = |count: &mut u32| *count = count.saturating_add_signed(by);
         adjust(self.siblings.entry((needs.position, node.id)).or_default());
+        for (spread, rule) in needs.rules.spreads.iter().enumerate() {
+            if let Some(value) = operand(&rule.attribute, node) {
+                let counts = self.values.entry((needs.position, spread)).or_default();
+                adjust(counts.entry(value.into_owned()).or_default());
+            }
+        }
         for (rule, distinct) in needs.distinct.iter().enumerate() {
             if let Ok(bucket) = distinct.bucket(rule, node) {
                 adjust(self.buckets.entry(bucket).or_default());

@@ -1,31 +1,30 @@
 //! What the live allocations of one node hold.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
-use std::sync::Arc;
 
-use model::{AllocId, AllocatedPort, Allocation, Capacity, JobId};
+use model::{AllocId, AllocatedPort, Allocation, Capacity};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Usage {
     pub(crate) taken: Capacity,
     pub(crate) bridge_addresses: u32,
-    ports: BTreeMap<PortKey, (AllocatedPort, Arc<JobId>)>,
+    /// Sorted. Flat, because a plan copies it for each node that it touches.
+    ports: Vec<PortHolder>,
+    /// The holder of each core.
+    pub(crate) cores: BTreeMap<u16, AllocId>,
 }
 
-/// By number first. Several allocations can hold one port, through `ignore_collision`.
-type PortKey = (u16, Option<(IpAddr, AllocId)>);
-
-pub(crate) struct PortHolder<'a> {
+/// Several allocations can hold one port, through `ignore_collision`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PortHolder {
     pub(crate) allocation: AllocId,
-    pub(crate) job: &'a JobId,
-    pub(crate) port: &'a AllocatedPort,
+    pub(crate) port: AllocatedPort,
 }
 
 impl Usage {
     pub(crate) const fn new() -> Self {
         let taken = Capacity { cpu_mhz: 0, memory_mb: 0, disk_mb: 0 };
-        Self { taken, bridge_addresses: 0, ports: BTreeMap::new() }
+        Self { taken, bridge_addresses: 0, ports: Vec::new(), cores: BTreeMap::new() }
     }
 
     pub(crate) fn take(&mut self, allocation: &Allocation) {
@@ -34,9 +33,11 @@ impl Usage {
         self.taken.memory_mb += grant.memory_mb;
         self.taken.disk_mb += grant.disk_mb;
         self.bridge_addresses += u32::from(grant.bridge_address);
-        let job = Arc::new(allocation.job_id.clone());
+        self.cores.extend(grant.core_ids().map(|core| (core, allocation.id)));
         for port in grant.ports.values() {
-            self.ports.insert(key(port, allocation.id), (*port, job.clone()));
+            if let Err(place) = self.find(port, allocation.id) {
+                self.ports.insert(place, PortHolder { allocation: allocation.id, port: *port });
+            }
         }
     }
 
@@ -46,20 +47,22 @@ impl Usage {
         self.taken.memory_mb = self.taken.memory_mb.saturating_sub(grant.memory_mb);
         self.taken.disk_mb = self.taken.disk_mb.saturating_sub(grant.disk_mb);
         self.bridge_addresses = self.bridge_addresses.saturating_sub(grant.bridge_address.into());
+        self.cores.retain(|_, holder| *holder != allocation.id);
         for port in grant.ports.values() {
-            self.ports.remove(&key(port, allocation.id));
+            if let Ok(place) = self.find(port, allocation.id) {
+                self.ports.remove(place);
+            }
         }
     }
 
     /// Everyone who has this number, on any address.
-    pub(crate) fn holders(&self, number: u16) -> impl Iterator<Item = PortHolder<'_>> {
-        self.ports.range((number, None)..).map_while(move |((held, holder), (port, job))| {
-            let (_, allocation) = holder.filter(|_| *held == number)?;
-            Some(PortHolder { allocation, job, port })
-        })
+    pub(crate) fn holders(&self, number: u16) -> impl Iterator<Item = &PortHolder> {
+        let first = self.ports.partition_point(|held| held.port.host_port < number);
+        self.ports[first..].iter().take_while(move |held| held.port.host_port == number)
     }
-}
 
-fn key(port: &AllocatedPort, allocation: AllocId) -> PortKey {
-    (port.host_port, Some((port.host_ip, allocation)))
+    fn find(&self, port: &AllocatedPort, allocation: AllocId) -> Result<usize, usize> {
+        let key = |held: &PortHolder| (held.port.host_port, held.port.host_ip, held.allocation);
+        self.ports.binary_search_by_key(&(port.host_port, port.host_ip, allocation), key)
+    }
 }

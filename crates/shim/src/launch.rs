@@ -104,7 +104,10 @@ fn fork(spec: &Spec) -> Result<Side, Failure> {
     if spec.container.as_ref().is_some_and(|container| container.private_pid) {
         unshare(Namespace::Pid).map_err(cannot("make a pid namespace"))?;
     }
-    let cgroups = spec.cgroups.create(&spec.cgroup_name, spec.limits).map_err(Failure::passing)?;
+    let cgroups = spec
+        .cgroups
+        .create(&spec.cgroup_name, spec.limits, spec.cores.as_deref())
+        .map_err(Failure::passing)?;
     match process::fork() {
         Ok(Some(pid)) => Ok(Side::Shim(HeldTask { pid, cgroups, pipes, task })),
         Ok(None) => Ok(Side::Task { cgroups, pipes, shim }),

@@ -18,6 +18,8 @@ pub struct Spec {
     pub cgroups: Cgroups,
     pub cgroup_name: String,
     pub limits: Limits,
+    /// As a list such as `0-3,7`. `None` leaves the task free to use any.
+    pub cores: Option<String>,
     pub oom_score_adj: u16,
     /// `None` discards the output.
     pub logs: Option<Logs>,

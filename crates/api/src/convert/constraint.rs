@@ -10,22 +10,23 @@ const MAX_CONSTRAINTS: usize = 1000;
 /// The constraints of the job, group or task at `owner`.
 pub(super) fn read_all(constraints: &[wire::Constraint], owner: &Field) -> Vec<Constraint> {
     let items = owner.key("Constraints").items("constraints", constraints, MAX_CONSTRAINTS);
-    items.into_iter().map(|(constraint, at)| read(constraint, &at)).collect()
+    items.into_iter().map(|(constraint, at)| read("constraint", constraint, &at)).collect()
 }
 
-fn read(constraint: &wire::Constraint, at: &Field) -> Constraint {
+/// `block` is what the job file calls it.
+pub(super) fn read(block: &str, constraint: &wire::Constraint, at: &Field) -> Constraint {
     let wire::Constraint { l_target, r_target, operand } = constraint;
     let operator = match operand.as_str() {
         "" | "==" | "is" => Operator::Equal,
         "not" => Operator::NotEqual,
         "set_contains_all" => Operator::SetContains,
-        word => at.key("Operand").word("constraint operator", word),
+        word => at.key("Operand").word(&format!("{block} operator"), word),
     };
     let (attribute, value) = (Text::from(l_target), Text::from(r_target));
     check_reference(&attribute, &at.key("LTarget"));
     check_reference(&value, &at.key("RTarget"));
     if l_target.is_empty() && operator != Operator::DistinctHosts {
-        at.error("the constraint has no `attribute`", None);
+        at.error(format!("the {block} has no `attribute`"), None);
     }
     if value.as_reference().is_none()
         && let Some(cause) = value_fault(operator, r_target)
@@ -68,7 +69,7 @@ fn value_fault(operator: Operator, value: &str) -> Option<String> {
 }
 
 /// A reference that no node could ever have is a slip, not a reason to stay blocked.
-fn check_reference(text: &Text, at: &Field) {
+pub(super) fn check_reference(text: &Text, at: &Field) {
     let Some(name) = text.as_reference() else { return };
     match name.trim().split_once('.').unwrap_or((name, "")) {
         ("attr" | "meta", key) if !key.is_empty() => {}

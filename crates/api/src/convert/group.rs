@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use model::{JobKind, ReschedulePolicy, RestartPolicy};
+use model::{DiskHandover, JobKind, ReschedulePolicy, RestartPolicy};
 
 use super::field::{Field, given};
-use super::job::{MAX_COUNT, NO_DRAINING, USE_CONSTRAINT};
+use super::job::{MAX_COUNT, NO_DRAINING};
 use super::task::{NO_CONSUL, NO_SERVICES, NO_VOLUMES};
-use super::{constraint, network, policy, task};
+use super::{constraint, network, policy, preference, task};
 use crate::job as wire;
 
 const MAX_TASKS: usize = 100;
@@ -47,8 +47,6 @@ pub(super) fn read(
     let one_machine = "Remove it: the server and the node are one process.";
     let first_volume = format!("Volumes.{}", volumes.keys().next().map_or("", String::as_str));
     at.refuse_used(&[
-        (!affinities.is_empty(), "Affinities[0]", "affinity", USE_CONSTRAINT),
-        (!spreads.is_empty(), "Spreads[0]", "spread", USE_CONSTRAINT),
         (!volumes.is_empty(), &first_volume, "volume", NO_VOLUMES),
         (!services.is_empty(), "Services[0]", "service", NO_SERVICES),
         (given(migrate).is_some(), "Migrate", "migrate", NO_DRAINING),
@@ -80,9 +78,10 @@ pub(super) fn read(
     let name = at.key("Name").name("group name", name.as_deref().unwrap_or(""));
     let count = count.map_or(1, |n| at.key("Count").number("count", n, 0..=MAX_COUNT));
     let constraints = constraint::read_all(constraints, at);
+    let preferences = preference::read(affinities, spreads, at);
     let meta = at.key("Meta").variables(meta);
     let network = network::read(networks, &at.key("Networks"));
-    let disk_mb = read_disk(ephemeral_disk.as_ref(), &at.key("EphemeralDisk"));
+    let (disk_mb, disk_handover) = read_disk(ephemeral_disk.as_ref(), &at.key("EphemeralDisk"));
     let restart = policy::merge_restart(
         RestartPolicy::default_for(kind),
         restart_policy.as_ref(),
@@ -96,25 +95,22 @@ pub(super) fn read(
         name: name?,
         count,
         constraints,
+        preferences,
         meta,
         network,
         disk_mb,
+        disk_handover,
         restart,
         reschedule,
         tasks,
     })
 }
 
-fn read_disk(disk: Option<&wire::EphemeralDisk>, at: &Field) -> u32 {
-    let Some(wire::EphemeralDisk { sticky, migrate, size_mb }) = disk else {
-        return DEFAULT_DISK_MB;
-    };
-    let cure = "Remove it: a new allocation starts with an empty directory.";
-    at.refuse_used(&[
-        (given(sticky).is_some(), "Sticky", "ephemeral_disk.sticky", cure),
-        (given(migrate).is_some(), "Migrate", "ephemeral_disk.migrate", cure),
-    ]);
-    size_mb.map_or(DEFAULT_DISK_MB, |size| at.key("SizeMB").number("size", size, 10..=u32::MAX))
+fn read_disk(disk: Option<&wire::EphemeralDisk>, at: &Field) -> (u32, DiskHandover) {
+    let wire::EphemeralDisk { sticky, migrate, size_mb } = disk.cloned().unwrap_or_default();
+    let size = |size| at.key("SizeMB").number("size", size, 10..=u32::MAX);
+    let handover = DiskHandover { sticky: sticky == Some(true), migrate: migrate == Some(true) };
+    (size_mb.map_or(DEFAULT_DISK_MB, size), handover)
 }
 
 fn read_tasks(

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use model::{DEFAULT, JobId, JobKind, ReschedulePolicy};
 
 use super::field::{Field, given};
-use super::{constraint, group, policy};
+use super::{constraint, group, policy, preference};
 use crate::job as wire;
 
 const MAX_GROUPS: usize = 1000;
@@ -13,7 +13,6 @@ const MAX_GROUPS: usize = 1000;
 /// The most allocations that one job may ask for.
 pub(super) const MAX_COUNT: u32 = 50_000;
 
-pub(super) const USE_CONSTRAINT: &str = "Remove it, or use a `constraint`.";
 pub(super) const NO_DRAINING: &str = "Remove it: nodes are not drained.";
 
 pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
@@ -62,8 +61,6 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
     let no_dispatch = "Remove it: jobs are not dispatched.";
     at.refuse_used(&[
         (given(all_at_once).is_some(), "AllAtOnce", "all_at_once", "Remove it."),
-        (!affinities.is_empty(), "Affinities[0]", "affinity", USE_CONSTRAINT),
-        (!spreads.is_empty(), "Spreads[0]", "spread", USE_CONSTRAINT),
         (multiregion.is_some(), "Multiregion", "multiregion", "Submit the job to each region."),
         (periodic.is_some(), "Periodic", "periodic", "Start a batch job from a timer instead."),
         (parameterized_job.is_some(), "ParameterizedJob", "parameterized", "Use `-var` instead."),
@@ -105,6 +102,7 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
         given(priority).map_or(50, |n| at.key("Priority").number("priority", *n, 1..=100));
     let datacenters = read_datacenters(datacenters, &at.key("Datacenters"));
     let constraints = constraint::read_all(constraints, at);
+    let preferences = preference::read(affinities, spreads, at);
     let meta = at.key("Meta").variables(meta);
     Some(model::Job {
         id: id?.within(namespace?),
@@ -116,6 +114,7 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
         datacenters,
         node_pool: given(node_pool).map_or(DEFAULT, String::as_str).to_owned(),
         constraints,
+        preferences,
         meta,
         groups,
     })

@@ -10,6 +10,7 @@ mod job;
 mod network;
 mod outward;
 mod policy;
+mod preference;
 mod references;
 mod task;
 #[cfg(test)]

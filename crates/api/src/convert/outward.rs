@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use model::Text;
+use model::{MemoryMax, Text};
 
-use super::driver;
+use super::{driver, preference};
 use crate::job as wire;
 
 /// The job as the API shows it, but for its status, which the caller knows.
@@ -23,6 +23,8 @@ pub fn from_model(version: &model::JobVersion) -> wire::Job {
         datacenters: job.datacenters.clone(),
         node_pool: Some(job.node_pool.clone()),
         constraints: constraints(&job.constraints),
+        affinities: preference::write_affinities(&job.preferences.affinities),
+        spreads: preference::write_spreads(&job.preferences.spreads),
         task_groups: job.groups.iter().map(group).collect(),
         update: Some(all_at_once_update()),
         meta: texts(&job.meta),
@@ -64,6 +66,8 @@ fn group(group: &model::Group) -> wire::TaskGroup {
         name: Some(group.name.to_string()),
         count: Some(group.count.into()),
         constraints: constraints(&group.constraints),
+        affinities: preference::write_affinities(&group.preferences.affinities),
+        spreads: preference::write_spreads(&group.preferences.spreads),
         tasks: group.tasks.iter().map(task).collect(),
         restart_policy: Some(restart(&group.restart)),
         reschedule_policy: Some(wire::ReschedulePolicy {
@@ -75,8 +79,8 @@ fn group(group: &model::Group) -> wire::TaskGroup {
             unlimited: Some(reschedule.unlimited),
         }),
         ephemeral_disk: Some(wire::EphemeralDisk {
-            sticky: Some(false),
-            migrate: Some(false),
+            sticky: Some(group.disk_handover.sticky),
+            migrate: Some(group.disk_handover.migrate),
             size_mb: Some(group.disk_mb.into()),
         }),
         networks: has_network.then(|| network(&group.network)).into_iter().collect(),
@@ -119,12 +123,13 @@ fn task(task: &model::Task) -> wire::Task {
         user: task.user.clone().unwrap_or_default(),
         config: driver::write(&task.driver),
         constraints: constraints(&task.constraints),
+        affinities: preference::write_affinities(&task.affinities),
         env: texts(&task.env),
         resources: Some(wire::Resources {
             cpu: Some(task.resources.cpu_mhz.into()),
-            cores: Some(0),
+            cores: Some(task.resources.cores.into()),
             memory_mb: Some(task.resources.memory_mb.into()),
-            memory_max_mb: Some(0),
+            memory_max_mb: Some(task.resources.memory_max.map_or(0, MemoryMax::number)),
             disk_mb: Some(0),
             secrets_mb: Some(0),
             iops: Some(0),

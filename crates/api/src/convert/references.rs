@@ -65,6 +65,7 @@ fn check_task(task: &Task, scope: &Scope, at: &Field) {
     }
     let mut own = meta_names(&task.meta);
     own.extend(task.env.keys().cloned());
+    own.extend(task.resources.memory_max.map(|_| variables::MEMORY_MAX_LIMIT.to_owned()));
     let scope = scope.and(&own);
     scope.warn_of(&task.env, &at.key("Env"));
 

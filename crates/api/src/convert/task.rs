@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use model::{DEFAULT, LogLimits, Operator, Resources, RestartPolicy, Signal};
+use model::{DEFAULT, LogLimits, MAX_CORES, MemoryMax, Operator, Resources, RestartPolicy, Signal};
 
 use super::field::{Field, given};
-use super::job::USE_CONSTRAINT;
-use super::{constraint, driver, policy};
+use super::{constraint, driver, policy, preference};
 use crate::job as wire;
 
 pub(super) const NO_SERVICES: &str = "Remove it, and reach the task by its published port.";
@@ -59,7 +58,6 @@ pub(super) fn read(
     at.refuse_used(&[
         (given(lifecycle).is_some(), "Lifecycle", "lifecycle", together),
         (*leader, "Leader", "leader", "Remove it."),
-        (!affinities.is_empty(), "Affinities[0]", "affinity", USE_CONSTRAINT),
         (!services.is_empty(), "Services[0]", "service", NO_SERVICES),
         (!artifacts.is_empty(), "Artifacts[0]", "artifact", "Install the files on the node."),
         (!templates.is_empty(), "Templates[0]", "template", "Pass values in `env` or `args`."),
@@ -84,6 +82,7 @@ pub(super) fn read(
     let env = at.key("Env").variables(env);
     let meta = at.key("Meta").variables(meta);
     let constraints = read_constraints(constraints, at);
+    let affinities = preference::read_affinities(affinities, at);
     let resources = read_resources(&resources.clone().unwrap_or_default(), &at.key("Resources"));
     let restart =
         policy::merge_restart(group_restart, restart_policy.as_ref(), &at.key("RestartPolicy"));
@@ -99,6 +98,7 @@ pub(super) fn read(
         env,
         meta,
         constraints,
+        affinities,
         resources,
         restart,
         logs_disabled,
@@ -152,8 +152,6 @@ fn read_resources(resources: &wire::Resources, at: &Field) -> Resources {
         iops,
     } = resources;
     at.refuse_used(&[
-        (given(cores).is_some(), "Cores", "cores", "Use `cpu`."),
-        (given(memory_max_mb).is_some(), "MemoryMaxMB", "memory_max", "Raise `memory` instead."),
         (given(disk_mb).is_some(), "DiskMB", "disk", "Use the group's `ephemeral_disk`."),
         (!networks.is_empty(), "Networks[0]", "resources.network", "Move it to the group."),
         (!devices.is_empty(), "Devices[0]", "device", "Remove it."),
@@ -163,10 +161,21 @@ fn read_resources(resources: &wire::Resources, at: &Field) -> Resources {
     if given(iops).is_some() {
         at.key("IOPS").warn("`iops` has no effect, as in Nomad", "Remove it.".to_owned());
     }
-    Resources {
-        cpu_mhz: cpu.map_or(100, |n| at.key("CPU").number("cpu", n, 1..=u32::MAX)),
-        memory_mb: memory_mb.map_or(300, |n| at.key("MemoryMB").number("memory", n, 10..=u32::MAX)),
+    let cores = cores.map_or(0, |n| at.key("Cores").number("cores", n, 0..=MAX_CORES));
+    if cores > 0 && given(cpu).is_some() {
+        at.key("Cores").error("a task can ask for `cpu` or `cores`, not both", None);
     }
+    let cpu_mhz = match cores {
+        0 => cpu.map_or(100, |n| at.key("CPU").number("cpu", n, 1..=u32::MAX)),
+        _ => 0,
+    };
+    let memory_mb =
+        memory_mb.map_or(300, |n| at.key("MemoryMB").number("memory", n, 10..=u32::MAX));
+    let memory_max = given(memory_max_mb).map(|most| match most {
+        -1 => MemoryMax::Unlimited,
+        _ => MemoryMax::Mb(at.key("MemoryMaxMB").number("memory_max", *most, memory_mb..=u32::MAX)),
+    });
+    Resources { cpu_mhz, cores, memory_mb, memory_max }
 }
 
 fn read_logs(logs: &wire::LogConfig, at: &Field) -> (bool, LogLimits) {

@@ -55,11 +55,15 @@ fn a_tasks_restart_block_merges_over_its_groups() {
 #[test]
 fn a_job_that_uses_every_field_survives_the_round_trip() {
     let constraint = json!([{"LTarget": "${meta.rack}", "Operand": "regexp", "RTarget": "^r"}]);
+    let affinity = json!([{"LTarget": "${meta.disk}", "RTarget": "ssd", "Weight": -7}]);
+    let spread =
+        json!([{"Attribute": "${meta.rack}", "SpreadTarget": [{"Value": "a", "Percent": 9}]}]);
     let exec = json!({
         "Name": "a", "Driver": "exec", "User": "www", "Env": {"A": "${B}"}, "Meta": {"t": "1"},
         "Config": {"command": "x", "args": ["a", 1], "work_dir": "/w", "pid_mode": "host",
                    "ipc_mode": "private", "cap_add": ["NET_RAW"], "cap_drop": ["all"]},
-        "Constraints": constraint, "Resources": {"CPU": 7, "MemoryMB": 77},
+        "Constraints": constraint, "Affinities": affinity,
+        "Resources": {"Cores": 7, "MemoryMB": 77, "MemoryMaxMB": -1},
         "RestartPolicy": {"Delay": 1}, "KillSignal": "SIGHUP", "KillTimeout": 9,
         "LogConfig": {"MaxFiles": 2, "MaxFileSizeMB": 3, "Disabled": true},
     });
@@ -73,10 +77,11 @@ fn a_job_that_uses_every_field_survives_the_round_trip() {
     let job = convert(json!({
         "ID": "id", "Name": "name", "Namespace": "prod", "Region": "eu", "Type": "batch", "Priority": 9, "Stop": true,
         "Datacenters": ["a*"], "NodePool": "p", "Constraints": constraint, "Meta": {"j": "1"},
-        "Reschedule": {"Attempts": 3},
+        "Reschedule": {"Attempts": 3}, "Affinities": affinity, "Spreads": spread,
         "TaskGroups": [{
             "Name": "g", "Count": 0, "Constraints": constraint, "Meta": {"g": "1"}, "Networks": [network],
-            "EphemeralDisk": {"SizeMB": 500}, "RestartPolicy": {"Attempts": 9}, "Tasks": [exec, raw],
+            "Affinities": affinity, "Spreads": spread,
+            "EphemeralDisk": {"SizeMB": 500, "Sticky": true, "Migrate": true}, "RestartPolicy": {"Attempts": 9}, "Tasks": [exec, raw],
         }],
     }))
     .unwrap()
@@ -113,12 +118,10 @@ fn what_is_not_built_is_refused_by_name() {
         ("", json!({"Update": {"MaxParallel": 1}}), "`update`"),
         (GROUP, json!({"Services": [{"Name": "s"}]}), "`service`"),
         (GROUP, json!({"Volumes": {"v": {}}}), "`volume`"),
-        (GROUP, json!({"EphemeralDisk": {"Sticky": true}}), "`ephemeral_disk.sticky`"),
         (TASK, json!({"Driver": "docker"}), "\"docker\""),
         (TASK, json!({"Templates": [{}]}), "`template`"),
         (TASK, json!({"Vault": {}}), "`vault`"),
         (TASK, json!({"Identity": {"Env": true}}), "`identity`"),
-        (TASK, json!({"Resources": {"MemoryMaxMB": 900}}), "`memory_max`"),
     ] {
         let shown = refusal(pointer, changes);
         assert!(shown.contains(&format!("{name} is not supported")), "{shown}");
@@ -175,6 +178,17 @@ fn a_bad_value_is_refused_where_it_stands() {
             "Config.args: `args` must be a list",
         ),
         (TASK, json!({"Env": {"A=B": ""}}), "cannot be the name of an environment variable"),
+        (TASK, json!({"Resources": {"CPU": 1, "Cores": 1}}), "`cpu` or `cores`, not both"),
+        (TASK, json!({"Resources": {"MemoryMaxMB": 299}}), "is 299; it must be from 300"),
+        (TASK, json!({"Affinities": [{"LTarget": "a", "Weight": 0}]}), "`weight` 0"),
+        (TASK, json!({"Affinities": [{"LTarget": "a", "Weight": 101}]}), "from -100 to 100"),
+        ("", json!({"Affinities": [{"Operand": "distinct_hosts"}]}), "cannot use `distinct_hosts`"),
+        ("", json!({"Spreads": [{}]}), "Spreads[0]: the spread has no `attribute`"),
+        (
+            GROUP,
+            json!({"Spreads": [{"Attribute": "${meta.a}", "SpreadTarget": [{"Percent": 101}]}]}),
+            "adds up to 101",
+        ),
         (TASK, json!({"KillTimeout": -1}), "KillTimeout: `kill_timeout` must be from 0s"),
         (TASK, json!({"LogConfig": {"MaxFiles": 30}}), "log storage (300 MB) must be less"),
     ] {

@@ -13,7 +13,7 @@ const WORDS: [(&str, &str); 8] = [
     ("fixed", "static"),
     ("cpu_mhz", "cpu"),
     ("memory_mb", "memory"),
-    ("memory_max_mb", "memory_max"),
+    ("disk_handover", "ephemeral_disk"),
     ("logs_disabled", "logs.disabled"),
 ];
 
@@ -56,6 +56,7 @@ fn spell(path: &[&str]) -> String {
         [] => return String::new(),
         ["tasks", name, rest @ ..] => (format!("task[{name:?}]"), rest),
         ["ports", label, rest @ ..] => (format!("port[{label:?}]"), rest),
+        ["memory_max", ..] => ("memory_max".to_owned(), &[][..]),
         ["driver", _, rest @ ..] => ("config".to_owned(), rest),
         [map @ ("env" | "meta"), key, rest @ ..] => (format!("{map}[{key:?}]"), rest),
         [name, rest @ ..] => (word(name), rest),

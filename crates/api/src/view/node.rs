@@ -48,8 +48,14 @@ super::views! {
         update_time: Timestamp,
     }
 
+    struct NodeCpu {
+        /// In MHz.
+        cpu_shares: u64,
+        reservable_cpu_cores: Vec<u16>,
+    }
+
     struct NodeResources {
-        cpu: Cpu,
+        cpu: NodeCpu,
         memory: Memory,
         disk: Disk,
         node_networks: Vec<NodeNetwork>,
@@ -149,7 +155,10 @@ impl Node {
             attributes: node.attributes.clone(),
             meta: node.meta.clone(),
             node_resources: NodeResources {
-                cpu: Cpu { cpu_shares: node.total.cpu_mhz },
+                cpu: NodeCpu {
+                    cpu_shares: node.total.cpu_mhz,
+                    reservable_cpu_cores: node.cores.reservable.0.iter().copied().collect(),
+                },
                 memory: Memory { memory_mb: node.total.memory_mb },
                 disk: Disk { disk_mb: node.total.disk_mb },
                 node_networks: networks(node),

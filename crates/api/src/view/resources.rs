@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use model::{Grant, Group};
+use model::{Grant, Group, MemoryMax};
 
 super::views! {
     struct AllocatedResources {
@@ -11,8 +11,20 @@ super::views! {
     }
 
     struct TaskResources {
-        cpu: Cpu,
-        memory: Memory,
+        cpu: TaskCpu,
+        memory: TaskMemory,
+    }
+
+    struct TaskCpu {
+        /// In MHz.
+        cpu_shares: u64,
+        reserved_cores: Vec<u16>,
+    }
+
+    struct TaskMemory {
+        memory_mb as "MemoryMB": u64,
+        /// 0 if it is not set, and -1 for no limit.
+        memory_max_mb as "MemoryMaxMB": i64,
     }
 
     struct Cpu {
@@ -61,7 +73,7 @@ super::views! {
         cpu as "CPU": u64,
         cores: u64,
         memory_mb as "MemoryMB": u64,
-        memory_max_mb as "MemoryMaxMB": u64,
+        memory_max_mb as "MemoryMaxMB": i64,
         disk_mb as "DiskMB": u64,
         networks: Vec<Network>,
     }
@@ -77,9 +89,16 @@ impl PortMapping {
 impl AllocatedResources {
     pub(super) fn new(grant: &Grant, group: &Group) -> Self {
         let tasks = group.tasks.iter().map(|task| {
+            let (asked, cores) = (task.resources, grant.cores.get(&task.name));
             let resources = TaskResources {
-                cpu: Cpu { cpu_shares: task.resources.cpu_mhz.into() },
-                memory: Memory { memory_mb: task.resources.memory_mb.into() },
+                cpu: TaskCpu {
+                    cpu_shares: cores.map_or(asked.cpu_mhz.into(), |cores| cores.cpu_mhz),
+                    reserved_cores: cores.iter().flat_map(|cores| cores.ids.0.clone()).collect(),
+                },
+                memory: TaskMemory {
+                    memory_mb: asked.memory_mb.into(),
+                    memory_max_mb: asked.memory_max.map_or(0, MemoryMax::number),
+                },
             };
             (task.name.to_string(), resources)
         });
@@ -111,7 +130,9 @@ impl AllocatedResources {
     pub(super) fn by_task(&self) -> BTreeMap<String, Resources> {
         let older = |task: &TaskResources| Resources {
             cpu: task.cpu.cpu_shares,
+            cores: task.cpu.reserved_cores.len() as u64,
             memory_mb: task.memory.memory_mb,
+            memory_max_mb: task.memory.memory_max_mb,
             ..Resources::default()
         };
         self.tasks.iter().map(|(name, task)| (name.clone(), older(task))).collect()

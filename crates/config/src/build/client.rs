@@ -39,6 +39,8 @@ pub(super) fn build(reader: &mut Reader, dev: bool) -> Client {
             memory_mb: reserved(reader, "client.reserved.memory", "client.memory_total_mb"),
             disk_mb: reserved(reader, "client.reserved.disk", "client.disk_total_mb"),
         },
+        reservable_cores: reader.parse("client.reservable_cores", values::cores),
+        reserved_cores: reader.parse("client.reserved.cores", values::cores).unwrap_or_default(),
         dynamic_ports: dynamic_ports(reader),
         bridge: bridge(reader),
         cni_path: (reader.parse("client.cni_path", values::folder_list))

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::path::{Component, Path, PathBuf};
 
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
-use model::PortSet;
+use model::{CoreSet, PortSet};
 
 /// The kernel's limit.
 const MAX_INTERFACE_BYTES: usize = 15;
@@ -80,6 +80,10 @@ pub(super) fn interface_name(text: &str) -> Result<String, String> {
 
 pub(super) fn ports(text: &str) -> Result<PortSet, String> {
     text.parse().map_err(|error: model::InvalidPorts| error.to_string())
+}
+
+pub(super) fn cores(text: &str) -> Result<CoreSet, String> {
+    text.parse().map_err(|error: model::InvalidCores| error.to_string())
 }
 
 pub(super) fn subnet_v4(text: &str) -> Result<Ipv4Net, String> {

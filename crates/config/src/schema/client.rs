@@ -8,7 +8,7 @@ pub(super) const CLIENT: &[Rule] = &[
     keys(
         "alloc_dir state_dir node_class node_pool network_interface preferred_address_family
          bridge_network_name bridge_network_subnet bridge_network_subnet_ipv6 max_kill_timeout
-         cgroup_parent cni_path cni_config_dir",
+         cgroup_parent cni_path cni_config_dir reservable_cores",
         Shape::Text,
     ),
     keys(
@@ -33,7 +33,6 @@ pub(super) const CLIENT: &[Rule] = &[
     known("disk_free_mb").unused("Nomad ignores it too; use reserved.disk"),
     known("stats").unused("Nomad ignores it too"),
     known("network_speed").unused("Bowline does not schedule bandwidth"),
-    known("reservable_cores").unused(NO_CORES),
     known("node_max_allocs").unused("only resources limit the number of allocations"),
     known("no_host_uuid").unused("a node's id is always random"),
     known("cpu_disable_dmidecode").unused("Bowline never runs dmidecode"),
@@ -53,14 +52,11 @@ pub(super) const CLIENT: &[Rule] = &[
     block("template", TEMPLATE).unused("Bowline renders no templates yet"),
 ];
 
-const NO_CORES: &str = "Bowline does not pin tasks to cores yet; use reserved.cpu";
-
 const HOST_NETWORK: &[Rule] = &[keys("cidr interface reserved_ports", Shape::Text), known("name")];
 
 const RESERVED: &[Rule] = &[
     keys("cpu memory disk", Shape::Number),
-    keys("reserved_ports", Shape::Text),
-    known("cores").unused(NO_CORES),
+    keys("reserved_ports cores", Shape::Text),
     known("iops").unused("Bowline does not schedule disk operations"),
 ];
 

@@ -21,7 +21,10 @@ pub enum Version {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {
-    pub memory_bytes: u64,
+    /// `None` sets no limit.
+    pub memory_bytes: Option<u64>,
+    /// What it keeps when the machine runs short.
+    pub soft_memory_bytes: Option<u64>,
     pub cpu_mhz: u64,
 }
 
@@ -129,6 +132,26 @@ impl Hierarchy {
         Ok(())
     }
 
+    /// The cores that can be pinned here, as a list such as `0-3,7`.
+    pub(super) fn cores(&self) -> Option<String> {
+        let file = if self.unified { "cpuset.cpus.effective" } else { "cpuset.effective_cpus" };
+        read(&self.mount.join(file)).ok()
+    }
+
+    /// Keeps the members of the cgroup `name`, below `parent`, to `cores`.
+    pub(super) fn pin(&self, parent: &Path, name: &str, cores: &str) -> Result<(), Error> {
+        let dir = self.mount.join(parent).join(name);
+        if self.unified {
+            // Only now, so that a node which pins nothing does not pay for the controller.
+            for above in parent.ancestors().collect::<Vec<_>>().into_iter().rev() {
+                write(&self.mount.join(above).join("cgroup.subtree_control"), "+cpuset")?;
+            }
+        } else {
+            inherit_cpuset(&self.mount.join(parent), &dir)?;
+        }
+        write(&dir.join("cpuset.cpus"), cores)
+    }
+
     pub(super) fn apply(&self, dir: &Path, limits: Limits) -> Result<(), Error> {
         for (file, value) in self.settings(limits) {
             let (path, value) = (dir.join(file), value.to_string());
@@ -142,23 +165,27 @@ impl Hierarchy {
         Ok(())
     }
 
-    fn settings(&self, Limits { memory_bytes, cpu_mhz }: Limits) -> Vec<(&'static str, u64)> {
-        let mut all = if self.unified {
+    fn settings(&self, limits: Limits) -> Vec<(&'static str, u64)> {
+        let Limits { memory_bytes, soft_memory_bytes, cpu_mhz } = limits;
+        let all = if self.unified {
             vec![
                 ("memory.max", memory_bytes),
-                ("memory.swap.max", 0),
-                ("cpu.weight", cpu_mhz.div_ceil(10).clamp(1, 10_000)),
+                ("memory.low", soft_memory_bytes),
+                ("memory.swap.max", Some(0)),
+                ("cpu.weight", Some(cpu_mhz.div_ceil(10).clamp(1, 10_000))),
             ]
         } else {
             vec![
                 ("memory.limit_in_bytes", memory_bytes),
                 ("memory.memsw.limit_in_bytes", memory_bytes),
-                ("memory.swappiness", 0),
-                ("cpu.shares", cpu_mhz.clamp(2, 262_144)),
+                ("memory.soft_limit_in_bytes", soft_memory_bytes),
+                ("memory.swappiness", Some(0)),
+                ("cpu.shares", Some(cpu_mhz.clamp(2, 262_144))),
             ]
         };
-        all.retain(|(file, _)| file.split_once('.').is_some_and(|(name, _)| self.has(name)));
-        all
+        let is_here = |file: &str| file.split_once('.').is_some_and(|(name, _)| self.has(name));
+        let here = all.into_iter().filter(|(file, _)| is_here(file));
+        here.filter_map(|(file, value)| Some((file, value?))).collect()
     }
 }
 
@@ -176,7 +203,8 @@ fn inherit_cpuset(parent: &Path, dir: &Path) -> Result<(), Error> {
 mod tests {
     use super::*;
 
-    const LIMITS: Limits = Limits { memory_bytes: 1 << 20, cpu_mhz: 500 };
+    const LIMITS: Limits =
+        Limits { memory_bytes: Some(1 << 20), soft_memory_bytes: None, cpu_mhz: 500 };
     const LEGACY: &str = "\
 20 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw
 21 20 0:30 / /sys/fs/cgroup ro shared:2 - tmpfs tmpfs ro,mode=755
@@ -231,6 +259,23 @@ mod tests {
         assert_eq!((version(&found), missing_controller(&found)), (Some(Version::V2), None));
         let expected = [("memory.max", 1 << 20), ("memory.swap.max", 0), ("cpu.weight", 50)];
         assert_eq!(found[0].settings(LIMITS), expected);
+    }
+
+    #[test]
+    fn on_v2_a_soft_limit_is_protected_memory_and_a_pin_claims_the_cpuset_controller() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir_all(root.path().join("p/task")).unwrap();
+        let files = ["cgroup.subtree_control", "p/cgroup.subtree_control", "p/task/cpuset.cpus"];
+        let files = files.map(|file| root.path().join(file));
+        let clear = || files.iter().for_each(|file| fs::write(file, "").unwrap());
+        clear();
+        let found = unified_offering(root.path(), "cpuset cpu memory\n");
+        let soft = Limits { memory_bytes: None, soft_memory_bytes: Some(9), ..LIMITS };
+        assert_eq!(found[0].settings(soft)[..2], [("memory.low", 9), ("memory.swap.max", 0)]);
+        clear();
+        found[0].pin(Path::new("p"), "task", "2-3").unwrap();
+        let written = files.map(|file| fs::read_to_string(file).unwrap());
+        assert_eq!(written, ["+cpuset", "+cpuset", "2-3"]);
     }
 
     #[test]

@@ -26,6 +26,8 @@ const JOIN_ATTEMPTS: usize = 8;
 pub enum Error {
     #[error("cgroup parent {0:?} is not a path of plain names, such as \"nomad.slice\"")]
     Parent(String),
+    #[error("`cores` needs the cpuset cgroup controller, writable under /sys/fs/cgroup")]
+    NoCpuset,
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: io::Error },
     #[error("cannot write {value:?} to {}: {cause}", path.display())]
@@ -85,7 +87,8 @@ impl Cgroups {
     }
 
     /// Makes a task's cgroups. Call [`Self::join_shims`] first, which holds the parent in place.
-    pub fn create(&self, name: &str, limits: Limits) -> Result<Group, Error> {
+    /// `cores` is some of [`Self::cores`], in the same form.
+    pub fn create(&self, name: &str, limits: Limits, cores: Option<&str>) -> Result<Group, Error> {
         let mut group = Group::default();
         let made = self.hierarchies.iter().filter(|it| it.holds_tasks()).try_for_each(|it| {
             let parent = it.mount.join(&self.parent);
@@ -94,16 +97,32 @@ impl Cgroups {
             group.add(&dir)?;
             it.apply(&dir, limits)
         });
-        match made {
+        match made.and_then(|()| cores.map_or(Ok(()), |cores| self.pin(&mut group, name, cores))) {
             Ok(()) => Ok(group),
             Err(error) => group.destroy().and(Err(error)),
         }
     }
 
+    /// The cores that tasks can be pinned to, as a list such as `0-3,7`.
+    pub fn cores(&self) -> Option<String> {
+        self.hierarchies.iter().find_map(Hierarchy::cores)
+    }
+
+    fn pin(&self, group: &mut Group, name: &str, cores: &str) -> Result<(), Error> {
+        let cpuset = self.hierarchies.iter().find(|it| it.cores().is_some());
+        let cpuset = cpuset.ok_or(Error::NoCpuset)?;
+        if !cpuset.holds_tasks() {
+            group.add(&cpuset.mount.join(&self.parent).join(name))?;
+        }
+        cpuset.pin(&self.parent, name, cores)
+    }
+
     /// The cgroups that [`Self::create`] makes under this name, whether or not they exist.
     pub fn group(&self, name: &str) -> Group {
-        let holders = self.hierarchies.iter().filter(|it| it.holds_tasks());
-        Group { dirs: holders.map(|it| it.mount.join(&self.parent).join(name)).collect() }
+        let dir = |it: &Hierarchy| it.mount.join(&self.parent).join(name);
+        // Only a pinned task has one in v1's cpuset hierarchy.
+        let holders = self.hierarchies.iter().filter(|it| it.holds_tasks() || dir(it).exists());
+        Group { dirs: holders.map(dir).collect() }
     }
 
     /// Removes the shared cgroups. The kernel keeps those that are still in use.

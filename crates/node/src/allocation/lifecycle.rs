@@ -88,6 +88,10 @@ impl Allocation {
         if let Some(previous) = ahead.iter().find(|other| Some(other.id) == previous) {
             previous.over().await;
         }
+        // And the files, likewise.
+        if let Err(cause) = self.take_over_files(false).await {
+            tracing::warn!(alloc = %self.id.short(), "{cause}");
+        }
         failpoint::reach(Step::AllocationOver);
         self.update(|progress| {
             let failed = progress.status.tasks.values().any(|task| task.failed);
@@ -154,9 +158,11 @@ impl Allocation {
     async fn prepare(&self) -> Result<(), String> {
         let is_first_time =
             |task: &TaskState| task.events.iter().all(|it| it.kind == EventKind::Received);
-        if self.progress.borrow().status.tasks.values().all(is_first_time) {
+        let is_first_time = self.progress.borrow().status.tasks.values().all(is_first_time);
+        if is_first_time {
             self.announce(EventKind::TaskSetup, "Building Task Directory");
         }
+        self.take_over_files(is_first_time).await?;
         self.make_sandbox().await?;
         self.expose_host_ports(&self.node, true).await;
         self.node.database.flush().await;

@@ -1,6 +1,7 @@
 //! One allocation on this node: what is wanted of it, and how far it has got.
 
 mod adoption;
+mod handover;
 mod lifecycle;
 mod recovery;
 mod sandbox;
@@ -84,7 +85,10 @@ impl Allocation {
         }
         let (ours, theirs) = (&self.wanted.borrow().assigned, &other.wanted.borrow().assigned);
         let is_held = |port| theirs.grant.ports.values().any(|held| held.collides_with(port));
-        ours.previous == Some(theirs.id) || ours.grant.ports.values().any(is_held)
+        let is_pinned = |core| theirs.grant.core_ids().any(|held| held == core);
+        ours.previous == Some(theirs.id)
+            || ours.grant.ports.values().any(is_held)
+            || ours.grant.core_ids().any(is_pinned)
     }
 
     fn scope(&self) -> Scope {

@@ -120,6 +120,11 @@ impl<'a> Task<'a> {
         let view = self.allocation.network_view(&shape.network, &scope)?;
         let paths = dir.task_paths(self.name, &task.driver);
         let scope = scope.of_task(self.name, task, &paths, node.drivers.cgroup_parent());
+        let cores = self.allocation.wanted.borrow().assigned.grant.cores.get(self.name).cloned();
+        let mut resources = task.resources;
+        if let Some(cores) = &cores {
+            resources.cpu_mhz = cores.cpu_mhz.try_into().unwrap_or(u32::MAX);
+        }
         Ok(Launch {
             alloc_id: self.allocation.id,
             alloc_dir: dir.clone(),
@@ -127,7 +132,8 @@ impl<'a> Task<'a> {
             driver: task.driver.resolve(|text| scope.resolve_strictly(text))?,
             user: task.user.clone(),
             env: scope.into_variables(),
-            resources: task.resources,
+            resources,
+            cores: cores.map(|cores| cores.ids),
             logs: (!task.logs_disabled).then(|| self.tuning().log_limits),
             netns: view.namespace,
             hostname: view.hostname,
@@ -290,7 +296,7 @@ fn terminated(exit: Exit) -> TaskEvent {
         }
         Some(TaskExit { code, signal, oom_killed }) => {
             let signal = signal.map(|signal| format!(", Signal: {signal}")).unwrap_or_default();
-            let oom = ", Exit Message: \"OOM Killed\"; raise `memory` in the task's `resources`";
+            let oom = ", Exit Message: \"OOM Killed\"; raise `memory` or `memory_max` in the task's `resources`";
             format!("Exit Code: {code}{signal}{}", if oom_killed { oom } else { "" })
         }
     };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
-use model::{Capacity, Signal};
+use model::{Capacity, CoreSet, NodeCores, Signal};
 
 /// For processors that do not say how fast they are, as many Arm ones do not.
 const ASSUMED_MHZ: u64 = 1000;
@@ -12,9 +12,16 @@ const ASSUMED_MHZ: u64 = 1000;
 pub(super) struct Machine {
     pub attributes: BTreeMap<String, String>,
     pub total: Capacity,
+    pub reserved: Capacity,
+    pub cores: NodeCores,
 }
 
-pub(super) fn survey(client: &config::Client, alloc_dir: &Path) -> io::Result<Machine> {
+/// `pinnable` are the cores that tasks can be pinned to.
+pub(super) fn survey(
+    client: &config::Client,
+    alloc_dir: &Path,
+    pinnable: &CoreSet,
+) -> io::Result<Machine> {
     let read = |path| fs::read_to_string(path).unwrap_or_default();
     let (cpuinfo, meminfo, release) =
         (read("/proc/cpuinfo"), read("/proc/meminfo"), read("/etc/os-release"));
@@ -31,6 +38,11 @@ pub(super) fn survey(client: &config::Client, alloc_dir: &Path) -> io::Result<Ma
         memory_mb: client.memory_total_mb.unwrap_or(memory_kb >> 10),
         disk_mb: client.disk_total_mb.unwrap_or(disk.f_blocks.saturating_mul(disk.f_frsize) >> 20),
     };
+    let mhz_each = total.cpu_mhz / cores.max(pinnable.0.len() as u64);
+    let mut reserved = client.reserved;
+    let kept_back = mhz_each.saturating_mul(client.reserved_cores.0.len() as u64);
+    reserved.cpu_mhz = reserved.cpu_mhz.saturating_add(kept_back);
+    let reservable = reservable(client, pinnable);
 
     let kernel = rustix::system::uname();
     let text = |name: &std::ffi::CStr| name.to_string_lossy().into_owned();
@@ -47,14 +59,29 @@ pub(super) fn survey(client: &config::Client, alloc_dir: &Path) -> io::Result<Ma
         ("cpu.modelname", found(&cpuinfo, "model name", ':')),
         ("cpu.frequency", mhz.to_string()),
         ("cpu.numcores", cores.to_string()),
-        ("cpu.reservablecores", cores.to_string()),
+        ("cpu.reservablecores", reservable.0.len().to_string()),
         ("cpu.totalcompute", total.cpu_mhz.to_string()),
-        ("cpu.usablecompute", total.cpu_mhz.saturating_sub(client.reserved.cpu_mhz).to_string()),
+        ("cpu.usablecompute", total.cpu_mhz.saturating_sub(reserved.cpu_mhz).to_string()),
         ("memory.totalbytes", total.memory_mb.saturating_mul(1 << 20).to_string()),
         ("unique.storage.bytestotal", total.disk_mb.saturating_mul(1 << 20).to_string()),
     ];
     let known = attributes.into_iter().filter(|(_, value)| !value.is_empty());
-    Ok(Machine { attributes: known.map(|(key, value)| (key.to_owned(), value)).collect(), total })
+    let attributes = known.map(|(key, value)| (key.to_owned(), value)).collect();
+    Ok(Machine { attributes, total, reserved, cores: NodeCores { reservable, mhz_each } })
+}
+
+fn reservable(client: &config::Client, pinnable: &CoreSet) -> CoreSet {
+    let offered = client.reservable_cores.as_ref().unwrap_or(pinnable);
+    for (key, named) in [("reservable_cores", offered), ("reserved.cores", &client.reserved_cores)]
+    {
+        let absent = CoreSet(&named.0 - &pinnable.0);
+        if !absent.0.is_empty() {
+            tracing::warn!(
+                "client.{key} names {absent}, but the cpuset cgroup has only \"{pinnable}\""
+            );
+        }
+    }
+    CoreSet(&(&offered.0 & &pinnable.0) - &client.reserved_cores.0)
 }
 
 /// The value of the first `key: value` or `KEY="value"` line.

@@ -196,8 +196,8 @@ fn describe_fixed(
     bridge_capacity: u32,
 ) -> Result<Node, Error> {
     let client = &settings.client;
-    let machine::Machine { mut attributes, total } =
-        machine::survey(client, &settings.alloc_dir)
+    let machine::Machine { mut attributes, total, reserved, cores } =
+        machine::survey(client, &settings.alloc_dir, &drivers.cores())
             .map_err(|cause| Error::System { action: "measure the machine", cause })?;
     let health = drivers.health();
     let working = health.iter().filter(|(_, support)| **support == Support::Available);
@@ -223,7 +223,8 @@ fn describe_fixed(
         attributes,
         meta: client.meta.clone(),
         total,
-        reserved: client.reserved,
+        reserved,
+        cores,
         drivers: health,
         isolation: Support::Available,
         bridge: Support::Available,

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use model::driver::RawExecConfig;
 use model::{
-    Capacity, Constraint, Driver, Group, HostNetwork, Job, JobKind, LogLimits, Network, Node,
-    NodeId, Operator, Port, ReschedulePolicy, Resources, RestartPolicy, Support, Task, Word,
+    Affinity, Capacity, Constraint, Driver, Group, HostNetwork, Job, JobKind, LogLimits, Network,
+    Node, NodeCores, NodeId, Operator, Port, ReschedulePolicy, Resources, RestartPolicy,
+    SpreadRule, SpreadTarget, Support, Task, Word,
 };
 
 pub(crate) fn ip(text: &str) -> IpAddr {
@@ -32,6 +33,7 @@ pub(crate) fn node(number: u16) -> Node {
         meta: BTreeMap::new(),
         total: Capacity { cpu_mhz: 1000, memory_mb: 1000, disk_mb: 1000 },
         reserved: Capacity::default(),
+        cores: NodeCores { reservable: "0-3".parse().unwrap(), mhz_each: 200 },
         drivers: [("raw_exec".into(), Support::Available)].into(),
         isolation: Support::Available,
         bridge: Support::Available,
@@ -78,6 +80,7 @@ pub(crate) fn job(id: &str, groups: impl Into<Vec<Group>>) -> Job {
         datacenters: vec!["*".into()],
         node_pool: "default".into(),
         constraints: Vec::new(),
+        preferences: Default::default(),
         meta: BTreeMap::new(),
         groups: groups.into(),
     }
@@ -98,7 +101,8 @@ pub(crate) fn group(name: &str, count: u32) -> Group {
         env: BTreeMap::new(),
         meta: BTreeMap::new(),
         constraints: Vec::new(),
-        resources: Resources { cpu_mhz: 100, memory_mb: 100 },
+        affinities: Vec::new(),
+        resources: Resources { cpu_mhz: 100, memory_mb: 100, ..Resources::default() },
         restart,
         logs_disabled: false,
         log_limits: LogLimits { max_files: 10, max_file_size_mb: 10 },
@@ -109,9 +113,11 @@ pub(crate) fn group(name: &str, count: u32) -> Group {
         name: name.parse().unwrap(),
         count,
         constraints: Vec::new(),
+        preferences: Default::default(),
         meta: BTreeMap::new(),
         network: Network::default(),
         disk_mb: 100,
+        disk_handover: Default::default(),
         restart,
         reschedule: ReschedulePolicy::default_for(JobKind::Service),
         tasks: vec![task],
@@ -139,6 +145,25 @@ pub(crate) fn fixed(number: u16, network: &str) -> Port {
 pub(crate) fn constraint(attribute: &str, operator: &str, value: &str) -> Constraint {
     let operator = Operator::from_word(operator).unwrap();
     Constraint { attribute: attribute.into(), operator, value: value.into() }
+}
+
+pub(crate) fn affinity(attribute: &str, value: &str, weight: i8) -> Affinity {
+    Affinity { condition: constraint(attribute, "=", value), weight }
+}
+
+pub(crate) fn spread(attribute: &str, targets: &[(&str, u8)]) -> SpreadRule {
+    let target = |&(value, percent): &(&str, u8)| SpreadTarget { value: value.into(), percent };
+    SpreadRule {
+        attribute: attribute.into(),
+        weight: 50,
+        targets: targets.iter().map(target).collect(),
+    }
+}
+
+pub(crate) fn with_cores(mut group: Group, cores: u16) -> Group {
+    let resources = &mut group.tasks[0].resources;
+    (resources.cpu_mhz, resources.cores) = (0, cores);
+    group
 }
 
 /// An edit that needs new allocations.

@@ -4,9 +4,11 @@
 mod build;
 mod checker;
 mod constraints;
+mod cores;
 mod edits;
 mod failures;
 mod placement;
 mod ports;
+mod preferences;
 mod properties;
 mod world;

@@ -59,6 +59,13 @@ fn any_group(rng: &mut Rng, name: &str) -> Group {
         if one_of(rng, &[false, true]) { NetworkMode::Bridge } else { NetworkMode::Host };
     group.tasks[0].resources.memory_mb = rng.u32(1..4) * 100;
     group.constraints = any_constraints(rng);
+    match rng.u8(..8) {
+        0 => group.preferences.affinities = vec![affinity("${meta.rack}", "a", 50)],
+        1 => group.preferences.spreads = vec![spread("${meta.rack}", &[("b", 70)])],
+        2 => group.disk_handover.sticky = true,
+        3 => group = with_cores(group, 1),
+        _ => {}
+    }
     group
 }
 

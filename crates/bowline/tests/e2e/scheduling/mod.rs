@@ -4,3 +4,4 @@ mod edits;
 mod moves;
 mod placement;
 mod plan;
+mod resources;
