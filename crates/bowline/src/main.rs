@@ -14,6 +14,7 @@ mod show;
 mod status;
 mod terminal;
 mod up;
+mod var;
 
 use std::process::ExitCode;
 

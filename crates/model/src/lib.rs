@@ -23,6 +23,7 @@ mod resources;
 mod signal;
 mod status;
 mod text;
+mod variable;
 pub mod variables;
 mod version;
 mod word;
@@ -56,6 +57,7 @@ pub use status::{
     AllocAddress, AllocStatus, ClientStatus, EventKind, TaskEvent, TaskExit, TaskPhase, TaskState,
 };
 pub use text::Text;
+pub use variable::{InvalidPath, Items, VariableHeader, VariableId};
 pub use version::{VersionRange, VersionSyntax};
 pub use word::Word;
 use word::words;

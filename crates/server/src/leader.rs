@@ -62,6 +62,7 @@ impl Leader {
         let changed = &mut state.changed;
         [changed.jobs, changed.allocations, changed.evaluations, changed.nodes] = [state.index; 4];
         changed.partitions = state.index;
+        changed.variables = state.index;
         for (key, value) in store.load()? {
             let unreadable = |cause| Error::Record { path: path.display().to_string(), key, cause };
             state.apply(Change::Put(serde_json::from_str(&value).map_err(unreadable)?));
@@ -212,7 +213,7 @@ impl Leader {
         self.commit(&self.decide(|state, _| decide::sweep(state, job)))
     }
 
-    fn decide<T>(&self, decide: impl FnOnce(&State, &mut Chance) -> T) -> T {
+    pub(crate) fn decide<T>(&self, decide: impl FnOnce(&State, &mut Chance) -> T) -> T {
         let state = self.state.read().unwrap_or_else(PoisonError::into_inner);
         decide(&state, &mut Chance::new(Timestamp::now(), model::random_seed()))
     }

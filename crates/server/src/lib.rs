@@ -4,6 +4,7 @@
 //! only then applies it to the state in memory, which everything else reads.
 
 mod assignment;
+mod cipher;
 mod decide;
 mod http;
 mod leader;
@@ -18,6 +19,7 @@ use std::{io, thread};
 use model::Index;
 use tokio::sync::watch;
 
+use cipher::Cipher;
 pub use http::{Identity, guard};
 use leader::{Command, Leader};
 use state::State;
@@ -31,6 +33,8 @@ pub enum Error {
          running tasks. Restore it from a backup, or move it away to start without it"
     )]
     Record { path: String, key: String, cause: serde_json::Error },
+    #[error(transparent)]
+    Key(#[from] cipher::KeyError),
     #[error("cannot start the leader's thread: {0}")]
     Thread(io::Error),
 }
@@ -42,6 +46,7 @@ pub struct Server {
     /// The index of the last commit. Closed if the leader has died.
     commits: watch::Receiver<Index>,
     leader: mpsc::Sender<Command>,
+    cipher: Arc<Cipher>,
 }
 
 impl Server {
@@ -49,8 +54,10 @@ impl Server {
     pub fn start(path: &Path) -> Result<Self, Error> {
         let (announce, commits) = watch::channel(0);
         let leader = Leader::load(path, announce)?;
+        let sample = leader.decide(|state, _| state.variables.values().next().cloned());
+        let cipher = Arc::new(Cipher::load(&path.with_extension("key"), sample.as_ref())?);
         let (commands, inbox) = mpsc::channel();
-        let server = Self { state: leader.state(), commits, leader: commands };
+        let server = Self { state: leader.state(), commits, leader: commands, cipher };
         let thread = thread::Builder::new().name("leader".into());
         thread.spawn(move || leader.run(&inbox)).map_err(Error::Thread)?;
         Ok(server)

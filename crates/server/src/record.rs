@@ -7,6 +7,7 @@ use model::{
     AllocId, Allocation, ClusterId, EvalId, Evaluation, Index, JobId, JobVersion, Node, Partition,
     PartitionKind, PartitionName, Stamps, Timestamp,
 };
+use model::{VariableHeader, VariableId};
 use serde::{Deserialize, Serialize};
 use store::Operation;
 
@@ -24,6 +25,7 @@ pub(crate) enum Record {
     Evaluation(Box<Evaluation>),
     Node(Box<NodeRecord>),
     Partition(Partition),
+    Variable(VariableRecord),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,6 +70,13 @@ pub(crate) struct NodeRecord {
     pub stamps: Stamps,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct VariableRecord {
+    pub header: VariableHeader,
+    /// Its items, encrypted.
+    pub sealed: String,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Change {
     Put(Record),
@@ -84,6 +93,7 @@ pub(crate) enum Key {
     Version(JobId, Index),
     Source(Index),
     Partition(PartitionKind, PartitionName),
+    Variable(VariableId),
     Allocation(AllocId),
     Evaluation(EvalId),
 }
@@ -93,6 +103,7 @@ impl Key {
         match self {
             Self::Job(id) => format!("job/{}/{id}", id.namespace),
             Self::Partition(kind, name) => format!("{kind}/{name}"),
+            Self::Variable(id) => format!("variable/{}/{}", id.namespace, id.path),
             Self::Version(_, index) => format!("version/{index}"),
             Self::Source(index) => format!("source/{index}"),
             Self::Allocation(id) => format!("allocation/{id}"),
@@ -106,6 +117,7 @@ impl Record {
         match self {
             Self::Cluster(_) => "cluster".to_owned(),
             Self::Node(record) => format!("node/{}", record.node.id),
+            Self::Variable(it) => Key::Variable(it.header.id.clone()).text(),
             Self::Partition(it) => Key::Partition(it.kind, it.name.clone()).text(),
             Self::Job(job) => Key::Job(job.id.clone()).text(),
             Self::Version(version) => Key::Version(version.job.id.clone(), version.index).text(),
@@ -124,6 +136,7 @@ impl Change {
             Self::Put(Record::Job(job)) => job.stamps.touch(index, now),
             Self::Put(Record::Allocation(allocation)) => allocation.stamps.touch(index, now),
             Self::Put(Record::Evaluation(evaluation)) => evaluation.stamps.touch(index, now),
+            Self::Put(Record::Variable(it)) => it.header.stamps.touch(index, now),
             Self::Put(Record::Partition(partition)) => partition.stamps.touch(index, now),
             Self::Put(Record::Node(node)) => node.stamps.touch(index, now),
             Self::Put(Record::Cluster(_) | Record::Version(_) | Record::Source(_))

@@ -21,6 +21,7 @@ pub(crate) struct State {
     pub evaluations: BTreeMap<EvalId, Evaluation>,
     pub nodes: BTreeMap<NodeId, NodeRecord>,
     pub partitions: BTreeMap<(PartitionKind, PartitionName), Partition>,
+    pub variables: BTreeMap<model::VariableId, crate::record::VariableRecord>,
     pub on_node: BTreeMap<NodeId, NodeWork>,
     /// The evaluations that are pending or blocked.
     pub open: BTreeSet<EvalId>,
@@ -36,6 +37,7 @@ pub(crate) struct Changed {
     pub evaluations: Index,
     pub nodes: Index,
     pub partitions: Index,
+    pub variables: Index,
     /// That may have made room for something blocked.
     pub room: Index,
 }
@@ -133,6 +135,10 @@ impl State {
                 self.usage.set_node(record.node.clone(), record.ready);
                 self.nodes.insert(record.node.id, *record);
             }
+            Change::Put(Record::Variable(record)) => {
+                self.changed.variables = self.index;
+                self.variables.insert(record.header.id.clone(), record);
+            }
             Change::Put(Record::Partition(partition)) => {
                 self.changed.partitions = self.index;
                 self.partitions.insert((partition.kind, partition.name.clone()), partition);
@@ -183,6 +189,10 @@ impl State {
             Key::Job(id) => self.touch_job(&id).record = None,
             Key::Version(id, index) => {
                 self.touch_job(&id).versions.remove(&index);
+            }
+            Key::Variable(id) => {
+                self.changed.variables = self.index;
+                self.variables.remove(&id);
             }
             Key::Partition(kind, name) => {
                 self.changed.partitions = self.index;

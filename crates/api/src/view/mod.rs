@@ -13,6 +13,7 @@ mod plan;
 mod request;
 mod resources;
 mod task;
+mod variable;
 
 pub use agent::*;
 pub use allocation::*;
@@ -24,6 +25,7 @@ pub use plan::*;
 pub use request::*;
 pub use resources::*;
 pub use task::*;
+pub use variable::*;
 
 use model::Timestamp;
 use serde::{Deserialize, Deserializer};

@@ -50,6 +50,9 @@ enum Command {
     /// Create, examine and delete namespaces
     #[command(subcommand)]
     Namespace(partition::NamespaceCommand),
+    /// Store and read variables, which templates can use
+    #[command(subcommand)]
+    Var(crate::var::Command),
     /// Examine the scheduler's evaluations
     #[command(subcommand)]
     Eval(EvalCommand),
@@ -169,6 +172,7 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         }
         Command::Node(NodeCommand::Status(args)) => done(node_status::run(&args)),
         Command::Node(NodeCommand::Pool(command)) => done(partition::pool(command)),
+        Command::Var(command) => done(crate::var::run(command)),
         Command::Namespace(command) => done(partition::namespace(command)),
         Command::Eval(EvalCommand::Status(args)) => eval::status(&args),
         Command::Eval(EvalCommand::List(args)) => done(eval::list(&args)),

@@ -1,12 +1,12 @@
 //! Nomad's commands and flags that Bowline lacks, so that they are not taken for slips.
 
 /// By parent command.
-const COMMANDS: [(&str, &str); 6] = [
+const COMMANDS: [(&str, &str); 7] = [
     (
         "",
         "acl action agent-info deployment exec fmt fs license login monitor operator \
          plugin quota recommendation scaling sentinel server service setup start system tls \
-         ui var volume",
+         ui volume",
     ),
     (
         "job",
@@ -16,6 +16,7 @@ const COMMANDS: [(&str, &str); 6] = [
     ("alloc", "checks exec fs pause restart signal stop"),
     ("node", "config drain eligibility identity intro meta"),
     ("node pool", "init"),
+    ("var", "init lock"),
     ("eval", "delete"),
 ];
 
@@ -36,6 +37,9 @@ const FLAGS: &[(&str, &str)] = &[
     ("init", "connect list-templates template"),
     ("alloc status", "stats t ui"),
     ("node status", "allocs filter os page-token per-page stats t ui"),
+    ("var put", "template ui verbose"),
+    ("var get", "template ui"),
+    ("var list", "filter page-token per-page template ui"),
     ("eval status", "t ui"),
     ("eval list", "filter page-token per-page t ui"),
     (

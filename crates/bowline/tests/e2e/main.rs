@@ -13,4 +13,5 @@ mod recovery;
 mod repair;
 mod scheduling;
 mod tasks;
+mod templates;
 mod up;

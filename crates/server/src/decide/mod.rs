@@ -7,6 +7,7 @@ mod plan;
 mod submit;
 mod sweep;
 mod timers;
+pub(crate) mod variables;
 
 use std::collections::BTreeMap;
 

@@ -77,6 +77,8 @@ pub(crate) fn delete(
     let mut nodes = state.nodes.values().map(|record| &record.node);
     let node = nodes.find(|node| kind == NodePool && node.pool == name.as_str());
     let user = job.map(|job| format!("job \"{}\"", job.record.id));
+    let variable = state.variables.keys().find(|id| kind == Namespace && id.namespace == name);
+    let user = user.or(variable.map(|id| format!("variable {:?}", id.path)));
     match user.or(node.map(|node| format!("node {:?}", node.name))) {
         Some(user) => Err(Error::InUse(kind, name, user)),
         None => Ok(vec![Change::Delete(Key::Partition(kind, name))]),

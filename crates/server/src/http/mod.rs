@@ -11,6 +11,7 @@ mod page;
 mod partitions;
 mod query;
 mod submit;
+mod variables;
 
 use std::sync::Arc;
 
@@ -81,6 +82,7 @@ impl Server {
             .route("/v1/agent/health", get(agent::health))
             .route("/v1/status/leader", get(agent::leader))
             .merge(partitions::routes())
+            .merge(variables::routes())
             .fallback(unknown_route)
             .method_not_allowed_fallback(unknown_method)
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))

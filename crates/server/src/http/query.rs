@@ -24,7 +24,8 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 /// How the paths start on which `namespace` has a meaning.
-const NAMESPACED: [&str; 4] = ["/v1/job", "/v1/allocation", "/v1/evaluation", "/v1/deployment"];
+const NAMESPACED: [&str; 5] =
+    ["/v1/var", "/v1/job", "/v1/allocation", "/v1/evaluation", "/v1/deployment"];
 
 /// The job that a request names, by its path and its `namespace`.
 pub(super) struct JobPath(pub JobId);
@@ -98,6 +99,11 @@ pub(super) fn check_scope(
 impl Query {
     pub(super) fn text(&self, name: &str) -> Option<&str> {
         self.parameters.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// Even with no value.
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.parameters.contains_key(name)
     }
 
     pub(super) fn parsed<T: FromStr<Err: Display>>(

@@ -1,0 +1,3 @@
+//! Templates, and the variables that they read.
+
+mod variables;

@@ -1,0 +1,163 @@
+//! Variables. No error quotes a request's body, which holds secrets.
+
+use api::view;
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{Path, State as Shared};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use model::PartitionKind::Namespace;
+use model::{DEFAULT, Index, Items, Stamps, VariableHeader, VariableId};
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+use super::query::Query;
+use super::{Api, Failure, page};
+use crate::Server;
+use crate::decide::variables::{self, Outcome};
+use crate::decide::{Refusal, partitions};
+use crate::leader::{Command, Leader};
+use crate::record::VariableRecord;
+use crate::state::State;
+
+/// Of a variable's keys and values together, as in Nomad.
+const MAX_ITEM_BYTES: usize = 64 << 10;
+
+const LOCK_PARAMETERS: [&str; 3] = ["lock-acquire", "lock-renew", "lock-release"];
+const NO_LOCKS: &str = "variable locks are not supported by this version of Bowline";
+
+pub(super) fn routes() -> Router<Api> {
+    Router::new()
+        .route("/v1/vars", get(list))
+        .route("/v1/var/{*path}", get(read).put(put).post(put).delete(delete))
+}
+
+fn changed(state: &State) -> Index {
+    state.changed.variables
+}
+
+async fn list(query: Query) -> Result<Response, Failure> {
+    let namespace = query.text("namespace").unwrap_or(DEFAULT);
+    let keyed = |state: &State| {
+        let found = state.variables.iter().filter(|(id, _)| {
+            ["*", id.namespace.as_str()].contains(&namespace) && query.matches_prefix(&id.path)
+        });
+        let stub = |record: &VariableRecord| view::VariableStub::from(&record.header);
+        found.map(|(id, record)| (format!("{}.{}", id.namespace, id.path), stub(record))).collect()
+    };
+    page::list(&query, changed, keyed).await
+}
+
+async fn read(
+    Shared(server): Shared<Server>,
+    Path(path): Path<String>,
+    query: Query,
+) -> Result<Response, Failure> {
+    let id = identify(path, &query)?;
+    let view = |state: &State| {
+        let found = state.variables.get(&id);
+        show(&server, found.ok_or_else(|| Failure::not_found("variable not found"))?)
+    };
+    query.block(changed, view).await
+}
+
+async fn put(
+    Shared(server): Shared<Server>,
+    Path(path): Path<String>,
+    query: Query,
+    body: Bytes,
+) -> Result<Response, Failure> {
+    if LOCK_PARAMETERS.iter().any(|name| query.has(name)) {
+        return Err(Failure::bad_request(NO_LOCKS));
+    }
+    let id = identify(path, &query)?;
+    id.check().map_err(Failure::bad_request)?;
+    let items = read_items(&body).map_err(Failure::bad_request)?;
+    let sealed = server.cipher.seal(&id, &items).map_err(Failure::internal)?;
+    write(&server, id, Some(sealed), &query).await
+}
+
+async fn delete(
+    Shared(server): Shared<Server>,
+    Path(path): Path<String>,
+    query: Query,
+) -> Result<Response, Failure> {
+    write(&server, identify(path, &query)?, None, &query).await
+}
+
+async fn write(
+    server: &Server,
+    id: VariableId,
+    sealed: Option<String>,
+    query: &Query,
+) -> Result<Response, Failure> {
+    let (expected, target) = (query.parsed("cas")?, id.clone());
+    let (reply, answer) = oneshot::channel();
+    // The record is read back by the leader, before any other write can replace it.
+    let work = move |leader: &mut Leader| {
+        let written = leader.write(|state, _| {
+            partitions::require(state, Namespace, target.namespace.as_str())?;
+            Ok(variables::write(state, target.clone(), sealed, expected))
+        });
+        let now = leader.decide(|state, _| state.variables.get(&target).cloned());
+        drop(reply.send(written.map(|(outcome, index)| (outcome, index, now))));
+    };
+    let _ = server.leader.send(Command::Run(Box::new(work)));
+    let written: Result<_, Refusal> =
+        answer.await.map_err(|_| Failure::internal("the server has stopped"))?;
+    let (outcome, index, now) = written?;
+    let status = match (outcome, &now) {
+        (Outcome::Conflict, _) => StatusCode::CONFLICT,
+        (Outcome::Done, Some(_)) => StatusCode::OK,
+        (Outcome::Done, None) => {
+            let headers = [("x-nomad-index", index.to_string())];
+            return Ok((StatusCode::NO_CONTENT, headers).into_response());
+        }
+    };
+    let variable = match now {
+        Some(record) => show(server, &record)?,
+        None => {
+            let blank = VariableHeader { id, stamps: Stamps::default() };
+            view::Variable { stub: (&blank).into(), items: Items::default() }
+        }
+    };
+    Ok((status, query.answer(index, Ok(variable))).into_response())
+}
+
+fn identify(path: String, query: &Query) -> Result<VariableId, Failure> {
+    if query.text("namespace") == Some("*") {
+        return Err(Failure::bad_request("a variable is in one namespace; name it in place of *"));
+    }
+    Ok(VariableId { namespace: query.namespace().unwrap_or_default(), path })
+}
+
+fn show(server: &Server, record: &VariableRecord) -> Result<view::Variable, Failure> {
+    let items = server.cipher.open(record).map_err(Failure::internal)?;
+    Ok(view::Variable { stub: (&record.header).into(), items })
+}
+
+/// As in Nomad, the route says which variable is meant, whatever the body says.
+fn read_items(body: &[u8]) -> Result<Items, String> {
+    let fields: api::job::Object = serde_json::from_slice(body).map_err(|cause| {
+        format!(
+            "the request is no JSON object: see line {}, column {}",
+            cause.line(),
+            cause.column()
+        )
+    })?;
+    let field = |name| fields.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|it| it.1);
+    if field("Lock").is_some_and(|lock| !lock.is_null()) {
+        return Err(NO_LOCKS.to_owned());
+    }
+    let given = field("Items").and_then(Value::as_object).filter(|items| !items.is_empty());
+    let mut items = Items::default();
+    for (key, value) in given.ok_or("variable missing required Items object")? {
+        let value = value.as_str().ok_or_else(|| format!("the item {key:?} is not a string"))?;
+        items.0.insert(key.clone(), value.to_owned());
+    }
+    match items.0.iter().map(|(key, value)| key.len() + value.len()).sum() {
+        ..=MAX_ITEM_BYTES => Ok(items),
+        size => Err(format!("the items take {size} bytes; the limit is {MAX_ITEM_BYTES}")),
+    }
+}
