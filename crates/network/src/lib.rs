@@ -11,6 +11,7 @@ pub mod files;
 pub mod host;
 mod listeners;
 mod manual;
+mod overlaps;
 mod plan;
 pub mod probe;
 mod record;

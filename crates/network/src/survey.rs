@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use cni::{Code, ConfigFile, NetworkList, Runtime, Source, Version};
 
-use crate::{Error, Network};
+use crate::{Error, Network, host, overlaps};
 
 /// For VERSION, STATUS and the banner, which do no work.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -36,7 +36,7 @@ pub struct SurveyedNetwork {
     pub plugins: Vec<String>,
     /// Each with its cure. The network can work only if there are none.
     pub problems: Vec<String>,
-    /// What the file says to no effect.
+    /// What the file says to no effect, or to a doubtful one.
     pub warnings: Vec<String>,
 }
 
@@ -71,7 +71,9 @@ impl Network {
         let examined =
             each_at_once(&kinds, |kind| ((*kind).to_owned(), self.examine_plugin(&runtime, kind)));
         let plugins = examined.into_iter().collect();
-        let networks = each_at_once(&files, |file| examine_network(&runtime, file, &plugins));
+        let interfaces = host::snapshot().unwrap_or_default().interfaces;
+        let networks =
+            each_at_once(&files, |file| examine_network(&runtime, file, &plugins, &interfaces));
         Survey { networks, plugins, problem }
     }
 
@@ -155,6 +157,7 @@ fn examine_network(
     runtime: &Runtime,
     file: &ConfigFile,
     plugins: &BTreeMap<String, SurveyedPlugin>,
+    interfaces: &[host::Interface],
 ) -> SurveyedNetwork {
     let list = file.list.as_ref();
     let kinds = list.map(NetworkList::plugin_types).unwrap_or_default();
@@ -172,9 +175,14 @@ fn examine_network(
         version: list.ok().map(|list| list.cni_version),
         plugins: kinds.into_iter().map(String::from).collect(),
         problems,
-        warnings: (list.map(|list| plugins::unused_keys(list, |kind| is_built_in(runtime, kind))))
-            .unwrap_or_default(),
+        warnings: list.map(|list| warnings(runtime, list, interfaces)).unwrap_or_default(),
     }
+}
+
+fn warnings(runtime: &Runtime, list: &NetworkList, interfaces: &[host::Interface]) -> Vec<String> {
+    let mut warnings = plugins::unused_keys(list, |kind| is_built_in(runtime, kind));
+    warnings.extend(overlaps::warnings(&plugins::routed_subnets(list), interfaces));
+    warnings
 }
 
 fn unfit(kind: &str, plugin: &SurveyedPlugin, version: Version) -> Option<String> {

@@ -69,7 +69,16 @@ pub(crate) fn add_routes(routing: &mut Routing, link: u32, result: &Success) -> 
         // The reference plugins leave even a route with no gateway in the global scope.
         let scope = scope.or(Some(0));
         let options = RouteOptions { mtu, advmss, priority, table, scope, source: None };
-        routing.add_route_with(&Route { destination, gateway, link }, options)?;
+        let is_afar = |it: &IpAddr| !result.ips.iter().any(|ip| ip.address.contains(it));
+        routing.add_route_with(&Route { destination, gateway, link }, options).map_err(|cause| {
+            // An earlier route may lead to such a gateway, so only the kernel can refuse it.
+            match gateway.filter(is_afar) {
+                Some(gateway) => Error::Config(format!(
+                    "{cause}; gateway {gateway} is outside the container's subnets, so use one inside"
+                )),
+                None => cause.into(),
+            }
+        })?;
     }
     Ok(())
 }

@@ -5,8 +5,10 @@
 use std::path::{Path, PathBuf};
 
 use cni::{NetworkList, Object};
+use ipnet::IpNet;
 use serde_json::Value;
 
+use crate::bridge::DEFAULT_BRIDGE;
 use crate::host_local::DEFAULT_FOLDER;
 
 const COMMON: &str = "type name cniVersion capabilities runtimeConfig args bowline";
@@ -50,8 +52,7 @@ pub fn unused_keys(list: &NetworkList, is_built_in: impl Fn(&str) -> bool) -> Ve
             )),
             Some((ipam, manager)) if is_built_in(manager) => {
                 sections.push((manager, ipam, keys_of(manager)));
-                let ranges = items(get(ipam, "ranges")).flat_map(|set| items(Some(set)));
-                sections.extend(ranges.filter_map(Value::as_object).map(|it| (manager, it, RANGE)));
+                sections.extend(ranges(ipam).map(|range| (manager, range, RANGE)));
             }
             // Another's address manager is handed the whole configuration, and may read any of it.
             Some(_) => continue,
@@ -70,10 +71,40 @@ pub fn unused_keys(list: &NetworkList, is_built_in: impl Fn(&str) -> bool) -> Ve
 /// Where `host-local` keeps the list's leases.
 pub fn lease_folders(list: &NetworkList) -> impl Iterator<Item = PathBuf> {
     let managers = list.plugins.iter().filter_map(|plugin| get(plugin, "ipam")?.as_object());
-    managers.filter(|ipam| kind(ipam) == "host-local").map(|ipam| {
-        let parent = get(ipam, "dataDir").and_then(Value::as_str).filter(|it| !it.is_empty());
-        Path::new(parent.unwrap_or(DEFAULT_FOLDER)).join(&list.name)
-    })
+    managers
+        .filter(|ipam| kind(ipam) == "host-local")
+        .map(|ipam| Path::new(text(ipam, "dataDir").unwrap_or(DEFAULT_FOLDER)).join(&list.name))
+}
+
+/// A subnet that the host gets a route to.
+pub struct RoutedSubnet {
+    pub subnet: IpNet,
+    /// Where its gateway goes; `None` under `ptp`.
+    pub bridge: Option<String>,
+}
+
+/// The subnets that the list's plugins are the gateway of.
+pub fn routed_subnets(list: &NetworkList) -> Vec<RoutedSubnet> {
+    let mut routed = Vec::new();
+    for plugin in &list.plugins {
+        let is_on = |key| get(plugin, key) == Some(&Value::Bool(true));
+        let bridge = match kind(plugin) {
+            "bridge" if is_on("isGateway") || is_on("isDefaultGateway") => {
+                Some(text(plugin, "bridge").unwrap_or(DEFAULT_BRIDGE).to_owned())
+            }
+            "ptp" => None,
+            _ => continue,
+        };
+        let Some(ipam) = get(plugin, "ipam").and_then(Value::as_object) else { continue };
+        let written = ranges(ipam).chain([ipam]).filter_map(|range| text(range, "subnet"));
+        let subnets = written.filter_map(|subnet| subnet.parse().ok());
+        routed.extend(subnets.map(|subnet| RoutedSubnet { subnet, bridge: bridge.clone() }));
+    }
+    routed
+}
+
+fn ranges(ipam: &Object) -> impl Iterator<Item = &Object> {
+    items(get(ipam, "ranges")).flat_map(|set| items(Some(set))).filter_map(Value::as_object)
 }
 
 fn unknown<'a>(section: &'a Object, known: &'a str) -> impl Iterator<Item = &'a String> {
@@ -86,8 +117,12 @@ fn get<'a>(object: &'a Object, key: &str) -> Option<&'a Value> {
     object.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
 }
 
+fn text<'a>(object: &'a Object, key: &str) -> Option<&'a str> {
+    get(object, key).and_then(Value::as_str).filter(|text| !text.is_empty())
+}
+
 fn kind(plugin: &Object) -> &str {
-    get(plugin, "type").and_then(Value::as_str).unwrap_or_default()
+    text(plugin, "type").unwrap_or_default()
 }
 
 fn items(list: Option<&Value>) -> impl Iterator<Item = &Value> {

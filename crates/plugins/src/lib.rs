@@ -31,7 +31,7 @@ use std::sync::Arc;
 pub use drop_in::{REFERENCE_VERSION, dispatch, kinds};
 pub use error::Error;
 pub use host::{BridgeSpec, Host, InUse, OtherAddresses, repair};
-pub use keys::{lease_folders, unused_keys};
+pub use keys::{RoutedSubnet, lease_folders, routed_subnets, unused_keys};
 pub use names::{is_host_veth, veth_name};
 
 /// A runtime with every built-in plugin, working on `host`.

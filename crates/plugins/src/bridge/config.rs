@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::{Error, OtherAddresses, masquerade, sandbox, veth};
 
+pub(crate) const DEFAULT_BRIDGE: &str = "cni0";
 const HIGHEST_VLAN: u16 = 4094;
 
 #[derive(Default, Deserialize)]
@@ -94,7 +95,7 @@ impl Config {
     }
 
     pub(super) fn bridge(&self) -> &str {
-        self.bridge.as_deref().unwrap_or("cni0")
+        self.bridge.as_deref().unwrap_or(DEFAULT_BRIDGE)
     }
 
     pub(super) fn has_vlans(&self) -> bool {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use cni::{Added, Call, Dns, Interface, Plugin, PluginError, Route, Success};
 use config::Config;
+pub(crate) use config::DEFAULT_BRIDGE;
 use ipnet::IpNet;
 use linux::netns::Namespace;
 use netlink::Family;

@@ -63,3 +63,28 @@ fn what_no_plugin_reads_is_warned_of() {
         cni(host, "list").prints("give it a \"type\"");
     });
 }
+
+#[test]
+fn a_gateway_in_a_subnet_of_the_hosts_is_warned_of() {
+    isolated(|host| {
+        define(host, "1.0.0", json!([bridge("198.51.0.0/16")]));
+        cni(host, "list").prints("subnet 198.51.0.0/16 overlaps 198.51.100.0/24 on eth1");
+
+        define(host, "1.0.0", json!([bridge("10.5.0.0/24")]));
+        host.sh("ip netns add box");
+        cni(host, "add lan box").succeeds();
+        assert!(!cni(host, "list").succeeds().stdout.contains("Warning"));
+    });
+}
+
+#[test]
+fn a_gateway_outside_the_subnet_is_named() {
+    isolated(|host| {
+        let mut plugin = bridge("10.5.0.0/24");
+        plugin["ipam"]["gateway"] = json!("10.7.0.1");
+        define(host, "1.0.0", json!([plugin]));
+        host.sh("ip netns add box");
+        cni(host, "add lan box").exits(1).complains("gateway 10.7.0.1 is outside");
+        assert_eq!(leases(host), "");
+    });
+}
