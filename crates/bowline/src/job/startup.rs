@@ -141,6 +141,11 @@ fn announce(progress: &Progress, listed: &AllocationStub) -> Result<()> {
         let address = show::mapping(port, alloc.network_mode() != "host");
         progress.step(&format!("{name} port {:?}: {address}", port.label))?;
     }
+    // Such as that those ports cannot be reached. Each task has the same ones.
+    let events = alloc.task_states.values().take(1).flat_map(|task| &task.events);
+    for event in events.filter(|event| event.r#type == EventKind::Network.word()) {
+        progress.step(&format!("{name} network: {}", event.display_message))?;
+    }
     Ok(())
 }
 

@@ -88,3 +88,12 @@ fn a_gateway_outside_the_subnet_is_named() {
         assert_eq!(leases(host), "");
     });
 }
+
+#[test]
+fn job_run_says_when_the_ports_that_it_lists_are_not_published() {
+    isolated(|host| {
+        define(host, "1.0.0", json!([bridge("10.5.0.0/24")]));
+        host.write("web.hcl", job("web", "port \"http\" {}"));
+        agent(host).cli(&["job", "run", "web.hcl"]).succeeds().prints("does not publish ports");
+    });
+}
