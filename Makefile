@@ -5,7 +5,7 @@ BOWLINE := $(CARGO_TARGET_DIR)/release/bowline
 VENV := $(CARGO_TARGET_DIR)/venv
 AS_ROOT := scripts/as-root.sh
 
-.PHONY: build demo test tools lint bench upgrade-test bench-cni
+.PHONY: build demo test tools lint bench upgrade-test bench-cni bench-batch
 .NOTPARALLEL:
 
 build:
@@ -85,3 +85,6 @@ bench-cni: tools build
 	$(BOWLINE) cni install --force $(CARGO_TARGET_DIR)/cni
 	$(AS_ROOT) python3 bench/cni.py --plugins $(CARGO_TARGET_DIR)/cni \
 	    --versus $(or $(CNI_DIR),$(PEERS)/conda/lib/cni) --resident 0 250 $(ARGS)
+
+bench-batch: tools build
+	$(AS_ROOT) python3 -B bench/batch_runs.py --agent $(BOWLINE) $(ARGS)

@@ -22,6 +22,7 @@ missing_packages() {
         printf ' busybox-static'
     fi
     python3 -c 'import ensurepip' 2> /dev/null || printf ' python3-venv'
+    [ -f /usr/share/zoneinfo/Europe/Paris ] || printf ' tzdata'
 }
 
 # One unreachable source need not stop us; the next step fails if it matters.

@@ -12,6 +12,7 @@ mod node_status;
 mod partition;
 mod show;
 mod status;
+mod system;
 mod terminal;
 mod up;
 mod var;

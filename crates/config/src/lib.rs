@@ -30,7 +30,7 @@ pub use flags::Flags;
 pub use http::{Http, HttpAddresses};
 pub use interface::{Interface, InterfaceFlags};
 pub use reload::Fixed;
-pub use settings::{Bridge, Client, Config, LogLevel};
+pub use settings::{Bridge, Client, Config, Garbage, LogLevel};
 
 use merged::Merged;
 use report::Report;

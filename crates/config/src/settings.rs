@@ -23,6 +23,7 @@ pub struct Config {
     pub log_level: LogLevel,
     pub log_json: bool,
     pub http: Http,
+    pub retention: model::Retention,
     /// `None` on a server that runs no tasks.
     pub client: Option<Client>,
 }
@@ -68,11 +69,21 @@ pub struct Client {
     pub memory_total_mb: Option<u64>,
     pub disk_total_mb: Option<u64>,
     pub max_kill_timeout: Duration,
+    pub garbage: Garbage,
     /// A path from the cgroup root with no leading slash and no `..`. `None` leaves the default.
     pub cgroup_parent: Option<String>,
     pub raw_exec: DriverPolicy,
     pub exec: DriverPolicy,
     pub isolation: Isolation,
+}
+
+/// When a node removes the files of finished allocations.
+#[derive(Clone, Copy, Debug)]
+pub struct Garbage {
+    pub interval: Duration,
+    pub max_allocs: usize,
+    pub disk_percent: u64,
+    pub inode_percent: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

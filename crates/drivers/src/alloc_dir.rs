@@ -143,6 +143,22 @@ impl AllocDir {
         prepare().map_err(|cause| DirError::Create { path: self.task_dir(task), cause })
     }
 
+    /// Puts a new file at `path` below the task's `local`. No link on the way is followed.
+    pub fn write_local(&self, task: &TaskName, path: &str, bytes: &[u8]) -> io::Result<()> {
+        let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let mut dir = folder(self.create_shared()?, task.as_str(), STICKY)?;
+        for part in ["local"].into_iter().chain(folders.split('/').filter(|part| !part.is_empty()))
+        {
+            dir = folder(&dir, part, OPEN)?;
+        }
+        let path = linux::fs::path_of(&dir).join(name);
+        // If something stays in the way, the next step says so.
+        let _ = fs::remove_file(&path);
+        let mut file = File::create_new(path)?;
+        file.set_permissions(fs::Permissions::from_mode(0o755))?;
+        io::Write::write_all(&mut file, bytes)
+    }
+
     fn create_shared(&self) -> io::Result<OwnedFd> {
         make_unlisted(&self.root)?;
         let root = open_dir(CWD, &self.root)?;

@@ -28,6 +28,8 @@ pub struct Shape {
     pub job_name: String,
     pub region: String,
     pub kind: JobKind,
+    #[serde(default)]
+    pub origin: Option<crate::Origin>,
     pub group: GroupName,
     pub network: Network,
     pub disk_mb: u32,
@@ -44,6 +46,8 @@ pub struct TaskShape {
     /// The task's over the group's over the job's.
     pub meta: BTreeMap<String, Text>,
     pub resources: Resources,
+    #[serde(default)]
+    pub payload_file: Option<String>,
     pub logs_disabled: bool,
 }
 
@@ -61,6 +65,8 @@ pub struct TaskTuning {
 pub struct ServerOnly<'a> {
     pub stop: bool,
     pub priority: u8,
+    pub periodic: Option<&'a crate::Periodic>,
+    pub parameterized: Option<&'a crate::Parameterized>,
     pub count: u32,
     pub datacenters: &'a [String],
     pub node_pool: &'a str,
@@ -89,6 +95,9 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         preferences: of_job,
         meta: job_meta,
         groups: _each_is_classified_alone,
+        periodic,
+        parameterized,
+        origin,
     } = job;
     let Group {
         name: group_name,
@@ -107,6 +116,8 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
     let mut server_only = ServerOnly {
         stop: *stop,
         priority: *priority,
+        periodic: periodic.as_ref(),
+        parameterized: parameterized.as_ref(),
         count: *count,
         datacenters,
         node_pool,
@@ -121,6 +132,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         job_name: job_name.clone(),
         region: region.clone(),
         kind: *kind,
+        origin: origin.clone(),
         group: group_name.clone(),
         network: network.clone(),
         disk_mb: *disk_mb,
@@ -140,6 +152,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
             affinities,
             resources,
             restart,
+            payload_file,
             logs_disabled,
             log_limits,
             kill_signal,
@@ -152,6 +165,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
             env: env.clone(),
             meta: meta.map(|(key, value)| (key.clone(), value.clone())).collect(),
             resources: *resources,
+            payload_file: payload_file.clone(),
             logs_disabled: *logs_disabled,
         };
         let tuning = TaskTuning {

@@ -30,6 +30,7 @@ crate::words! {
     Trigger {
         JobRegister = "job-register",
         JobDeregister = "job-deregister",
+        PeriodicJob = "periodic-job",
         NodeUpdate = "node-update",
         AllocFailure = "alloc-failure",
         QueuedAllocs = "queued-allocs",

@@ -161,6 +161,11 @@ impl JobId {
         &self.id
     }
 
+    /// Such as `report/periodic-1700000000`, in the same namespace.
+    pub fn child(&self, suffix: &str) -> Result<Self, InvalidName> {
+        Ok(format!("{self}/{suffix}").parse::<Self>()?.within(self.namespace.clone()))
+    }
+
     pub fn within(self, namespace: PartitionName) -> Self {
         Self { namespace, ..self }
     }

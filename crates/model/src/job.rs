@@ -38,9 +38,25 @@ pub struct Job {
     pub preferences: Preferences,
     pub meta: BTreeMap<String, Text>,
     pub groups: Vec<Group>,
+    #[serde(default)]
+    pub periodic: Option<crate::Periodic>,
+    #[serde(default)]
+    pub parameterized: Option<crate::Parameterized>,
+    #[serde(default)]
+    pub origin: Option<crate::Origin>,
 }
 
 impl Job {
+    /// Whether it runs nothing itself, and only launches copies.
+    pub fn is_parent(&self) -> bool {
+        self.periodic.is_some() || self.parameterized.is_some()
+    }
+
+    /// What launches it now. One that is also parameterized hands its schedule to its children.
+    pub fn schedule(&self) -> Option<&crate::Periodic> {
+        self.periodic.as_ref().filter(|_| !self.stop && self.parameterized.is_none())
+    }
+
     pub fn group(&self, name: &GroupName) -> Option<&Group> {
         self.groups.iter().find(|group| group.name == *name)
     }
@@ -48,6 +64,13 @@ impl Job {
 
 crate::words! {
     JobKind { Service = "service", Batch = "batch" }
+}
+
+impl JobKind {
+    /// Whether its tasks are meant to end.
+    pub fn is_batch(self) -> bool {
+        self == Self::Batch
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +103,9 @@ pub struct Task {
     pub affinities: Vec<Affinity>,
     pub resources: Resources,
     pub restart: RestartPolicy,
+    /// Where a dispatched job's payload is written, below `local`.
+    #[serde(default)]
+    pub payload_file: Option<String>,
     pub logs_disabled: bool,
     pub log_limits: LogLimits,
     /// `None` leaves the choice to the driver.

@@ -49,6 +49,13 @@ pub fn of_task() -> impl Iterator<Item = String> {
 /// Only a task with `memory_max` has it.
 pub const MEMORY_MAX_LIMIT: &str = "NOMAD_MEMORY_MAX_LIMIT";
 
+/// What a job has because it is launched by another, or launches others.
+pub fn of_family(job: &crate::Job) -> impl Iterator<Item = String> {
+    let keys = job.parameterized.iter().flat_map(crate::Parameterized::meta_keys);
+    let parent = (job.is_parent() || job.origin.is_some()).then(|| prefixed("JOB_PARENT_ID"));
+    keys.flat_map(|key| of_meta(key)).chain(parent)
+}
+
 pub fn of_meta(key: &str) -> impl Iterator<Item = String> {
     let name = format!("META_{key}");
     let spelt = respellings(&name).into_iter().flat_map(|clean| [clean.to_uppercase(), clean]);

@@ -45,6 +45,7 @@ impl Scope {
         scope.set("ALLOC_INDEX", assigned.ordinal);
         scope.set("GROUP_NAME", &shape.group);
         scope.set("JOB_ID", &shape.job_id);
+        shape.origin.iter().for_each(|origin| scope.set("JOB_PARENT_ID", &origin.parent));
         scope.set("JOB_NAME", &shape.job_name);
         scope.set("NAMESPACE", &shape.job_id.namespace);
         scope.set("REGION", &shape.region);

@@ -8,6 +8,7 @@ mod database;
 mod environment;
 mod facts;
 mod fingerprint;
+mod garbage;
 mod http;
 mod leftovers;
 mod link;
@@ -145,7 +146,12 @@ impl Node {
             database: Database::start(store)?,
             drivers,
             network,
-            ledger: Mutex::new(Ledger { header, orphans: orphans.clone(), is_closed: false }),
+            ledger: Mutex::new(Ledger {
+                header,
+                orphans: orphans.clone(),
+                finished: Default::default(),
+                is_closed: false,
+            }),
             allocations: watch::Sender::default(),
             bridge_addresses: Arc::new(Semaphore::new(bridge.capacity() as usize)),
             checks: Semaphore::new(CHECKS_AT_ONCE),
@@ -161,6 +167,8 @@ impl Node {
             }
         }
         shared.launch_kept(allocations)?;
+        let interval = shared.settings.client.garbage.interval;
+        tokio::spawn(Shared::collect_garbage(Arc::downgrade(&shared), interval));
         Ok(Self(shared))
     }
 

@@ -25,6 +25,8 @@ pub(crate) struct Ledger {
     pub header: crate::record::Header,
     /// Allocations that have files and no record.
     pub orphans: BTreeSet<AllocId>,
+    /// Those that the server knows to be over.
+    pub finished: BTreeSet<AllocId>,
     /// Set once the node is being cleared, after which it takes no more work.
     pub is_closed: bool,
 }
@@ -71,6 +73,9 @@ impl Shared {
             self.database.write(vec![Record::Wanted(wanted.clone()).put()]);
         }
         self.launch(fresh.into_iter().map(|wanted| (wanted, Progress::default())), false);
+        ledger.finished = finished;
+        drop(ledger);
+        self.trim_finished();
         Ok(())
     }
 

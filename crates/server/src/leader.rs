@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, PoisonError, RwLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use failpoint::Step;
-use model::{AllocId, AllocStatus, ClusterId, Index, JobId, Node, NodeId, Timestamp};
+use model::{AllocId, AllocStatus, ClusterId, Index, JobId, Node, NodeId, Retention, Timestamp};
 use store::Store;
 use tokio::sync::{oneshot, watch};
 
@@ -21,6 +21,9 @@ const RETRY: Duration = Duration::from_secs(1);
 
 /// The longest sleep, so that a step of the wall clock delays a deadline by no more.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// A busy server collects after this many commits, so that the limits on numbers hold.
+const COMMITS_PER_COLLECTION: Index = 500;
 
 /// Commands taken before their evaluations get a turn.
 const BURST: usize = 64;
@@ -50,12 +53,19 @@ pub(crate) struct Leader {
     unsaved_reports: BTreeMap<NodeId, BTreeMap<AllocId, AllocStatus>>,
     /// The state's `changed.room` when blocked evaluations were last tried.
     room_tried: Index,
-    /// Jobs whose sweep an earlier leader may not have lived to make.
+    /// Jobs whose sweep is due; at first all, for an earlier leader may not have lived to make it.
     unswept: Vec<JobId>,
+    retention: Retention,
+    /// When garbage was last collected.
+    collected: (Instant, Index),
 }
 
 impl Leader {
-    pub(crate) fn load(path: &Path, announce: watch::Sender<Index>) -> Result<Self, Error> {
+    pub(crate) fn load(
+        path: &Path,
+        retention: Retention,
+        announce: watch::Sender<Index>,
+    ) -> Result<Self, Error> {
         let store = Store::open(path, FORMAT)?;
         let mut state = State { index: store.index(), ..State::default() };
         // A deletion leaves no record, so anything may have changed as late as the last commit.
@@ -73,6 +83,8 @@ impl Leader {
             // No node is connected yet, so trying now would only lose the reasons.
             room_tried: state.changed.room,
             unswept: state.jobs.keys().cloned().collect(),
+            retention,
+            collected: (Instant::now(), state.index),
             state: Arc::new(RwLock::new(state)),
             announce,
             unsaved_nodes: BTreeMap::new(),
@@ -99,7 +111,9 @@ impl Leader {
             }
             inbox.try_iter().take(BURST).for_each(|command| self.handle(command));
             pause = match self.catch_up() {
-                Ok(deadline) => deadline.map_or(LONGEST_PAUSE, pause_until),
+                Ok(deadline) => {
+                    deadline.map_or(LONGEST_PAUSE, pause_until).min(self.until_collection())
+                }
                 Err(error) => {
                     tracing::error!("{error}; running tasks are not affected, trying again");
                     RETRY
@@ -111,6 +125,7 @@ impl Leader {
     fn handle(&mut self, command: Command) {
         match command {
             Command::Register(submission, reply) => {
+                self.unswept.push(submission.job.id.clone());
                 let decision =
                     self.decide(|state, chance| decide::register(state, *submission, chance));
                 self.answer(decision, reply);
@@ -118,6 +133,7 @@ impl Leader {
             Command::Deregister { job, purge, reply } => {
                 let decision =
                     self.decide(|state, chance| decide::deregister(state, &job, purge, chance));
+                self.unswept.push(job);
                 self.answer(decision, reply);
             }
             Command::Run(work) => work(self),
@@ -171,10 +187,10 @@ impl Leader {
             jobs.iter().try_for_each(|job| self.sweep(job))?;
             self.unsaved_reports.pop_first();
         }
-        while let Some(job) = self.unswept.last().cloned() {
-            self.sweep(&job)?;
-            self.unswept.pop();
+        if self.until_collection().is_zero() {
+            self.collect(self.retention)?;
         }
+        self.sweep_all()?;
         loop {
             let (room, due) = self.decide(|state, chance| {
                 let room = state.changed.room;
@@ -207,6 +223,30 @@ impl Leader {
             deadline = deadline.into_iter().chain(tick.next).min();
         }
         Ok(deadline)
+    }
+
+    fn until_collection(&self) -> Duration {
+        let (time, index) = self.collected;
+        if self.store.index() >= index + COMMITS_PER_COLLECTION {
+            return Duration::ZERO;
+        }
+        self.retention.interval.saturating_sub(time.elapsed())
+    }
+
+    pub(crate) fn collect(&mut self, retention: Retention) -> Result<(), store::Error> {
+        self.commit(&self.decide(|state, chance| decide::collect(state, &retention, chance.now)))?;
+        self.unswept = self.decide(|state, _| state.jobs.keys().cloned().collect());
+        self.sweep_all()?;
+        self.collected = (Instant::now(), self.store.index());
+        Ok(())
+    }
+
+    fn sweep_all(&mut self) -> Result<(), store::Error> {
+        while let Some(job) = self.unswept.last().cloned() {
+            self.sweep(&job)?;
+            self.unswept.pop();
+        }
+        Ok(())
     }
 
     fn sweep(&mut self, job: &JobId) -> Result<(), store::Error> {

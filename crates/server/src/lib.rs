@@ -51,9 +51,9 @@ pub struct Server {
 
 impl Server {
     /// Loads the store at `path` and starts the leader, which ends with the last handle.
-    pub fn start(path: &Path) -> Result<Self, Error> {
+    pub fn start(path: &Path, retention: model::Retention) -> Result<Self, Error> {
         let (announce, commits) = watch::channel(0);
-        let leader = Leader::load(path, announce)?;
+        let leader = Leader::load(path, retention, announce)?;
         let sample = leader.decide(|state, _| state.variables.values().next().cloned());
         let cipher = Arc::new(Cipher::load(&path.with_extension("key"), sample.as_ref())?);
         let (commands, inbox) = mpsc::channel();

@@ -41,6 +41,9 @@ pub(crate) struct JobRecord {
     pub current: Index,
     /// Hidden from the API, and kept only until its allocations are over.
     pub purged: bool,
+    /// When its newest version's schedule last came due.
+    #[serde(default)]
+    pub launched: Option<Timestamp>,
     pub stamps: Stamps,
 }
 

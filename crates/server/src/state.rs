@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use model::{
     AllocId, Allocation, EvalId, EvalStatus, Evaluation, Index, JobId, JobVersion, NodeId,
-    Partition, PartitionKind, PartitionName,
+    Partition, PartitionKind, PartitionName, Timestamp,
 };
 
 use crate::record::{Change, ClusterRecord, JobRecord, Key, NodeRecord, Record, SourceRecord};
@@ -25,6 +25,8 @@ pub(crate) struct State {
     pub on_node: BTreeMap<NodeId, NodeWork>,
     /// The evaluations that are pending or blocked.
     pub open: BTreeSet<EvalId>,
+    /// When each periodic job is next due.
+    pub launches: BTreeMap<JobId, Timestamp>,
     pub usage: scheduler::Cluster,
     pub changed: Changed,
 }
@@ -81,9 +83,20 @@ impl State {
 
     /// Whether nothing of the job runs, or is going to.
     pub(crate) fn is_over(&self, job: JobRef) -> bool {
-        let id = &job.record.id;
-        self.open_evaluations_of(id).next().is_none()
+        let (id, asked) = (&job.record.id, &job.current.job);
+        (asked.stop || !asked.is_parent())
+            && self.open_evaluations_of(id).next().is_none()
             && self.allocations_of(id).all(|each| each.status.client.is_terminal())
+    }
+
+    pub(crate) fn children_of<'a>(&'a self, id: &'a JobId) -> impl Iterator<Item = JobRef<'a>> {
+        let from_it = self.jobs.range(id.clone()..).map(|(each, _)| each);
+        let alike = from_it.take_while(move |each| {
+            each.namespace == id.namespace && each.as_str().starts_with(id.as_str())
+        });
+        alike.filter_map(|each| self.visible_job(each)).filter(move |job| {
+            job.current.job.origin.as_ref().is_some_and(|it| it.parent == id.as_str())
+        })
     }
 
     pub(crate) fn version_of(&self, allocation: &Allocation) -> Option<&JobVersion> {
@@ -118,12 +131,14 @@ impl State {
         match change {
             Change::Put(Record::Cluster(cluster)) => self.cluster = Some(cluster),
             Change::Put(Record::Job(record)) => {
-                let job = self.touch_job(&record.id);
-                job.record = Some(record);
+                let id = record.id.clone();
+                self.touch_job(&id).record = Some(record);
+                self.find_next_launch(&id);
             }
             Change::Put(Record::Version(version)) => {
                 let job = self.touch_job(&version.job.id);
-                job.versions.insert(version.index, version);
+                job.versions.insert(version.index, version.clone());
+                self.find_next_launch(&version.job.id);
             }
             Change::Put(Record::Source(source)) => {
                 self.sources.insert(source.version, source);
@@ -152,6 +167,26 @@ impl State {
         let job = self.jobs.entry(id.clone()).or_default();
         job.changed = self.index;
         job
+    }
+
+    fn find_next_launch(&mut self, id: &JobId) {
+        let next = self.visible_job(id).and_then(|JobRef { record, current, .. }| {
+            current.job.schedule()?.next(record.launched.unwrap_or(current.submitted))
+        });
+        match next {
+            Some(time) => self.launches.insert(id.clone(), time),
+            None => self.launches.remove(id),
+        };
+    }
+
+    /// Takes something from a job, and forgets the id once nothing is left of it.
+    fn take_from(&mut self, id: &JobId, take: impl FnOnce(&mut JobState)) {
+        let job = self.touch_job(id);
+        take(job);
+        let JobState { record, versions, allocations, evaluations, changed: _ } = job;
+        if record.is_none() && versions.len() + allocations.len() + evaluations.len() == 0 {
+            self.jobs.remove(id);
+        }
     }
 
     fn put_allocation(&mut self, new: Allocation) {
@@ -186,9 +221,9 @@ impl State {
 
     fn delete(&mut self, key: Key) {
         match key {
-            Key::Job(id) => self.touch_job(&id).record = None,
+            Key::Job(id) => self.take_from(&id, |job| job.record = None),
             Key::Version(id, index) => {
-                self.touch_job(&id).versions.remove(&index);
+                self.take_from(&id, |job| _ = job.versions.remove(&index));
             }
             Key::Variable(id) => {
                 self.changed.variables = self.index;
@@ -207,13 +242,13 @@ impl State {
                 let work = self.on_node.entry(allocation.node_id).or_default();
                 work.allocations.remove(&id);
                 work.assigned = self.index;
-                self.touch_job(&allocation.job_id).allocations.remove(&id);
+                self.take_from(&allocation.job_id, |job| _ = job.allocations.remove(&id));
                 self.changed.allocations = self.index;
             }
             Key::Evaluation(id) => {
                 let Some(evaluation) = self.evaluations.remove(&id) else { return };
                 self.open.remove(&id);
-                self.touch_job(&evaluation.job_id).evaluations.remove(&id);
+                self.take_from(&evaluation.job_id, |job| _ = job.evaluations.remove(&id));
                 self.changed.evaluations = self.index;
             }
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use model::{DEFAULT, JobId, JobKind, ReschedulePolicy};
 
 use super::field::{Field, given};
-use super::{constraint, group, policy, preference};
+use super::{constraint, family, group, policy, preference};
 use crate::job as wire;
 
 const MAX_GROUPS: usize = 1000;
@@ -58,22 +58,10 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
         job_modify_index: _,
     } = job;
 
-    let no_dispatch = "Remove it: jobs are not dispatched.";
     at.refuse_used(&[
         (given(all_at_once).is_some(), "AllAtOnce", "all_at_once", "Remove it."),
         (multiregion.is_some(), "Multiregion", "multiregion", "Submit the job to each region."),
-        (periodic.is_some(), "Periodic", "periodic", "Start a batch job from a timer instead."),
-        (parameterized_job.is_some(), "ParameterizedJob", "parameterized", "Use `-var` instead."),
         (given(migrate).is_some(), "Migrate", "migrate", NO_DRAINING),
-        (given(parent_id).is_some(), "ParentID", "ParentID", no_dispatch),
-        (*dispatched, "Dispatched", "Dispatched", no_dispatch),
-        (
-            given(dispatch_idempotency_token).is_some(),
-            "DispatchIdempotencyToken",
-            "DispatchIdempotencyToken",
-            no_dispatch,
-        ),
-        (given(payload).is_some(), "Payload", "Payload", no_dispatch),
         (given(consul_namespace).is_some(), "ConsulNamespace", "ConsulNamespace", "Remove it."),
         (given(vault_namespace).is_some(), "VaultNamespace", "VaultNamespace", "Remove it."),
         (given(version_tag).is_some(), "VersionTag", "VersionTag", "Remove it."),
@@ -104,6 +92,11 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
     let constraints = constraint::read_all(constraints, at);
     let preferences = preference::read(affinities, spreads, at);
     let meta = at.key("Meta").variables(meta);
+    let periodic = periodic.as_ref().map(|it| family::read_periodic(it, &at.key("Periodic")));
+    let parameterized = (parameterized_job.as_ref())
+        .map(|it| family::read_parameterized(it, &at.key("ParameterizedJob")));
+    let token = given(dispatch_idempotency_token);
+    let origin = family::read_origin(given(parent_id), *dispatched, token, given(payload), at);
     Some(model::Job {
         id: id?.within(namespace?),
         name: name.to_owned(),
@@ -117,6 +110,9 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
         preferences,
         meta,
         groups,
+        periodic,
+        parameterized,
+        origin,
     })
 }
 

@@ -4,6 +4,7 @@
 
 mod constraint;
 mod driver;
+mod family;
 mod field;
 mod group;
 mod job;
@@ -50,6 +51,7 @@ pub fn to_model(job: &crate::job::Job) -> Result<Accepted, Vec<Problem>> {
     let findings = RefCell::new(Findings::default());
     let job = job::read(job, &Field::root(&findings));
     if let Some(job) = job.as_ref().filter(|_| findings.borrow().errors.is_empty()) {
+        family::check(job, &Field::root(&findings));
         references::check(job, &Field::root(&findings));
     }
     let Findings { errors, warnings } = findings.into_inner();

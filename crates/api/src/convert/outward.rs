@@ -12,7 +12,7 @@ use crate::job as wire;
 pub fn from_model(version: &model::JobVersion) -> wire::Job {
     let job = &version.job;
     let empty = || Some(String::new());
-    wire::Job {
+    let plain = wire::Job {
         region: Some(job.region.clone()),
         namespace: Some(job.id.namespace.to_string()),
         id: Some(job.id.to_string()),
@@ -29,8 +29,6 @@ pub fn from_model(version: &model::JobVersion) -> wire::Job {
         update: Some(all_at_once_update()),
         meta: texts(&job.meta),
         stop: Some(job.stop),
-        parent_id: empty(),
-        dispatch_idempotency_token: empty(),
         consul_namespace: empty(),
         vault_namespace: empty(),
         nomad_token_id: empty(),
@@ -42,7 +40,8 @@ pub fn from_model(version: &model::JobVersion) -> wire::Job {
         modify_index: Some(version.index),
         job_modify_index: Some(version.index),
         ..Default::default()
-    }
+    };
+    super::family::write(job, plain)
 }
 
 fn all_at_once_update() -> wire::UpdateStrategy {
@@ -125,6 +124,7 @@ fn task(task: &model::Task) -> wire::Task {
         constraints: constraints(&task.constraints),
         affinities: preference::write_affinities(&task.affinities),
         env: texts(&task.env),
+        dispatch_payload: task.payload_file.clone().map(|file| wire::DispatchPayload { file }),
         resources: Some(wire::Resources {
             cpu: Some(task.resources.cpu_mhz.into()),
             cores: Some(task.resources.cores.into()),

@@ -20,7 +20,8 @@ struct Scope<'a> {
 /// `job` was read without error, so its groups and tasks stand where they do in the JSON.
 pub(super) fn check(job: &Job, at: &Field) {
     let of_node = Node::FIELDS.iter().map(|field| format!("node.{field}")).collect();
-    let (of_task, of_meta) = (variables::of_task().collect(), meta_names(&job.meta));
+    let of_task = variables::of_task().chain(variables::of_family(job)).collect();
+    let of_meta = meta_names(&job.meta);
     let scope = Scope { names: vec![&of_node], slips: &Cell::new(0) };
     for (position, group) in job.groups.iter().enumerate() {
         let at = at.key("TaskGroups").item(position);

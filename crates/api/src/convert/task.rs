@@ -66,7 +66,6 @@ pub(super) fn read(
         (vault.is_some(), "Vault", "vault", use_env),
         (!secrets.is_empty(), "Secrets[0]", "secret", use_env),
         (asks_for_consul(consul), "Consul", "consul", NO_CONSUL),
-        (given(dispatch_payload).is_some(), "DispatchPayload", "dispatch_payload", use_env),
         (*shutdown_delay != 0, "ShutdownDelay", "shutdown_delay", "Remove it."),
         (!kind.is_empty(), "Kind", "kind", "Remove it."),
         (!scaling_policies.is_empty(), "ScalingPolicies[0]", "scaling", "Remove it."),
@@ -91,6 +90,8 @@ pub(super) fn read(
     let kill_signal = read_signal(kill_signal, &at.key("KillSignal"));
     let kill_timeout = given(kill_timeout)
         .map_or(DEFAULT_KILL_TIMEOUT, |n| at.key("KillTimeout").duration("kill_timeout", *n));
+    let payload_file = given(dispatch_payload)
+        .map(|block| super::family::read_payload_file(block, &at.key("DispatchPayload")));
     Some(model::Task {
         name: name?,
         driver: driver?,
@@ -101,6 +102,7 @@ pub(super) fn read(
         affinities,
         resources,
         restart,
+        payload_file,
         logs_disabled,
         log_limits,
         kill_signal,

@@ -114,7 +114,6 @@ fn a_slip_gets_the_nearest_word() {
 fn what_is_not_built_is_refused_by_name() {
     for (pointer, changes, name) in [
         ("", json!({"Type": "system"}), "\"system\""),
-        ("", json!({"Periodic": {}}), "`periodic`"),
         ("", json!({"Update": {"MaxParallel": 1}}), "`update`"),
         (GROUP, json!({"Services": [{"Name": "s"}]}), "`service`"),
         (GROUP, json!({"Volumes": {"v": {}}}), "`volume`"),

@@ -6,9 +6,10 @@ use model::{Group, Job, classify};
 use serde_json::{Value, json};
 
 /// From the model's names to those of a job file, where they differ.
-const WORDS: [(&str, &str); 8] = [
+const WORDS: &[(&str, &str)] = &[
     ("job_name", "name"),
     ("kind", "type"),
+    ("payload_file", "dispatch_payload.file"),
     ("disk_mb", "ephemeral_disk.size"),
     ("fixed", "static"),
     ("cpu_mhz", "cpu"),

@@ -80,7 +80,7 @@ pub fn job_status<'a>(
     allocs: impl IntoIterator<Item = &'a model::Allocation>,
     evaluating: bool,
 ) -> &'static str {
-    if allocs.into_iter().any(model::Allocation::is_live) {
+    if (job.is_parent() && !job.stop) || allocs.into_iter().any(model::Allocation::is_live) {
         "running"
     } else if evaluating && !job.stop {
         "pending"
@@ -136,6 +136,9 @@ impl JobStub {
             node_pool: job.node_pool.clone(),
             r#type: job.kind.to_string(),
             priority: job.priority,
+            parent_id: super::text_or_empty(job.origin.as_ref().map(|origin| &origin.parent)),
+            periodic: job.periodic.is_some(),
+            parameterized_job: job.parameterized.is_some(),
             stop: job.stop,
             status: status.into(),
             create_index: summary.create_index,

@@ -30,6 +30,8 @@ super::views! {
         #[serde(skip_serializing_if = "BTreeMap::is_empty")]
         failed_groups as "FailedTGAllocs": BTreeMap<String, Metrics>,
         job_modify_index: Index,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        next_periodic_launch: Option<model::Timestamp>,
         index: Index,
         /// One a line.
         warnings: String,

@@ -39,6 +39,27 @@ super::views! {
         index: Index,
     }
 
+    /// `PUT /v1/job/:id/dispatch`.
+    struct DispatchRequest {
+        job_id as "JobID": String,
+        /// In base64.
+        payload: String,
+        meta: std::collections::BTreeMap<String, String>,
+        id_prefix_template: String,
+        /// 0 leaves the parent's.
+        priority: u8,
+    }
+
+    /// Also answers `PUT /v1/job/:id/periodic/force`.
+    struct DispatchResponse {
+        dispatched_job_id as "DispatchedJobID": String,
+        /// Empty if there is nothing to place.
+        eval_id as "EvalID": String,
+        eval_create_index: Index,
+        job_create_index: Index,
+        index: Index,
+    }
+
     /// `PUT /v1/validate/job`.
     struct ValidateRequest {
         job: Value,

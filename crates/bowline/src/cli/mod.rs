@@ -56,6 +56,9 @@ enum Command {
     /// Examine the scheduler's evaluations
     #[command(subcommand)]
     Eval(EvalCommand),
+    /// Look after the agent's state
+    #[command(subcommand)]
+    System(crate::system::Command),
     /// Run CNI networks by hand, and install the built-in plugins
     #[command(subcommand)]
     Cni(cni::Command),
@@ -97,6 +100,11 @@ enum JobCommand {
     Stop(job::stop::Args),
     /// Show a job, or list them all
     Status(job::status::Args),
+    /// Launch a parameterized job
+    Dispatch(job::children::DispatchArgs),
+    /// Work with periodic jobs
+    #[command(subcommand)]
+    Periodic(job::children::PeriodicCommand),
     /// Check a job file; needs no agent
     Validate(job::validate::Args),
     /// Print a job as it is stored
@@ -176,6 +184,9 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Namespace(command) => done(partition::namespace(command)),
         Command::Eval(EvalCommand::Status(args)) => eval::status(&args),
         Command::Eval(EvalCommand::List(args)) => done(eval::list(&args)),
+        Command::Job(JobCommand::Dispatch(args)) => job::children::dispatch(&args),
+        Command::Job(JobCommand::Periodic(command)) => job::children::periodic(&command),
+        Command::System(command) => done(crate::system::run(&command)),
         Command::Cni(command) => done(cni::run(command)),
         Command::Doctor(args) => doctor::run(&args),
         Command::Status(args) => done(status::run(&args)),

@@ -1,16 +1,16 @@
 //! Nomad's commands and flags that Bowline lacks, so that they are not taken for slips.
 
 /// By parent command.
-const COMMANDS: [(&str, &str); 7] = [
+const COMMANDS: &[(&str, &str)] = &[
     (
         "",
         "acl action agent-info deployment exec fmt fs license login monitor operator \
-         plugin quota recommendation scaling sentinel server service setup start system tls \
+         plugin quota recommendation scaling sentinel server service setup start tls \
          ui volume",
     ),
     (
         "job",
-        "action allocs deployments dispatch eval history periodic promote restart revert \
+        "action allocs deployments eval history promote restart revert \
          scale scaling-events start tag",
     ),
     ("alloc", "checks exec fs pause restart signal stop"),
@@ -18,6 +18,7 @@ const COMMANDS: [(&str, &str); 7] = [
     ("node pool", "init"),
     ("var", "init lock"),
     ("eval", "delete"),
+    ("system", "reconcile"),
 ];
 
 const TLS_FLAGS: &str = "ca-cert ca-path client-cert client-key tls-server-name tls-skip-verify";
@@ -32,6 +33,7 @@ const FLAGS: &[(&str, &str)] = &[
     ("plan", "policy-override vault-namespace"),
     ("stop", "eval-priority global no-shutdown-delay"),
     ("status", "t ui"),
+    ("dispatch", "ui"),
     ("validate", "vault-namespace"),
     ("inspect", "t with-vars"),
     ("init", "connect list-templates template"),
@@ -56,7 +58,7 @@ fn listed(table: &[(&str, &str)], key: &str, word: &str) -> bool {
 }
 
 pub(super) fn is_command(parent: &str, name: &str) -> bool {
-    listed(&COMMANDS, parent, name)
+    listed(COMMANDS, parent, name)
 }
 
 pub(super) fn is_flag(command: &str, name: &str) -> bool {

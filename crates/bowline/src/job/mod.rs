@@ -1,5 +1,6 @@
 //! `bowline job`.
 
+pub(crate) mod children;
 pub(crate) mod file;
 pub(crate) mod init;
 pub(crate) mod inspect;

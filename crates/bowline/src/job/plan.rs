@@ -84,7 +84,13 @@ fn dry_run(plan: &PlanResponse) -> String {
         let indented = failures.join("\n").replace('\n', "\n  ");
         format!("- WARNING: Failed to place all allocations.\n  {indented}")
     };
-    format!("{}\n{verdict}", bold("Scheduler dry-run:"))
+    let launch = plan.next_periodic_launch.filter(|time| time.as_second() > 0).map(|time| {
+        format!(
+            "\n- If submitted now, next periodic launch would be at {}.",
+            super::children::launch_time(time)
+        )
+    });
+    format!("{}\n{verdict}{}", bold("Scheduler dry-run:"), launch.unwrap_or_default())
 }
 
 fn how_to_run(plan: &PlanResponse, args: &Args) -> String {

@@ -44,6 +44,9 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let eval_id = checked.submit(&client, args.check_index)?.eval_id;
     if args.detach || eval_id.is_empty() {
         say("Job registration successful")?;
+        if let Some(schedule) = checked.job.schedule() {
+            say(format_args!("Next launch: {}", super::children::next_launch(schedule)))?;
+        }
         if !eval_id.is_empty() {
             say(format_args!("Evaluation ID: {eval_id}"))?;
         }

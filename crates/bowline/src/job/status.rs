@@ -90,6 +90,8 @@ pub(crate) fn describe(
     ]);
     if detail.short {
         return Ok(text);
+    } else if job.periodic || job.parameterized_job {
+        return Ok(text + &super::children::describe(&client.within(&job.namespace), job)?);
     }
     let route = |part| Route::new(&["job", &job.id, part]);
     let mut evals: Vec<Evaluation> = client.get(route("evaluations"))?;

@@ -48,8 +48,11 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let evals = evals.collect::<Result<Vec<_>>>()?;
     let progress = Progress { client: &client, style: args.style };
     let mut code = ExitCode::SUCCESS;
-    for (id, eval) in ids.iter().zip(evals).filter(|(_, eval)| !eval.is_empty()) {
-        if args.detach {
+    for (id, eval) in ids.iter().zip(evals) {
+        if eval.is_empty() {
+            say(format_args!("Job {id:?} launches no more. What it has launched carries on"))?;
+            continue;
+        } else if args.detach {
             say(eval)?;
             continue;
         }

@@ -20,7 +20,10 @@ impl Listed for JobStub {
     }
 
     fn row(&self, _: Style) -> Vec<String> {
-        row![self.id, self.r#type, self.priority, job_status(self), units::date(self.submit_time)]
+        let marks = [(self.periodic, "/periodic"), (self.parameterized_job, "/parameterized")];
+        let marks: String = marks.iter().filter(|(is, _)| *is).map(|(_, mark)| *mark).collect();
+        let kind = format!("{}{marks}", self.r#type);
+        row![self.id, kind, self.priority, job_status(self), units::date(self.submit_time)]
     }
 
     fn table(all: &[Self], style: Style) -> String {

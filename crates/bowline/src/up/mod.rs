@@ -93,6 +93,13 @@ fn load(args: &Args) -> Result<Vec<Checked>> {
         if jobs.iter().any(|earlier| earlier.job.id == checked.job.id) {
             bail!("{}: an earlier file also has a job \"{}\"", path.display(), checked.job.id);
         }
+        if checked.job.is_parent() {
+            bail!(
+                "{}: a periodic or parameterized job needs an agent that stays. Start one with \
+                 \"sudo bowline agent -dev\", then use \"bowline job run\".",
+                path.display()
+            );
+        }
         jobs.push(checked);
     }
     let needy = jobs.iter().find_map(|each| Some((&each.job.id, root_need(&each.job)?)));

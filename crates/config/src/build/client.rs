@@ -53,6 +53,7 @@ pub(super) fn build(reader: &mut Reader, dev: bool) -> Client {
         max_kill_timeout: reader
             .parse("client.max_kill_timeout", duration)
             .unwrap_or(DEFAULT_MAX_KILL_TIMEOUT),
+        garbage: super::garbage::of_client(reader),
         cgroup_parent: reader.parse("client.cgroup_parent", values::cgroup_parent),
         raw_exec: drivers::raw_exec(reader, dev),
         exec: drivers::policy(reader, "exec"),

@@ -2,6 +2,7 @@
 
 mod client;
 mod drivers;
+mod garbage;
 mod runnable;
 mod values;
 
@@ -45,6 +46,7 @@ pub(crate) fn config(merged: &Merged, dev: bool, report: &mut Report) -> Config 
             advertise: reader
                 .template("advertise.http", |text| http::parse_advertised(text).map(drop)),
         },
+        retention: garbage::retention(&mut reader),
         client: merged.is_on("client.enabled").then_some(client),
     }
 }

@@ -1,7 +1,7 @@
 //! The keys of the `client` block.
 
 use super::server::SERVER_JOIN;
-use super::{NO_CLUSTERS, NO_GC, NO_VOLUMES, Rule, Shape, block, keys, known};
+use super::{NO_CLUSTERS, NO_VOLUMES, Rule, Shape, block, keys, known};
 
 pub(super) const CLIENT: &[Rule] = &[
     keys("enabled", Shape::Bool),
@@ -21,11 +21,9 @@ pub(super) const CLIENT: &[Rule] = &[
     block("reserved", RESERVED),
     known("servers").unused(NO_CLUSTERS),
     SERVER_JOIN,
-    known(
-        "gc_interval gc_disk_usage_threshold gc_inode_usage_threshold gc_max_allocs
-         gc_parallel_destroys",
-    )
-    .unused(NO_GC),
+    keys("gc_interval", Shape::Text),
+    keys("gc_disk_usage_threshold gc_inode_usage_threshold gc_max_allocs", Shape::Number),
+    known("gc_parallel_destroys").unused("Bowline chooses how many directories go at once"),
     keys("host_volume", Shape::Named(&[known("name path read_only")])).unused(NO_VOLUMES),
     known("host_volumes_dir host_volume_plugin_dir gc_volumes_on_node_gc").unused(NO_VOLUMES),
     known("alloc_mounts_dir common_plugin_dir").unused("Bowline loads no Nomad plugins"),

@@ -12,7 +12,6 @@ pub(crate) use plugins::plugin;
 pub(crate) const MAX_KEY_BYTES: usize = 512;
 
 const NO_CLUSTERS: &str = "Bowline does not form clusters yet, so this agent stands alone";
-const NO_GC: &str = "Bowline's garbage collection has no settings yet";
 const NO_VOLUMES: &str = "Bowline has no volumes yet";
 const ENTERPRISE: &str = "it belongs to Nomad Enterprise";
 

@@ -1,6 +1,6 @@
 //! The keys of the `server` block.
 
-use super::{ENTERPRISE, NO_CLUSTERS, NO_GC, Rule, Shape, block, keys, known};
+use super::{ENTERPRISE, NO_CLUSTERS, Rule, Shape, block, keys, known};
 
 pub(super) const SERVER: &[Rule] = &[
     keys("enabled", Shape::Bool),
@@ -21,12 +21,13 @@ pub(super) const SERVER: &[Rule] = &[
     )
     .unused(NO_RAFT),
     block("raft_boltdb", &[known("no_freelist_sync")]).unused(NO_RAFT),
+    keys("job_gc_interval job_gc_threshold eval_gc_threshold batch_eval_gc_threshold", Shape::Text),
+    known("deployment_gc_threshold").unused("a deployment is kept as long as its job version"),
     known(
-        "node_gc_threshold job_gc_interval job_gc_threshold eval_gc_threshold
-         batch_eval_gc_threshold deployment_gc_threshold csi_volume_claim_gc_interval
-         csi_volume_claim_gc_threshold csi_plugin_gc_threshold acl_token_gc_threshold",
+        "node_gc_threshold csi_volume_claim_gc_interval csi_volume_claim_gc_threshold
+         csi_plugin_gc_threshold acl_token_gc_threshold",
     )
-    .unused(NO_GC),
+    .unused("Bowline has nothing of that kind to collect"),
     known("num_schedulers enabled_schedulers deploy_query_rate_limit").unused(ONE_SCHEDULER),
     block("default_scheduler_config", SCHEDULER).unused(ONE_SCHEDULER),
     block("plan_rejection_tracker", &[known("enabled node_threshold node_window")])

@@ -173,6 +173,7 @@ impl Allocation {
             dir.create()
         };
         blocking(create).await.map_err(|error| error.to_string())?;
+        self.write_payloads().await?;
         failpoint::reach(Step::DirectoriesMade);
         self.write_network_files().await
     }

@@ -3,6 +3,7 @@
 mod adoption;
 mod handover;
 mod lifecycle;
+mod payload;
 mod recovery;
 mod sandbox;
 mod task;

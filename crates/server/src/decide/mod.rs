@@ -1,5 +1,7 @@
 //! What to write, as pure functions of the state, the time and a seed.
 
+pub(crate) mod children;
+mod collect;
 mod evaluate;
 mod nodes;
 pub(crate) mod partitions;
@@ -13,6 +15,7 @@ use std::collections::BTreeMap;
 
 use model::{EvalId, EvalStatus, Evaluation, JobVersion, Stamps, Timestamp, Trigger};
 
+pub(crate) use collect::collect;
 pub(crate) use evaluate::{due, evaluate};
 pub(crate) use nodes::{describe, jobs_of, report};
 pub(crate) use plan::plan;

@@ -40,6 +40,7 @@ pub(crate) fn plan(
         diff: Some(diff),
         failed_groups: failures.map(|(group, why)| (group.to_string(), why.into())).collect(),
         job_modify_index: old.map_or(0, |old| old.index),
+        next_periodic_launch: job.schedule().and_then(|schedule| schedule.next(chance.now)),
         index: before.index,
         warnings: String::new(),
         replacing_fields,
@@ -60,13 +61,24 @@ fn rehearse(
         state.index += 1;
         unit.iter().for_each(|change| state.apply(change.stamped(state.index, now)));
     };
+    let id = job.id.clone();
     let submission = Submission { job, source: None, check_index: None, preserve_counts: false };
     let (unit, receipt) = register(&state, submission, chance)?;
     commit(&mut state, unit);
-    for unit in evaluate(&state, receipt.evaluation, chance) {
+    let evaluation = match receipt.evaluation {
+        Some(evaluation) => evaluation,
+        // As in Nomad, the plan of a parent is that of one launch.
+        None => {
+            let parent = state.job(&id).ok_or(Refusal::NotFound)?.current;
+            let launch = chance.pending_evaluation(parent, model::Trigger::JobRegister);
+            commit(&mut state, vec![launch.clone().into()]);
+            launch.id
+        }
+    };
+    for unit in evaluate(&state, evaluation, chance) {
         commit(&mut state, unit);
     }
-    let evaluation = state.evaluations.remove(&receipt.evaluation);
+    let evaluation = state.evaluations.remove(&evaluation);
     Ok((state, evaluation))
 }
 

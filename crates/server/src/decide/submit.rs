@@ -23,10 +23,18 @@ pub(crate) struct Submission {
 
 #[derive(Debug)]
 pub(crate) struct Receipt {
-    pub evaluation: EvalId,
+    /// A periodic or parameterized job has none.
+    pub evaluation: Option<EvalId>,
     pub index: Index,
     pub job_index: Index,
     pub warning: Option<String>,
+}
+
+impl Receipt {
+    /// Empty if there is none.
+    pub(crate) fn eval_id(&self) -> String {
+        self.evaluation.map(|id| id.to_string()).unwrap_or_default()
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +55,8 @@ pub(crate) enum Refusal {
     )]
     TooLarge(usize),
     #[error(transparent)]
+    Family(#[from] super::children::Error),
+    #[error(transparent)]
     Partition(#[from] super::partitions::Error),
     #[error(transparent)]
     Store(#[from] store::Error),
@@ -64,6 +74,7 @@ pub(crate) fn register(
     if let Some(expected) = check_index.filter(|expected| *expected != found) {
         return Err(Refusal::Conflict { expected, found });
     }
+    super::children::admit(existing.map(|existing| &existing.current.job), &job)?;
     if let Some(JobRef { current, .. }) = existing {
         if current.job.kind != job.kind {
             return Err(Refusal::KindChanged { from: current.job.kind, to: job.kind });
@@ -75,12 +86,7 @@ pub(crate) fn register(
 
     let inherited = inherited_meta_bytes(&job);
     let (mut unit, mut receipt) = submit(state, existing, job, false, Trigger::JobRegister, chance);
-    let bytes =
-        |unit: &[Change]| unit.iter().map(|change| change.operation().bytes()).sum::<usize>();
-    let job_bytes = bytes(&unit);
-    if job_bytes + inherited > MAX_JOB_BYTES {
-        return Err(Refusal::TooLarge(job_bytes + inherited));
-    }
+    let job_bytes = fitting(&unit, inherited)?;
     if let Some(source) = source.filter(|_| receipt.job_index == receipt.index) {
         let source = SourceRecord { version: receipt.index, ..source };
         let source = [Change::Put(Record::Source(Arc::new(source)))];
@@ -92,6 +98,31 @@ pub(crate) fn register(
         }
     }
     Ok((unit, receipt))
+}
+
+/// Stores a job that its parent launches.
+pub(super) fn register_child(
+    state: &State,
+    job: Job,
+    trigger: Trigger,
+    chance: &mut Chance,
+) -> Result<(Unit, Receipt), Refusal> {
+    let inherited = inherited_meta_bytes(&job);
+    let (unit, receipt) = submit(state, None, job, false, trigger, chance);
+    fitting(&unit, inherited)?;
+    Ok((unit, receipt))
+}
+
+fn bytes(unit: &[Change]) -> usize {
+    unit.iter().map(|change| change.operation().bytes()).sum()
+}
+
+/// The size of the unit, unless it is too large.
+fn fitting(unit: &[Change], inherited: usize) -> Result<usize, Refusal> {
+    match bytes(unit) {
+        own if own + inherited > MAX_JOB_BYTES => Err(Refusal::TooLarge(own + inherited)),
+        own => Ok(own),
+    }
 }
 
 /// What a node's records hold beyond the job's own: every task has a copy of the `meta` around it.
@@ -125,23 +156,25 @@ fn submit(
 ) -> (Unit, Receipt) {
     let index = state.index + 1;
     let mut unit = Vec::new();
+    let is_placed = !job.is_parent();
     let evaluation = match existing.filter(|existing| existing.current.job == job && !purged) {
         Some(unchanged) => chance.pending_evaluation(unchanged.current, trigger),
         None => {
             let number = existing.map_or(0, |existing| existing.current.number + 1);
             let stamps = existing.map_or(Stamps::default(), |existing| existing.record.stamps);
-            let record = JobRecord { id: job.id.clone(), current: index, purged, stamps };
+            let record =
+                JobRecord { id: job.id.clone(), current: index, purged, launched: None, stamps };
             let version = Arc::new(JobVersion { job, number, index, submitted: chance.now });
             unit.extend([Record::Job(record), Record::Version(version.clone())].map(Change::Put));
             chance.pending_evaluation(&version, trigger)
         }
     };
     let receipt = Receipt {
-        evaluation: evaluation.id,
+        evaluation: is_placed.then_some(evaluation.id),
         index,
         job_index: evaluation.job_index,
         warning: None,
     };
-    unit.push(evaluation.into());
+    unit.extend(is_placed.then(|| evaluation.into()));
     (unit, receipt)
 }

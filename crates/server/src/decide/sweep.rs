@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use model::JobId;
+use model::{Index, JobId};
 
 use crate::record::{Change, Key, Unit};
 use crate::state::State;
@@ -37,14 +37,17 @@ pub(crate) fn sweep(state: &State, id: &JobId) -> Vec<Unit> {
     });
     units.extend(stale.map(|evaluation| vec![Key::Evaluation(evaluation.id)]));
 
-    let version_keys = |index| vec![Key::Version(id.clone(), index), Key::Source(index)];
     for (age, &index) in versions.keys().rev().enumerate().skip(1) {
         if !in_use.contains(&index) && (age >= KEPT_VERSIONS || record.has_purged(index)) {
-            units.push(version_keys(index));
+            units.push(version_keys(id, index));
         }
     }
     if is_gone && state.open_evaluations_of(id).next().is_none() {
-        units.push([version_keys(record.current), vec![Key::Job(id.clone())]].concat());
+        units.push([version_keys(id, record.current), vec![Key::Job(id.clone())]].concat());
     }
     units.into_iter().map(|keys| keys.into_iter().map(Change::Delete).collect()).collect()
+}
+
+pub(super) fn version_keys(id: &JobId, index: Index) -> Vec<Key> {
+    vec![Key::Version(id.clone(), index), Key::Source(index)]
 }

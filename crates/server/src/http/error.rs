@@ -31,6 +31,7 @@ impl From<Refusal> for Failure {
             Refusal::KindChanged { .. } | Refusal::TooLarge(_) | Refusal::Partition(_) => {
                 StatusCode::BAD_REQUEST
             }
+            Refusal::Family(_) => StatusCode::BAD_REQUEST,
             Refusal::Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self(status, refusal.to_string())

@@ -8,9 +8,11 @@ use super::query::{JobPath, Query};
 use super::{Failure, page};
 use crate::state::{JobRef, State};
 
-/// The last commit that touched the job, its allocations or its evaluations.
+/// The last commit that touched the job, its allocations or its evaluations. For a parent, any
+/// job's counts, since it may be a child's.
 pub(super) fn changed(state: &State, id: &JobId) -> Index {
-    state.jobs.get(id).map_or(state.changed.jobs, |job| job.changed)
+    let is_parent = state.job(id).is_some_and(|job| job.current.job.is_parent());
+    state.jobs.get(id).filter(|_| !is_parent).map_or(state.changed.jobs, |job| job.changed)
 }
 
 pub(super) async fn list(query: Query) -> Result<Response, Failure> {
@@ -118,5 +120,13 @@ fn summarise(state: &State, job: JobRef) -> JobSummary {
     let queued = failures.map(|(group, failure)| (group.clone(), failure.unplaced)).collect();
     let allocations =
         state.allocations_of(id).filter(|found| !job.record.has_purged(found.job_index));
-    JobSummary::new(job.current, &job.record.stamps, allocations, &queued)
+    let mut summary = JobSummary::new(job.current, &job.record.stamps, allocations, &queued);
+    for child in job.current.job.is_parent().then(|| state.children_of(id)).into_iter().flatten() {
+        *match status(state, child) {
+            "pending" => &mut summary.children.pending,
+            "running" => &mut summary.children.running,
+            _ => &mut summary.children.dead,
+        } += 1;
+    }
+    summary
 }

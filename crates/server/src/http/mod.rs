@@ -2,6 +2,7 @@
 
 mod agent;
 mod allocations;
+mod children;
 mod error;
 mod evaluations;
 mod guard;
@@ -11,6 +12,7 @@ mod page;
 mod partitions;
 mod query;
 mod submit;
+mod system;
 mod variables;
 
 use std::sync::Arc;
@@ -63,6 +65,8 @@ impl Server {
                 get(jobs::read).put(submit::update).post(submit::update).delete(submit::deregister),
             )
             .route("/v1/job/{id}/plan", put(submit::plan).post(submit::plan))
+            .route("/v1/job/{id}/dispatch", put(children::dispatch).post(children::dispatch))
+            .route("/v1/job/{id}/periodic/force", put(children::force).post(children::force))
             .route("/v1/job/{id}/summary", get(jobs::summary))
             .route("/v1/job/{id}/versions", get(jobs::versions))
             .route("/v1/job/{id}/submission", get(jobs::submission))
@@ -80,6 +84,7 @@ impl Server {
             .route("/v1/node/{id}/allocations", get(allocations::of_node))
             .route("/v1/agent/self", get(agent::describe))
             .route("/v1/agent/health", get(agent::health))
+            .route("/v1/system/gc", put(system::collect).post(system::collect))
             .route("/v1/status/leader", get(agent::leader))
             .merge(partitions::routes())
             .merge(variables::routes())

@@ -141,8 +141,15 @@ impl Query {
         &self,
         decide: impl FnOnce(&State, &mut Chance) -> Result<(Vec<Unit>, T), Refusal> + Send + 'static,
     ) -> Result<(T, Index), Failure> {
+        self.on_leader(|leader| leader.write(decide)).await
+    }
+
+    pub(super) async fn on_leader<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Leader) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Failure> {
         let (reply, answer) = oneshot::channel();
-        let work = |leader: &mut Leader| drop(reply.send(leader.write(decide)));
+        let work = |leader: &mut Leader| drop(reply.send(work(leader)));
         // If the leader has gone, so has `reply`, and the wait below says so.
         let _ = self.server.leader.send(Command::Run(Box::new(work)));
         Ok(answer.await.map_err(|_| Failure::internal("the server has stopped"))??)

@@ -76,9 +76,9 @@ async fn submit(
     let receipt = ask(&api.server, |reply| Command::Register(submission, reply)).await?;
 
     let warnings: Vec<_> =
-        warnings.iter().map(ToString::to_string).chain(receipt.warning).collect();
+        warnings.iter().map(ToString::to_string).chain(receipt.warning.clone()).collect();
     let response = RegisterResponse {
-        eval_id: receipt.evaluation.to_string(),
+        eval_id: receipt.eval_id(),
         eval_create_index: receipt.index,
         job_modify_index: receipt.job_index,
         warnings: warnings.join("\n"),
@@ -118,7 +118,7 @@ pub(super) async fn deregister(
     let purge = query.flag("purge")?;
     let receipt = ask(&server, |reply| Command::Deregister { job, purge, reply }).await?;
     let response = DeregisterResponse {
-        eval_id: receipt.evaluation.to_string(),
+        eval_id: receipt.eval_id(),
         eval_create_index: receipt.index,
         job_modify_index: receipt.job_index,
         index: receipt.index,

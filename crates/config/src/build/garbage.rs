@@ -1,0 +1,54 @@
+//! The keys that say when what is over is removed.
+
+use std::time::Duration;
+
+use model::{Keep, Retention};
+
+use super::Reader;
+use crate::Garbage;
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+/// Unless a threshold is set, so that a burst of batch work cannot fill the server's memory.
+const MOST_KEPT: usize = 1000;
+
+pub(super) fn retention(reader: &mut Reader) -> Retention {
+    let interval = reader.parse("server.job_gc_interval", interval).unwrap_or(5 * MINUTE);
+    let mut keep = |key, hours: u32| match reader.parse(key, duration) {
+        Some(age) => Keep { age, most: usize::MAX },
+        None => Keep { age: hours * 60 * MINUTE, most: MOST_KEPT },
+    };
+    Retention {
+        interval,
+        jobs: keep("server.job_gc_threshold", 4),
+        evaluations: keep("server.eval_gc_threshold", 1),
+        batch_evaluations: keep("server.batch_eval_gc_threshold", 24),
+    }
+}
+
+pub(super) fn of_client(reader: &mut Reader) -> Garbage {
+    let max_allocs = reader.merged.number("client.gc_max_allocs").unwrap_or(50);
+    Garbage {
+        interval: reader.parse("client.gc_interval", interval).unwrap_or(MINUTE),
+        max_allocs: max_allocs.try_into().unwrap_or(usize::MAX),
+        disk_percent: percent(reader, "client.gc_disk_usage_threshold").unwrap_or(80),
+        inode_percent: percent(reader, "client.gc_inode_usage_threshold").unwrap_or(70),
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    model::parse_duration(text).map_err(|error| error.to_string())
+}
+
+fn interval(text: &str) -> Result<Duration, String> {
+    let long_enough = Some(duration(text)?).filter(|found| *found >= Duration::from_millis(100));
+    long_enough.ok_or_else(|| format!("{text:?} is less than 100ms"))
+}
+
+fn percent(reader: &mut Reader, key: &str) -> Option<u64> {
+    let number = reader.merged.number(key)?;
+    if number > 100 {
+        reader.reject(key, &format!("{number} is not a percentage from 0 to 100"), None);
+    }
+    Some(number)
+}
