@@ -1,7 +1,7 @@
 //! Signal state: our own, and what another process would do with a signal.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::FromRawFd;
 use std::{mem, ptr};
 
@@ -33,19 +33,37 @@ pub fn ignore_interruptions() {
     }
 }
 
-/// Blocks `SIGCHLD`, and gives a non-blocking file that is readable once a child has changed.
+/// Blocks `SIGCHLD` and `SIGTERM`, and gives a non-blocking file for [`next_event`] that is readable
+/// once either has come.
 pub fn child_events() -> io::Result<File> {
     // SAFETY: zeroes are a valid set, each call gets a live pointer to it, and the descriptor
     // is new, so nothing else owns it.
     unsafe {
         let mut set: libc::sigset_t = mem::zeroed();
         libc::sigaddset(&raw mut set, libc::SIGCHLD);
+        libc::sigaddset(&raw mut set, libc::SIGTERM);
         libc::sigprocmask(libc::SIG_BLOCK, &raw const set, ptr::null_mut());
         match libc::signalfd(-1, &raw const set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) {
             -1 => Err(io::Error::last_os_error()),
             fd => Ok(File::from_raw_fd(fd)),
         }
     }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Event {
+    /// `SIGTERM` from init, which sends it to every process when the machine goes down.
+    Shutdown,
+    Other,
+}
+
+pub fn next_event(mut events: &File) -> Option<Event> {
+    use libc::signalfd_siginfo as Info;
+    let mut info = [0; size_of::<Info>()];
+    events.read_exact(&mut info).ok()?;
+    let field = |at: usize| info[at..].first_chunk().copied().map(i32::from_ne_bytes);
+    let told = (field(mem::offset_of!(Info, ssi_signo))?, field(mem::offset_of!(Info, ssi_pid))?);
+    Some(if told == (libc::SIGTERM, 1) { Event::Shutdown } else { Event::Other })
 }
 
 /// Sends a signal by number.

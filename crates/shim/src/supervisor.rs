@@ -1,7 +1,6 @@
 //! The shim's loop, from the moment its task runs until nothing of it is left.
 
 use std::fs::File;
-use std::io::Read;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
@@ -16,8 +15,8 @@ use crate::logs::Output;
 use crate::name_files::NameFiles;
 use crate::protocol::{self, Exited, Request, Status, VERSION};
 
-/// What a signalfd gives for each signal.
-const EVENT_SIZE: usize = 128;
+/// For a task whose handler of `SIGTERM` has run and removed itself.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Supervisor {
     pid: Pid,
@@ -97,7 +96,9 @@ impl Supervisor {
 
     /// Reaps every child that has ended, and gives the main process's status if it is one.
     fn reap(&mut self) -> Option<Status> {
-        self.child_events.read_exact(&mut [0; EVENT_SIZE]).ok()?;
+        if signal::next_event(&self.child_events)? == signal::Event::Shutdown {
+            self.heed_shutdown();
+        }
         let mut main = None;
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
             if pid == self.pid {
@@ -141,6 +142,15 @@ impl Supervisor {
         if before && unheeded() {
             self.delivered_by_kill.get_or_insert(signal);
             let _ = kill_process(self.pid, Signal::KILL);
+        }
+    }
+
+    /// Init has sent the task `SIGTERM` too. If the kernel dropped it, init would wait for minutes.
+    fn heed_shutdown(&mut self) {
+        let term = Signal::TERM.as_raw();
+        if self.is_init && self.kill_at.is_none() && signal::would_die_of(self.pid, term) {
+            self.delivered_by_kill.get_or_insert(term);
+            self.kill_at = Some(Instant::now() + SHUTDOWN_GRACE);
         }
     }
 
