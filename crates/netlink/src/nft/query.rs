@@ -19,6 +19,7 @@ pub(super) const GET_TABLE: u16 = 1;
 pub(super) const GET_CHAIN: u16 = 4;
 pub(super) const GET_RULE: u16 = 7;
 const GET_ELEMENT: u16 = 13;
+const META_INPUT_NAME: u32 = 6;
 const MATCH_NAME: u16 = 1;
 const MATCH_INFO: u16 = 3;
 
@@ -39,6 +40,8 @@ pub struct InstalledRule {
     pub jump: Option<String>,
     /// The one source or destination that it begins by asking for.
     pub address: Option<IpAddr>,
+    /// The interface that it begins by asking a packet to have come in by.
+    pub input: Option<String>,
     /// It drops or rejects whatever reaches it.
     pub refuses_all: bool,
     /// It accepts every packet that has these mark bits.
@@ -145,6 +148,12 @@ fn read_rule(body: &[u8]) -> Option<InstalledRule> {
         address: match decisive[..] {
             [("payload", _), ("cmp", test), ..] => {
                 test.nest(COMPARED_WITH).bytes(DATA).and_then(address_from)
+            }
+            _ => None,
+        },
+        input: match decisive[..] {
+            [("meta", load), ("cmp", test), ..] if load.big(META_KEY) == Some(META_INPUT_NAME) => {
+                test.nest(COMPARED_WITH).text(DATA)
             }
             _ => None,
         },

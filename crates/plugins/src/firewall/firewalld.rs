@@ -20,8 +20,3 @@ pub(super) fn sources(zone: &str, action: &str, addresses: &[IpAddr]) -> Result<
     }
     Ok(())
 }
-
-pub(super) fn trusts(interface: &str) -> bool {
-    let query = ["--zone=trusted", &format!("--query-interface={interface}")];
-    output(Command::new(locate(PROGRAM)).args(query), "").is_ok()
-}

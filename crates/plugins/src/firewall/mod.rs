@@ -138,7 +138,7 @@ impl Firewall {
         let owner = (!side.is_shared()).then(|| names::owner(call.network(), call.attachment));
         let mut blockers = self.0.rules.edit_links(|edit| {
             config.sets().for_each(|set| edit.add_link_of(set, side.facing, owner.as_deref()));
-            Ok(edit.blockers().to_vec())
+            Ok(edit.blockers().of(side.facing))
         })?;
         if let Some(zone) = self.zone(config)? {
             firewalld::sources(zone, "add", &addresses)?;
@@ -204,19 +204,15 @@ fn addresses(call: &Call, result: &Success) -> Vec<IpAddr> {
     result.addresses(&call.attachment.ifname).collect()
 }
 
-fn is_firewalld(chain: &ForwardChain) -> bool {
+pub(crate) fn is_firewalld(chain: &ForwardChain) -> bool {
     chain.table.name == "firewalld"
-}
-
-/// Whether the chain is firewalld's, and the cure that [`warning`] gives has been taken.
-pub(crate) fn is_trusted_by(chain: &ForwardChain, bridge: &str) -> bool {
-    is_firewalld(chain) && firewalld::trusts(bridge)
 }
 
 pub(crate) fn warning(chain: &ForwardChain, bridge: &str) -> String {
     let ForwardChain { table, name, .. } = chain;
     let cure = if is_firewalld(chain) {
-        format!("firewall-cmd --zone=trusted --add-interface={bridge}")
+        let trust = format!("--zone=trusted --add-interface={bridge}");
+        format!("firewall-cmd {trust}; firewall-cmd --permanent {trust}")
     } else {
         format!(
             "nft insert rule {table} {name} 'meta mark & {ACCEPT_MARK:#x} == {ACCEPT_MARK:#x} accept'"

@@ -1,5 +1,6 @@
 //! What attachments share on the host: rules, bridges, settings and folders.
 
+mod blockers;
 mod changes;
 mod forwarding;
 mod gateway;

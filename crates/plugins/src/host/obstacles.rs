@@ -24,9 +24,8 @@ impl Host {
         bridge: &str,
         families: &BTreeSet<Family>,
     ) -> Result<Vec<String>, Error> {
-        let mut blockers = self.rules.edit_links(|edit| Ok(edit.blockers().to_vec()))?;
+        let mut blockers = self.rules.edit_links(|edit| Ok(edit.blockers().of(bridge)))?;
         blockers.retain(|chain| chain.table.family().is_none_or(|it| families.contains(&it)));
-        blockers.retain(|chain| !firewall::is_trusted_by(chain, bridge));
         let mut found: Vec<_> = blockers.iter().map(|it| firewall::warning(it, bridge)).collect();
         for family in families {
             found.extend(legacy::lacks_program(*family)?);

@@ -7,13 +7,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use netlink::nft::{
-    Batch, Domain, Element, ForwardChain, Generation, InstalledRule, Nftables, Set, Table,
-};
+use netlink::nft::{Batch, Domain, Element, Generation, Nftables, Set, Table};
 
 use super::Lock;
-use super::iptables::{FILTER, FORWARD, JUMP_NOTE};
-use super::layout::{self, ACCEPT_MARK, VERSION};
+use super::blockers::Blockers;
+use super::iptables::JUMP_NOTE;
+use super::layout::{self, VERSION};
 use crate::Error;
 use crate::doomed::Doomed;
 
@@ -36,7 +35,7 @@ struct View {
     /// The sets that have been read.
     elements: HashMap<&'static str, HashMap<Vec<u8>, Element>>,
     /// Other owners' chains that drop what they do not know.
-    blockers: Vec<ForwardChain>,
+    blockers: Blockers,
 }
 
 impl Rules {
@@ -178,15 +177,7 @@ impl Rules {
             return Err(Error::Newer(format!("nftables table {}", self.table)));
         }
         let expected = layout::chains().iter().map(|chain| chain.rules.len()).sum();
-        let mut blockers = Vec::new();
-        for chain in nftables.forward_chains()?.into_iter().filter(|it| it.table != self.table) {
-            let is_iptables = chain.table.family().is_some()
-                && chain.table.name == FILTER
-                && chain.name == FORWARD;
-            if !is_iptables && blocks(&chain, &nftables.rules(&chain.table, Some(&chain.name))?) {
-                blockers.push(chain);
-            }
-        }
+        let blockers = Blockers::find(nftables, &self.table)?;
         Ok(View {
             generation,
             exists: nftables.has_table(&self.table)?,
@@ -299,7 +290,7 @@ impl Edit<'_> {
         }
     }
 
-    pub(crate) fn blockers(&self) -> &[ForwardChain] {
+    pub(crate) fn blockers(&self) -> &Blockers {
         &self.view.blockers
     }
 
@@ -309,13 +300,6 @@ impl Edit<'_> {
             self.batch.delete_table(&self.rules.table);
         }
     }
-}
-
-/// Whether a packet with our mark meets a blanket refusal before a rule that accepts the mark.
-fn blocks(chain: &ForwardChain, rules: &[InstalledRule]) -> bool {
-    let decides =
-        |rule: &&InstalledRule| rule.refuses_all || rule.accepts_mark == Some(ACCEPT_MARK);
-    rules.iter().find(decides).map_or(chain.policy_drops, |rule| rule.refuses_all)
 }
 
 pub(super) fn link_key(name: &str) -> Vec<u8> {

@@ -82,3 +82,24 @@ fn another_tables_dropping_chain_is_left_alone_and_named_with_a_cure_that_works(
         scene.wait_until_connected();
     });
 }
+
+/// `make vm-test` runs the real one. These are the rules that it was seen to make.
+#[test]
+fn firewalld_is_named_until_it_trusts_the_bridge() {
+    isolated(|host| {
+        host.sh("nft 'add table inet firewalld
+                  add chain inet firewalld filter_FWD_trusted { accept; }
+                  add chain inet firewalld filter_FORWARD_ZONES {
+                      iifname \"docker0\" goto filter_FWD_trusted; }
+                  add chain inet firewalld filter_FORWARD { type filter hook forward priority 10;
+                      jump filter_FORWARD_ZONES; reject with icmpx admin-prohibited; }'");
+        let agent = Agent::start(host, "");
+        let first = agent.run_until(&shell_job("first", BRIDGE, WAITS), "running");
+        first.assert_event("t", "firewall-cmd --permanent --zone=trusted --add-interface=nomad");
+
+        host.sh("nft insert rule inet firewalld filter_FORWARD_ZONES \
+                 iifname nomad goto filter_FWD_trusted");
+        let second = agent.run_until(&shell_job("second", BRIDGE, WAITS), "running");
+        assert_eq!(second.event_types("t"), ["Received", "Task Setup", "Started"]);
+    });
+}

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use netlink::nft::{Batch, Element, ForwardChain, Likeness};
+use netlink::nft::{Batch, Element, Likeness};
 use netlink::{Family, address_from};
 
 use super::{Findings, Pass, note};
+use crate::host::blockers::Blockers;
 use crate::host::changes::Record;
 use crate::host::rules::Edit;
 use crate::host::{forwarding, input, layout};
@@ -29,7 +30,7 @@ impl Pass<'_> {
             self.add_missing_elements(edit, &mut found);
             close_other_routes(edit, &mut changes.record, &mut found);
             self.correct_host_ports(edit, &mut found);
-            Ok((found, edit.blockers().to_vec()))
+            Ok((found, edit.blockers().clone()))
         })?;
 
         let users: Vec<_> =
@@ -166,10 +167,11 @@ impl Pass<'_> {
         }
     }
 
-    fn name_blockers(&mut self, blockers: &[ForwardChain]) {
+    fn name_blockers(&mut self, blockers: &Blockers) {
         let groups =
             self.grouped(|claim| claim.passages.iter().map(|it| (&claim.facing, it.family)));
         for ((facing, family), ids) in groups {
+            let blockers = blockers.of(facing);
             for chain in
                 blockers.iter().filter(|it| it.table.family().is_none_or(|it| it == family))
             {
