@@ -50,7 +50,7 @@ pub use network::{
     Dns, HOSTNAME_RULE, Network, NetworkMode, OWN_CNI_ARGS, Port, cni_arg_fault, is_hostname,
     is_resolver_word,
 };
-pub use node::{Capacity, CniNetworks, HostNetwork, Node, Support};
+pub use node::{Capacity, CniNetworks, HostNetwork, Node, NodeEvents, Support};
 pub use partition::{ALL_POOLS, Partition, PartitionKind};
 pub use periodic::Periodic;
 pub use policy::{DelayFunction, ReschedulePolicy, RestartMode, RestartPolicy};

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{NodeCores, NodeId, PortSet};
+use crate::{AllocId, NodeCores, NodeId, PortSet, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
@@ -29,8 +29,13 @@ pub struct Node {
     /// Whether it can make network namespaces, which mode `none` needs.
     pub isolation: Support,
     pub bridge: Support,
-    /// How many allocations its bridge has room for.
+    /// How many allocations its bridge has room for, besides those `in_old_subnet`.
     pub bridge_capacity: u32,
+    /// Allocations that began before the bridge's subnet was changed, and hold none of its addresses.
+    #[serde(default)]
+    pub in_old_subnet: BTreeSet<AllocId>,
+    #[serde(default)]
+    pub network_events: NodeEvents,
     /// Whether its bridge is dual stack, and so can publish ports on IPv6 addresses.
     pub bridge_has_ipv6: bool,
     pub cni: CniNetworks,
@@ -63,6 +68,25 @@ impl Node {
     /// What may follow `node.` in a reference.
     pub const FIELDS: [&str; 6] =
         ["unique.id", "unique.name", "region", "datacenter", "pool", "class"];
+}
+
+/// The latest things that befell a node, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeEvents(BTreeSet<(Timestamp, String)>);
+
+impl NodeEvents {
+    const KEPT: usize = 10;
+
+    pub fn record(&mut self, time: Timestamp, message: &str) {
+        self.0.insert((time, message.to_owned()));
+        if self.0.len() > Self::KEPT {
+            self.0.pop_first();
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Timestamp, &str)> {
+        self.0.iter().map(|(time, message)| (*time, message.as_str()))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -24,6 +24,8 @@ pub enum Error {
     BadId(String),
     #[error("this network record has version {0}, from a newer Bowline; run that version")]
     Newer(u32),
+    #[error("{} has format version {found}; run the newer Bowline that wrote it", path.display())]
+    NewerFile { path: PathBuf, found: u64 },
     #[error("network namespace {} exists already; delete that sandbox first", .0.display())]
     Exists(PathBuf),
     #[error("{} already has {ifname}; delete that first, or use another name", namespace.display())]

@@ -100,8 +100,7 @@ struct Shared {
     bridge_addresses: Arc<Semaphore>,
     checks: Semaphore,
     reloadable: Arc<Reloadable>,
-    /// What the server is told. It changes while allocations of an old subnet are left.
-    bridge_capacity: watch::Sender<u32>,
+    upkeep: watch::Sender<repair::Upkeep>,
     outbox: Outbox,
     changes: Arc<http::Changes>,
 }
@@ -156,7 +155,7 @@ impl Node {
             bridge_addresses: Arc::new(Semaphore::new(bridge.capacity() as usize)),
             checks: Semaphore::new(CHECKS_AT_ONCE),
             reloadable,
-            bridge_capacity: watch::Sender::default(),
+            upkeep: watch::Sender::default(),
             outbox: Outbox::default(),
         });
         orphans.into_iter().for_each(|id| shared.remove_runs(id));

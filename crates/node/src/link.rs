@@ -91,17 +91,17 @@ impl Node {
         let mut lines = FramedWrite::new(writer, LinesCodec::new());
         let mut description = self.0.description.clone();
         description.mark_changed();
-        let mut capacity = self.0.bridge_capacity.subscribe();
+        let mut upkeep = self.0.upkeep.subscribe();
         loop {
             let message = tokio::select! {
                 biased;
-                Ok(()) = capacity.changed() => {
+                Ok(()) = upkeep.changed() => {
                     description.mark_changed();
                     continue;
                 }
                 Ok(()) = description.changed() => {
                     let mut node = Box::new(model::Node::clone(&description.borrow_and_update()));
-                    node.bridge_capacity = *capacity.borrow();
+                    upkeep.borrow().add_to(&mut node);
                     FromNode::Describe { protocol: protocol::VERSION, node }
                 }
                 ids = self.0.outbox.take() => {

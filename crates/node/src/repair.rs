@@ -1,11 +1,11 @@
 //! Runs the network's self-repair, and tells of what it does.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use model::NetworkMode;
+use model::{AllocId, NetworkMode, NodeEvents, Timestamp};
 use network::repair::{Holdings, Report};
 
 use crate::allocation::Allocation;
@@ -14,6 +14,20 @@ use crate::{Error, Shared, blocking, spawn_thread};
 
 const ORPHAN_SWEEP: Duration = Duration::from_secs(600);
 
+/// The part of the node's description that comes of looking after its network.
+#[derive(Default)]
+pub(crate) struct Upkeep {
+    capacity: (u32, BTreeSet<AllocId>),
+    events: NodeEvents,
+}
+
+impl Upkeep {
+    pub(crate) fn add_to(&self, node: &mut model::Node) {
+        (node.bridge_capacity, node.in_old_subnet) = self.capacity.clone();
+        node.network_events = self.events.clone();
+    }
+}
+
 impl Shared {
     /// Takes up the networks of the allocations in the database, and then launches those.
     pub(crate) fn launch_kept(
@@ -21,7 +35,7 @@ impl Shared {
         saved: Vec<(Wanted, Progress)>,
     ) -> Result<(), Error> {
         let agent = &self.description.borrow().id.to_string();
-        let (folder, host_ports) = (self.settings.state_dir.join("networks"), BTreeMap::new());
+        let (folder, host_ports) = (self.state_dir.networks(), BTreeMap::new());
         let mut holdings = Holdings { agent, folder, sandboxes: Vec::new(), host_ports };
         for (wanted, progress) in &saved {
             let ports = wanted.host_ports();
@@ -53,7 +67,7 @@ impl Shared {
 
     fn tell(&self, report: Report) {
         self.publish_capacity();
-        report.lines.iter().for_each(|line| tracing::warn!("{line}"));
+        report.lines.iter().for_each(|line| self.record_event(line));
         let find = |id: &str| self.allocation(id.parse().ok()?);
         for (id, message) in &report.repairs {
             find(id).inspect(|allocation| allocation.note_network(message, false));
@@ -64,8 +78,17 @@ impl Shared {
     }
 
     fn publish_capacity(&self) {
-        let now = self.network.capacity();
-        self.bridge_capacity.send_if_modified(|before| std::mem::replace(before, now) != now);
+        let (room, outsiders) = self.network.capacity();
+        let now = (room, outsiders.iter().filter_map(|id| id.parse().ok()).collect());
+        self.upkeep.send_if_modified(|it| std::mem::replace(&mut it.capacity, now) != it.capacity);
+    }
+
+    /// For the log, and for `node status`, whose events begin with a capital.
+    fn record_event(&self, line: &str) {
+        tracing::warn!("{line}");
+        let mut message = line.to_owned();
+        message.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+        self.upkeep.send_modify(|upkeep| upkeep.events.record(Timestamp::now(), &message));
     }
 
     async fn collect_network_orphans(self: Arc<Self>) {
@@ -76,7 +99,7 @@ impl Shared {
                     |id: &str| id.parse().map_or(true, |id| node.allocation(id).is_some());
                 node.network.collect_orphans(is_known)
             });
-            lines.await.iter().for_each(|line| tracing::warn!("{line}"));
+            lines.await.iter().for_each(|line| self.record_event(line));
             tokio::time::sleep(ORPHAN_SWEEP).await;
         }
     }

@@ -25,6 +25,7 @@ impl Saved {
     /// Fails on state that is damaged or newer, or that has lost track of a running task.
     pub fn read(state_dir: &Path) -> Result<Self, Error> {
         let dir = StateDir(state_dir.to_owned());
+        network::repair::refuse_newer(&dir.networks())?;
         let path = dir.database();
         let store = Store::open_existing(&path, FORMAT)?;
         let (mut header, mut wanted, mut progress) = (None, Vec::new(), BTreeMap::new());

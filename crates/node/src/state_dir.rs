@@ -13,6 +13,10 @@ impl StateDir {
         self.0.join("bowline.db")
     }
 
+    pub(crate) fn networks(&self) -> PathBuf {
+        self.0.join("networks")
+    }
+
     pub(crate) fn id_file(&self) -> PathBuf {
         self.0.join("bowline.id")
     }

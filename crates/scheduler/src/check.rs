@@ -89,7 +89,11 @@ impl<'a> Replay<'a> {
     fn stop(&mut self, allocation: &Allocation) {
         self.stopped.insert(allocation.id);
         let changes = self.changes.entry(allocation.node_id).or_default();
-        for (change, amount) in changes.iter_mut().zip(amounts(&allocation.grant)) {
+        let mut freed = allocation.grant.clone();
+        let member = self.input.cluster.member(allocation.node_id);
+        freed.bridge_address &=
+            member.is_none_or(|member| !member.node.in_old_subnet.contains(&allocation.id));
+        for (change, amount) in changes.iter_mut().zip(amounts(&freed)) {
             *change -= amount;
         }
     }
@@ -127,7 +131,7 @@ impl<'a> Replay<'a> {
             free(total.cpu_mhz, reserved.cpu_mhz, taken.cpu_mhz),
             free(total.memory_mb, reserved.memory_mb, taken.memory_mb),
             free(total.disk_mb, reserved.disk_mb, taken.disk_mb),
-            free(node.bridge_capacity.into(), 0, usage.bridge_addresses.into()),
+            free(node.bridge_capacity.into(), 0, usage.bridge_addresses(node).into()),
         ];
         let changes = self.changes.entry(node.id).or_default();
         for (i, amount) in amounts(grant).into_iter().enumerate() {

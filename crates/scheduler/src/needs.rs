@@ -156,10 +156,11 @@ impl<'a> Needs<'a> {
         };
         let room = [left("cpu", |c| c.cpu_mhz)?, left("memory", |c| c.memory_mb)?];
         left("disk", |c| c.disk_mb)?;
-        if self.uses_bridge() && usage.bridge_addresses >= node.bridge_capacity {
+        if self.uses_bridge() && usage.bridge_addresses(node) >= node.bridge_capacity {
             return Err(Rejection::Exhausted(format!(
                 "network: bridge addresses exhausted ({} of {} in use); widen bridge_network_subnet",
-                usage.bridge_addresses, node.bridge_capacity
+                usage.bridge_addresses(node),
+                node.bridge_capacity
             )));
         }
         Ok(room)

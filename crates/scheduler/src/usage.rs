@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use model::{AllocId, AllocatedPort, Allocation, Capacity};
+use model::{AllocId, AllocatedPort, Allocation, Capacity, Node};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Usage {
     pub(crate) taken: Capacity,
-    pub(crate) bridge_addresses: u32,
+    on_bridge: Vec<AllocId>,
     /// Sorted. Flat, because a plan copies it for each node that it touches.
     ports: Vec<PortHolder>,
     /// The holder of each core.
@@ -24,7 +24,7 @@ pub(crate) struct PortHolder {
 impl Usage {
     pub(crate) const fn new() -> Self {
         let taken = Capacity { cpu_mhz: 0, memory_mb: 0, disk_mb: 0 };
-        Self { taken, bridge_addresses: 0, ports: Vec::new(), cores: BTreeMap::new() }
+        Self { taken, on_bridge: Vec::new(), ports: Vec::new(), cores: BTreeMap::new() }
     }
 
     pub(crate) fn take(&mut self, allocation: &Allocation) {
@@ -32,7 +32,7 @@ impl Usage {
         self.taken.cpu_mhz += grant.cpu_mhz;
         self.taken.memory_mb += grant.memory_mb;
         self.taken.disk_mb += grant.disk_mb;
-        self.bridge_addresses += u32::from(grant.bridge_address);
+        self.on_bridge.extend(grant.bridge_address.then_some(allocation.id));
         self.cores.extend(grant.core_ids().map(|core| (core, allocation.id)));
         for port in grant.ports.values() {
             if let Err(place) = self.find(port, allocation.id) {
@@ -46,13 +46,19 @@ impl Usage {
         self.taken.cpu_mhz = self.taken.cpu_mhz.saturating_sub(grant.cpu_mhz);
         self.taken.memory_mb = self.taken.memory_mb.saturating_sub(grant.memory_mb);
         self.taken.disk_mb = self.taken.disk_mb.saturating_sub(grant.disk_mb);
-        self.bridge_addresses = self.bridge_addresses.saturating_sub(grant.bridge_address.into());
+        self.on_bridge.retain(|id| *id != allocation.id);
         self.cores.retain(|_, holder| *holder != allocation.id);
         for port in grant.ports.values() {
             if let Ok(place) = self.find(port, allocation.id) {
                 self.ports.remove(place);
             }
         }
+    }
+
+    /// How many addresses of the bridge's present subnet are taken.
+    pub(crate) fn bridge_addresses(&self, node: &Node) -> u32 {
+        let in_old_subnet = node.in_old_subnet.iter().filter(|id| self.on_bridge.contains(id));
+        u32::try_from(self.on_bridge.len() - in_old_subnet.count()).unwrap_or(u32::MAX)
     }
 
     /// Everyone who has this number, on any address.

@@ -222,5 +222,10 @@ fn events(node: &model::Node, stamps: &Stamps) -> Vec<NodeEvent> {
         subsystem: "Network".into(),
         message,
     });
-    std::iter::once(registered).chain(problems).collect()
+    let past = node.network_events.iter().map(|(timestamp, message)| NodeEvent {
+        timestamp,
+        subsystem: "Network".into(),
+        message: message.into(),
+    });
+    std::iter::once(registered).chain(past).chain(problems).collect()
 }

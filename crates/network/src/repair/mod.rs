@@ -4,6 +4,7 @@
 //! finished work, and a DEL only to strike that out before it begins. So a repair never sees half
 //! of either, and never waits for a plugin.
 
+mod old_nomad;
 mod orphans;
 mod pace;
 mod repairer;
@@ -17,6 +18,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use netlink::news::Bell;
 use orphans::Notes;
+pub use orphans::refuse_newer;
 use plugins::repair::{Claim, Claims, Watch};
 pub use repairer::Repairer;
 pub use report::Report;

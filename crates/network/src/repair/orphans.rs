@@ -11,6 +11,7 @@ use std::{fs, io};
 
 use serde::Serialize;
 
+use crate::record::VERSION;
 use crate::{Error, Intent, Mode, Network};
 
 const SUFFIX: &str = ".json";
@@ -99,6 +100,19 @@ impl Network {
         }
         lines
     }
+}
+
+/// Fails if a newer Bowline wrote any file in the folder of [`super::Holdings`]. Changes nothing.
+pub fn refuse_newer(folder: &Path) -> Result<(), Error> {
+    let version = |path: &Path| {
+        serde_json::from_slice::<serde_json::Value>(&fs::read(path).ok()?).ok()?["version"].as_u64()
+    };
+    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if let Some(found) = version(&path).filter(|found| *found > VERSION.into()) {
+            return Err(Error::NewerFile { path, found });
+        }
+    }
+    Ok(())
 }
 
 /// Private, since a network's configuration can hold secrets.

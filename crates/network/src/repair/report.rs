@@ -1,6 +1,6 @@
 //! What to say of a repair, and to whom.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use plugins::repair::{Findings, Notes};
@@ -12,7 +12,7 @@ const FIGHT: &str = "another program keeps undoing the network's repair, which i
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Report {
-    /// For the agent's log.
+    /// For the agent's log, and the node's events.
     pub lines: Vec<String>,
     /// What was put right, by allocation.
     pub repairs: BTreeMap<String, String>,
@@ -65,12 +65,21 @@ impl Reporter {
         );
         for (text, ids) in &problems {
             let told = self.problems.get(text);
-            report.lines.extend(told.is_none().then(|| text.clone()));
+            report.lines.extend(told.is_none().then(|| concerning(ids, text)));
             let untold = ids.iter().filter(|id| told.is_none_or(|told| !told.contains(*id)));
             report.problems.extend(untold.map(|id| (id.clone(), text.clone())));
         }
         (self.problems, self.failures) = (problems, failed);
         report
+    }
+}
+
+/// A problem is worded for its allocations' own events, so elsewhere it must say whose it is.
+fn concerning(ids: &BTreeSet<String>, text: &str) -> String {
+    let Some(first) = ids.first().map(|id| id.get(..8).unwrap_or(id)) else { return text.into() };
+    match ids.len() - 1 {
+        0 => format!("allocation {first}: {text}"),
+        others => format!("allocation {first} and {others} more: {text}"),
     }
 }
 

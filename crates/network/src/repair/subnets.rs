@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::State;
+use super::{State, old_nomad};
 use crate::plan::{LEASES, NETWORK};
 use crate::record::{VERSION, check_version};
 use crate::settings::BRIDGE_PORTS;
@@ -97,16 +97,17 @@ impl State {
 }
 
 impl Network {
-    /// How many allocations fit on the bridge now. Those of an old subnet take a port, but none of
-    /// the current addresses.
-    pub fn capacity(&self) -> u32 {
+    /// How many allocations the current subnets have room for, and the ids of those in an old
+    /// subnet, which take one of the bridge's ports but none of these addresses.
+    pub fn capacity(&self) -> (u32, BTreeSet<String>) {
         let fresh = self.settings.capacity();
-        let Some(keeper) = self.keeper.get().filter(|_| fresh < BRIDGE_PORTS) else { return fresh };
+        let Some(keeper) = self.keeper.get() else { return (fresh, BTreeSet::new()) };
         let subnets = &keeper.lock().subnets;
         let count = |number: usize| u32::try_from(number).unwrap_or(BRIDGE_PORTS);
         let reserved = self.settings.subnets().map(|it| subnets.reserved(it).len()).max();
-        let free = fresh.saturating_sub(count(reserved.unwrap_or(0)));
-        free.saturating_add(count(subnets.outsiders.len())).min(BRIDGE_PORTS)
+        let reserved = reserved.filter(|_| fresh < BRIDGE_PORTS).map_or(0, count);
+        let ports = BRIDGE_PORTS.saturating_sub(count(subnets.outsiders.len()));
+        (fresh.saturating_sub(reserved).min(ports), subnets.outsiders.clone())
     }
 
     /// Whether a sandbox of bridge mode holds no address of the current subnets.
@@ -117,20 +118,28 @@ impl Network {
     }
 
     /// The range sets for new leases. Where an old subnet overlaps, neither may take what has a
-    /// meaning in the other.
+    /// meaning in the other. Nor may they take what an old Nomad has leased.
     pub(crate) fn ranges(&self) -> Result<Vec<Value>, Error> {
         let state = self.keeper.get().map(super::Keeper::lock);
         let subnets = state.as_ref().map(|it| &it.subnets).filter(|it| it.has_former());
+        let foreign = old_nomad::leases();
         let set = |gateway: IpNet| {
             let subnet = gateway.trunc();
-            let Some(subnets) = subnets else { return Ok(json!([{"subnet": subnet}])) };
-            let is_leased = |it: &IpAddr| lease_folder().join(it.to_string()).exists();
-            if let Some(address) = special(gateway).find(is_leased) {
-                return Err(Error::SubnetClash { subnet, address });
+            let (first, last) = ends(subnet);
+            let mut reserved = foreign.clone();
+            reserved.retain(|address| (first..=last).contains(address));
+            if let Some(subnets) = subnets {
+                let is_leased = |it: &IpAddr| lease_folder().join(it.to_string()).exists();
+                if let Some(address) = special(gateway).find(is_leased) {
+                    return Err(Error::SubnetClash { subnet, address });
+                }
+                reserved.extend(subnets.reserved(subnet));
+            } else if reserved.is_empty() {
+                return Ok(json!([{"subnet": subnet}]));
             }
             let range =
                 |(first, last)| json!({"subnet": subnet, "rangeStart": first, "rangeEnd": last});
-            Ok(around(subnet, &subnets.reserved(subnet)).into_iter().map(range).collect())
+            Ok(around(subnet, &reserved).into_iter().map(range).collect())
         };
         self.settings.gateways().into_iter().map(set).collect()
     }

@@ -151,6 +151,12 @@ impl Allocation {
             other.over().await;
         }
         if self.needs_address() && address.is_none() {
+            // After a reboot, an old subnet's allocations all need addresses of the new one.
+            if recovering && self.node.bridge_addresses.available_permits() == 0 {
+                let text =
+                    "Waiting for an address: the bridge has none free; widen bridge_network_subnet";
+                self.note_network(text, true);
+            }
             *address = self.node.bridge_addresses.clone().acquire_owned().await.ok();
         }
     }

@@ -229,6 +229,8 @@ fn describe_fixed(
         isolation: Support::Available,
         bridge: Support::Available,
         bridge_capacity,
+        in_old_subnet: Default::default(),
+        network_events: Default::default(),
         bridge_has_ipv6: client.bridge.subnet_ipv6.is_some(),
         cni: Default::default(),
         host_networks: BTreeMap::new(),

@@ -38,6 +38,8 @@ pub(crate) fn node(number: u16) -> Node {
         isolation: Support::Available,
         bridge: Support::Available,
         bridge_capacity: 4093,
+        in_old_subnet: Default::default(),
+        network_events: Default::default(),
         host_networks: BTreeMap::new(),
         bridge_has_ipv6: true,
         cni: Default::default(),

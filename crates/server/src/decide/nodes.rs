@@ -20,7 +20,12 @@ pub(crate) fn describe(
     let known = state.nodes.get(&id);
     let ready = node.is_some();
     let Some(node) = node.or(known.map(|known| &known.node)) else { return Vec::new() };
-    if known.is_some_and(|known| known.node == *node && known.ready == ready) {
+    // A node forgets its events when it restarts.
+    let mut node = node.clone();
+    for (time, message) in known.iter().flat_map(|known| known.node.network_events.iter()) {
+        node.network_events.record(time, message);
+    }
+    if known.is_some_and(|known| known.node == node && known.ready == ready) {
         return Vec::new();
     }
     let lost_its_address = |allocation: &&Allocation| {
@@ -30,7 +35,7 @@ pub(crate) fn describe(
     let stranded = state.allocations_on(id).filter(lost_its_address);
     let mut units = evaluate_jobs(state, stranded, Trigger::NodeUpdate, chance);
     let stamps = known.map_or(Stamps::default(), |known| known.stamps);
-    let record = NodeRecord { node: node.clone(), ready, stamps };
+    let record = NodeRecord { node, ready, stamps };
     units.push(vec![Change::Put(Record::Node(Box::new(record)))]);
     units
 }

@@ -234,3 +234,19 @@ fn what_cannot_be_honoured_is_refused_by_name_and_del_still_works() {
         }
     });
 }
+
+#[test]
+fn tuning_restores_every_setting_from_a_file_of_version_one() {
+    isolated(|host| {
+        let mut chain = Chain::new(host);
+        chain.plugins.push(json!({"type": "tuning", "mtu": 1300}));
+        let container = chain.start("a", &[]);
+        let (id, fixture) = (&container.id, include_str!("../recovery/fixtures/v1/tuning.json"));
+        std::fs::write(format!("/run/cni/tuning/{id}_eth0.json"), fixture).unwrap();
+        chain.call("DEL", "tuning", &container).succeeds();
+        let link = host.sh(&format!("ip -n {id} link show eth0"));
+        for setting in ["02:00:00:00:00:07", "mtu 1407", "PROMISC", "ALLMULTI", "qlen 707"] {
+            assert!(link.contains(setting), "{link}");
+        }
+    });
+}

@@ -30,8 +30,10 @@ fn when_any_state_is_newer_all_of_it_is_left_untouched() {
         require("sqlite3", "sqlite3");
         let (mut agent, pid) = abandoned(host);
         let in_database = |file| format!("sqlite3 {file} 'PRAGMA user_version = NUMBER'");
-        let in_run = "sed -i 's/\"version\":[0-9]*/\"version\":NUMBER/' data/client/*/*/*/started";
-        for set_version in [in_database(DATABASES[0]), in_database(DATABASES[1]), in_run.into()] {
+        let in_file = |file| format!("sed -i 's/\"version\":[0-9]*/\"version\":NUMBER/' {file}");
+        let files = ["allocations/*/*/started", "networks/gateways", "networks/*.json"];
+        let files = files.map(|file| in_file(format!("data/client/{file}")));
+        for set_version in DATABASES.map(in_database).into_iter().chain(files) {
             host.sh(&set_version.replace("NUMBER", "999"));
             let before = checksums(host);
             refusal(host).complains("999").complains("the newer Bowline that wrote it");

@@ -1,10 +1,11 @@
 //! State that earlier releases stored. `scripts/record-state.sh` makes a fixture.
 
-use testkit::{HOST_IP, endpoint, eventually, isolated, require};
+use rustix::process::Signal;
+use testkit::{HOST_IP, endpoint, eventually, isolated, require, wait_until};
 
 use super::machine::leaseholders;
-use crate::harness::Agent;
 use crate::harness::story::peer_asks;
+use crate::harness::{Agent, Background, command};
 
 const V1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/recovery/fixtures/v1");
 
@@ -42,5 +43,49 @@ fn an_agent_carries_on_from_both_databases_of_version_one() {
         for alloc in agent.get("/v1/allocations").as_array().unwrap() {
             assert!(recorded.contains(alloc["ID"].as_str().unwrap()), "{alloc} is new");
         }
+    });
+}
+
+/// The host as an agent left it that had the subnets 10.9.0.0/24 and fd00:9::/64, and one allocation.
+fn network_of_version_one(alloc: &str) -> String {
+    format!(
+        "mkdir -p data/client /run/bowline-net /run/cni/nomad
+         cp -r {V1}/networks {V1}/bowline.id data/client; cp {V1}/changes.json /run/bowline-net
+         for lease in 10.9.0.2 fd00:9::2; do printf '{alloc}\\r\\neth0' > /run/cni/nomad/$lease; done
+         ip link add nomad up type bridge
+         ip address add 10.9.0.1/24 dev nomad; ip address add fd00:9::1/64 dev nomad
+         nft -f {V1}/table.nft
+         cd /proc/sys/net; echo 2 > ipv6/conf/eth0/accept_ra; echo 1 > ipv6/conf/all/forwarding
+         echo 0 > ipv6/conf/default/forwarding; echo 1 > ipv4/conf/eth0/forwarding"
+    )
+}
+
+#[test]
+fn an_agent_undoes_what_the_network_files_of_version_one_record() {
+    isolated(|host| {
+        require("nft", "nftables");
+        let note = host.sh(&format!("basename {V1}/networks/*.json .json"));
+        let orphan = note.trim();
+        host.sh(&network_of_version_one(orphan));
+
+        let mut agent = Agent::start(host, "");
+        assert_eq!(agent.get("/v1/nodes")[0]["ID"], host.sh("cat data/client/bowline.id").trim());
+        assert_eq!(host.sh(&format!("cat {V1}/bowline.id")), host.sh("cat data/client/bowline.id"));
+        agent.process().wait_for_line(&format!("removed the network of {orphan}"));
+        wait_until("the old gateways to go", || {
+            host.sh("ip -o address show dev nomad scope global").is_empty()
+        });
+        assert!(!host.sh("nft list ruleset; cat /run/cni/nomad/*").contains(orphan));
+        agent.end(Signal::TERM);
+
+        let mut temporary = Background::start(host, &mut command(host, &["agent", "-dev"]));
+        temporary.wait_for_line("is ready at");
+        temporary.signal(Signal::TERM);
+        temporary.wait().succeeds();
+        let settings =
+            "ipv6/conf/eth0/accept_ra ipv6/conf/all/forwarding ipv4/conf/eth0/forwarding";
+        assert_eq!(host.sh(&format!("cd /proc/sys/net; cat {settings}")), "1\n0\n0\n");
+        let folders = "find /run -name bowline-net -o -name cni";
+        assert_eq!(host.sh(&format!("nft list ruleset; ip link show type bridge; {folders}")), "");
     });
 }

@@ -103,3 +103,35 @@ fn configured_networks_of_built_in_plugins_are_repaired_too() {
         assert_eq!(host.sh("nft list ruleset | tr -d '\\t,{}' | tr ' ' '\\n' | sort"), before);
     });
 }
+
+#[test]
+fn a_default_route_learnt_from_a_router_outlasts_the_first_dual_stack_allocation() {
+    // A router advertisement with a lifetime of 1,800 s, to all nodes.
+    const ADVERTISE: &str = "from socket import *
+router = socket(AF_INET6, SOCK_RAW, IPPROTO_ICMPV6)
+router.setsockopt(IPPROTO_IPV6, IPV6_MULTICAST_HOPS, 255)
+router.sendto(bytes([134, 0, 0, 0, 64, 0, 7, 8] + [0] * 8), ('ff02::1', 0, 0, if_nametoindex('eth0')))";
+    isolated(|host| {
+        require("python3", "python3");
+        host.write("advertise.py", ADVERTISE);
+        host.sh("ip -6 route delete default; echo 1 > /proc/sys/net/ipv6/conf/eth0/accept_ra");
+        let has_route = || host.sh("ip -6 route show default proto ra").contains("via fe80:");
+        wait_until("the route to be learnt", || {
+            host.sh("ip netns exec peer python3 advertise.py || true");
+            has_route()
+        });
+        let _scene = Scene::new(host);
+        assert_eq!(host.sh("cat /proc/sys/net/ipv6/conf/all/forwarding"), "1\n");
+        assert!(has_route());
+    });
+}
+
+#[test]
+fn what_cannot_be_repaired_is_a_node_event_that_names_the_allocation() {
+    isolated(|host| {
+        let Scene { agent, web, .. } = Scene::new(host);
+        host.sh(&format!("ip link delete {}", veth_of(host, &web)));
+        let event = format!("Allocation {}: its link to the host is gone", &web.id[..8]);
+        wait_until("the event", || agent.cli(&["node", "status", "-self"]).stdout.contains(&event));
+    });
+}

@@ -145,3 +145,16 @@ fn a_program_that_fights_is_reported_once_and_no_stopped_allocations_port_comes_
         assert_eq!(events.iter().filter(|it| it.contains("had been deleted")).count(), 1);
     });
 }
+
+#[test]
+fn a_repair_is_a_node_event_that_outlasts_the_agent() {
+    isolated(|host| {
+        let mut scene = Scene::new(host);
+        let event = "Repaired the network: nftables table inet bowline had been deleted";
+        host.sh("nft flush ruleset");
+        let status = |agent: &Agent| agent.cli(&["node", "status", "-self"]);
+        wait_until("the event", || status(&scene.agent).stdout.contains(event));
+        scene.agent.restart_with(DUAL_STACK);
+        status(&scene.agent).prints(event);
+    });
+}

@@ -113,3 +113,41 @@ fn hairpin_is_turned_on_for_running_allocations_and_off_only_for_new_ones() {
         assert!(third.cannot_reach(third.port("http")));
     });
 }
+
+#[test]
+fn replacements_that_a_smaller_subnet_cannot_hold_are_blocked_with_the_reason() {
+    isolated(|host| {
+        let mut agent = Agent::start(host, "");
+        let job = |script| shell_job("web", &format!("count = 3\n{BRIDGE}"), script);
+        agent.submit(&job(WAITS));
+        let _old: [_; 3] = agent.wait_for("web", "running");
+        agent.restart_with("bridge_network_subnet = \"10.7.0.0/30\"");
+        agent
+            .assert_blocked(&job("exec sleep 601"), "(1 of 1 in use); widen bridge_network_subnet");
+        let wait_for_versions = |agent: &Agent, versions: [u64; 3]| {
+            wait_until("the replacements", || {
+                agent.wait_for("web", "running").map(|alloc| alloc.job_version) == versions
+            });
+        };
+        wait_for_versions(&agent, [0, 0, 1]);
+
+        agent.restart_with("bridge_network_subnet = \"10.8.0.0/24\"");
+        wait_for_versions(&agent, [1, 1, 1]);
+    });
+}
+
+#[test]
+fn no_address_is_handed_out_that_either_of_nomads_lease_folders_holds() {
+    isolated(|host| {
+        host.sh("mkdir -p /var/lib/cni/networks/nomad /run/cni/nomad
+                 cd /var/lib/cni/networks/nomad
+                 for last in 2 3 5; do printf 'old%s\\r\\neth0' $last > 172.26.64.$last; done
+                 touch -d 2001-01-01 172.26.64.5
+                 printf 'new\\r\\neth0' > /run/cni/nomad/172.26.64.4");
+        let agent = Agent::start(host, "");
+        let web = agent.run_until(&shell_job("web", BRIDGE, WAITS), "running");
+        assert_eq!(web.address().to_string(), "172.26.64.5", "only a lease of a past boot is free");
+        let _server = web.serve();
+        assert_eq!(peer_asks(web.port("http")).label, web.id);
+    });
+}
