@@ -5,7 +5,7 @@ BOWLINE := $(CARGO_TARGET_DIR)/release/bowline
 VENV := $(CARGO_TARGET_DIR)/venv
 AS_ROOT := scripts/as-root.sh
 
-.PHONY: build demo test tools lint bench upgrade-test bench-cni bench-batch
+.PHONY: build demo test tools lint bench upgrade-test vm-test chaos bench-cni bench-batch
 .NOTPARALLEL:
 
 build:
@@ -23,7 +23,7 @@ test: lint
 lint: tools $(VENV)/installed
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh scripts/vm-test/*.sh
 	$(VENV)/bin/ruff format --no-cache --check bench scripts
 	$(VENV)/bin/ruff check --no-cache bench scripts
 	$(VENV)/bin/mypy --strict --cache-dir $(VENV)/mypy-cache bench scripts
@@ -53,6 +53,21 @@ upgrade-test:
 	cargo build --profile $(PROFILE) --locked -p bowline
 	$(AS_ROOT) scripts/upgrade-test.sh $(OLD)/$(PROFILE_DIR)/bowline \
 	    $(CARGO_TARGET_DIR)/$(PROFILE_DIR)/bowline
+
+# The chaos test at length. It is given its sandbox here, so that its progress shows.
+KILLS ?= 1000
+SEED ?= 1
+CHAOS := "CHAOS_KILLS=$(KILLS)","CHAOS_SEED=$(SEED)","LIMIT=86400","BOWLINE_ISOLATED_TEST=1"
+
+chaos: tools
+	cargo test --locked -p bowline --test e2e --config \
+	    'target."cfg(all())".runner=["$(AS_ROOT)","env",$(CHAOS),"$(abspath scripts/sandbox.sh)"]' \
+	    -- recovery::chaos --nocapture
+
+# Not in CI: it boots an emulated machine twice.
+vm-test:
+	cargo build --profile $(PROFILE) --locked -p bowline
+	$(AS_ROOT) scripts/vm-test/run.sh $(CARGO_TARGET_DIR)/$(PROFILE_DIR)/bowline $(CARGO_TARGET_DIR)/vm
 
 define BENCH_HELP
 make bench runs Bowline beside a real Nomad, which needs the reference CNI plugins.

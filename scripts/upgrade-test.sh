@@ -63,6 +63,7 @@ start_agent
 run_job boxed exec 8001
 run_job raw raw_exec 8002
 before=$(tasks)
+[ "$(tasks | wc -l)" = 2 ] || fail "cannot find the records of both tasks"
 touch answered lost
 traffic &
 sender=$!

@@ -5,6 +5,7 @@ mod embedded;
 mod logging;
 mod reload;
 mod running;
+mod systemd;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -95,6 +96,7 @@ async fn serve(config: Config, reloader: Reloader) -> Result<()> {
     let mut hangup = signal(SignalKind::hangup())?;
     let agent = Agent::start(config, Listeners::AsConfigured).await?;
     tracing::info!("Bowline {} is ready at {}", env!("CARGO_PKG_VERSION"), agent.url());
+    systemd::notify_ready();
     loop {
         tokio::select! {
             _ = interrupt.recv() => break,

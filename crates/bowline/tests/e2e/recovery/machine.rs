@@ -45,8 +45,8 @@ pub(super) fn change_boot_id(host: &Host) {
 
 /// The ids that hold an address on the bridge, once for each, in order.
 pub(super) fn leaseholders(host: &Host) -> Vec<String> {
-    let ids = host.sh("cat /dev/null $(find /run/cni/nomad -name '172.*') | tr -d '\\r' \\
-                       | grep -oE '[0-9a-f-]{36}' | sort");
+    let ids =
+        host.sh("grep -ohE '[0-9a-f-]{36}' /dev/null $(find /run/cni/nomad -name '172.*') | sort");
     ids.lines().map(str::to_owned).collect()
 }
 

@@ -1,5 +1,6 @@
 //! Restarts, crashes, reboots, upgrades and damage harm no workload.
 
+mod chaos;
 #[cfg(debug_assertions)]
 mod crashes;
 mod damage;

@@ -1,14 +1,15 @@
 //! A restart of the agent changes nothing, then or later.
 
 use std::fs;
+use std::os::unix::net::UnixDatagram;
 use std::process::Command;
 
 use rustix::process::Signal;
-use testkit::{isolated, wait_until};
+use testkit::{eventually, isolated, wait_until};
 
 use super::machine::counted;
 use crate::harness::story::*;
-use crate::harness::{Agent, BRIDGE, Background, shell_job};
+use crate::harness::{Agent, BRIDGE, Background, command, shell_job};
 
 const AT_ONCE: &str = "restart {\n attempts = 1\n delay = \"0s\"\n}";
 
@@ -123,5 +124,22 @@ fn a_restart_while_an_address_is_being_renewed_stops_nothing() {
         host.sh("ip address add 192.0.2.10/24 dev eth0");
         agent.settle("web");
         agent.assert_in_charge_of("web", pid);
+    });
+}
+
+#[test]
+fn systemd_is_told_once_the_api_answers() {
+    isolated(|host| {
+        let mut agent = Agent::start(host, "");
+        agent.end(Signal::TERM);
+        let systemd = UnixDatagram::bind(host.dir().join("notify")).unwrap();
+        systemd.set_nonblocking(true).unwrap();
+        let mut command = command(host, &["agent", "-config", "agent"]);
+        let _unit =
+            Background::start(host, command.env("NOTIFY_SOCKET", host.dir().join("notify")));
+        let mut notice = [0; 64];
+        let length = eventually("the notice", || systemd.recv(&mut notice).ok());
+        assert_eq!(&notice[..length], b"READY=1");
+        assert_eq!(agent.get("/v1/nodes")[0]["Status"], "ready");
     });
 }
