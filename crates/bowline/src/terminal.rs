@@ -135,6 +135,16 @@ pub(crate) fn fail(why: &anyhow::Error) -> ExitCode {
     ExitCode::FAILURE
 }
 
+/// Asks a question, and reads yes or no from standard input.
+pub(crate) fn confirm(question: &str) -> anyhow::Result<bool> {
+    write(format!("{question} [y/N] ").as_bytes())?;
+    let mut answer = String::new();
+    let length =
+        anyhow::Context::context(io::stdin().read_line(&mut answer), "cannot read the answer")?;
+    anyhow::ensure!(length > 0, "no answer came; to be asked nothing, give -yes");
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

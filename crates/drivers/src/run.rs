@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::net;
 use std::panic;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use model::{LogLimits, Signal, TaskExit, Timestamp};
@@ -51,8 +52,7 @@ pub enum Recovered {
 /// A running task. Dropping this leaves it running.
 #[derive(Clone, Debug)]
 pub struct Run {
-    pid: i32,
-    started_at: Timestamp,
+    started: Arc<Started>,
     requests: mpsc::UnboundedSender<Request>,
     exit: watch::Receiver<Option<Exit>>,
 }
@@ -60,11 +60,11 @@ pub struct Run {
 impl Run {
     /// The main process, as the host numbers it.
     pub fn pid(&self) -> i32 {
-        self.pid
+        self.started.pid
     }
 
     pub fn started_at(&self) -> Timestamp {
-        self.started_at
+        timestamp(self.started.unix_nanos)
     }
 
     /// Waits until the task's processes and cgroups are gone and its logs are complete.
@@ -84,6 +84,12 @@ impl Run {
     pub fn stop(&self, signal: Signal, timeout: Duration) {
         let timeout_ms = u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX);
         self.request(Request::Stop { signal: signal.number(), timeout_ms });
+    }
+
+    /// Sends `signal` to the main process.
+    pub async fn signal(&self, signal: Signal) -> io::Result<()> {
+        let started = self.started.clone();
+        blocking(move || started.signal(signal.number())).await
     }
 
     pub fn set_log_limits(&self, limits: LogLimits) {
@@ -124,7 +130,7 @@ impl Run {
         let (requests, pending) = mpsc::unbounded_channel();
         let (report, exit) = watch::channel(None);
         tokio::spawn(attend(run_dir.to_owned(), connection, child, pending, report));
-        Self { pid: started.pid, started_at: timestamp(started.unix_nanos), requests, exit }
+        Self { started: Arc::new(started.clone()), requests, exit }
     }
 }
 

@@ -25,6 +25,9 @@ pub struct Allocation {
     pub node_id: NodeId,
     pub grant: Grant,
     pub desired: Desired,
+    /// Whether its stop is to skip every `shutdown_delay`.
+    #[serde(default)]
+    pub no_shutdown_delay: bool,
     /// The allocation that this one replaces, and the one that replaced it.
     pub previous: Option<AllocId>,
     pub next: Option<AllocId>,
@@ -45,6 +48,11 @@ impl Allocation {
     pub fn is_live(&self) -> bool {
         self.desired == Desired::Run && !self.status.client.is_terminal()
     }
+
+    /// By `alloc stop`, which asks for a replacement.
+    pub fn was_stopped_by_operator(&self) -> bool {
+        matches!(&self.desired, Desired::Stop { reason } if reason == Desired::BY_OPERATOR)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +60,11 @@ impl Allocation {
 pub enum Desired {
     Run,
     Stop { reason: String },
+}
+
+impl Desired {
+    /// The reason of `alloc stop`.
+    pub const BY_OPERATOR: &str = "alloc is being migrated";
 }
 
 /// The part of a node that an allocation was given.

@@ -10,8 +10,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Affinity, Constraint, DiskHandover, Driver, Group, GroupName, Job, JobId, JobKind, LogLimits,
-    Network, ReschedulePolicy, Resources, RestartPolicy, Signal, SpreadRule, Task, TaskName, Text,
+    Action, Affinity, Constraint, DiskHandover, Driver, Group, GroupName, Job, JobId, JobKind,
+    Lifecycle, LogLimits, Network, ReschedulePolicy, Resources, RestartPolicy, Signal, SpreadRule,
+    Task, TaskName, Text,
 };
 
 /// All that a node knows of a group.
@@ -42,6 +43,8 @@ pub struct Shape {
 pub struct TaskShape {
     pub driver: Driver,
     pub user: Option<String>,
+    #[serde(default)]
+    pub lifecycle: Option<Lifecycle>,
     pub env: BTreeMap<String, Text>,
     /// The task's over the group's over the job's.
     pub meta: BTreeMap<String, Text>,
@@ -52,8 +55,17 @@ pub struct TaskShape {
 }
 
 /// Takes effect on a task that keeps running.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TaskTuning {
+    #[serde(default)]
+    pub leader: bool,
+    /// The task's own is waited after the group's.
+    #[serde(default)]
+    pub group_shutdown_delay: Duration,
+    #[serde(default)]
+    pub shutdown_delay: Duration,
+    #[serde(default)]
+    pub actions: Vec<Action>,
     pub restart: RestartPolicy,
     pub log_limits: LogLimits,
     pub kill_signal: Option<Signal>,
@@ -110,6 +122,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         disk_handover,
         restart: _merged_into_each_task,
         reschedule,
+        shutdown_delay: group_shutdown_delay,
         tasks,
     } = group;
 
@@ -146,6 +159,10 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
             name,
             driver,
             user,
+            lifecycle,
+            leader,
+            shutdown_delay,
+            actions,
             env,
             meta,
             constraints,
@@ -162,6 +179,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         let shape = TaskShape {
             driver: driver.clone(),
             user: user.clone(),
+            lifecycle: *lifecycle,
             env: env.clone(),
             meta: meta.map(|(key, value)| (key.clone(), value.clone())).collect(),
             resources: *resources,
@@ -169,6 +187,10 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
             logs_disabled: *logs_disabled,
         };
         let tuning = TaskTuning {
+            leader: *leader,
+            group_shutdown_delay: *group_shutdown_delay,
+            shutdown_delay: *shutdown_delay,
+            actions: actions.clone(),
             restart: *restart,
             log_limits: *log_limits,
             kill_signal: *kill_signal,

@@ -32,6 +32,7 @@ crate::words! {
         JobDeregister = "job-deregister",
         PeriodicJob = "periodic-job",
         NodeUpdate = "node-update",
+        AllocStop = "alloc-stop",
         AllocFailure = "alloc-failure",
         QueuedAllocs = "queued-allocs",
     }

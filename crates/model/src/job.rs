@@ -6,8 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Affinity, Constraint, DiskHandover, Driver, GroupName, Index, JobId, Network, Preferences,
-    ReschedulePolicy, Resources, RestartPolicy, Signal, TaskName, Text, Timestamp,
+    Action, Affinity, Constraint, DiskHandover, Driver, GroupName, Index, JobId, Lifecycle,
+    Network, Preferences, ReschedulePolicy, Resources, RestartPolicy, Signal, TaskName, Text,
+    Timestamp,
 };
 
 /// A job as it was submitted once. It never changes; allocations refer to it by `index`.
@@ -88,6 +89,8 @@ pub struct Group {
     /// What its tasks' policies were merged over; only theirs take effect.
     pub restart: RestartPolicy,
     pub reschedule: ReschedulePolicy,
+    #[serde(default)]
+    pub shutdown_delay: Duration,
     pub tasks: Vec<Task>,
 }
 
@@ -96,6 +99,15 @@ pub struct Task {
     pub name: TaskName,
     pub driver: Driver,
     pub user: Option<String>,
+    #[serde(default)]
+    pub lifecycle: Option<Lifecycle>,
+    /// Once it is dead, the group's other tasks are stopped.
+    #[serde(default)]
+    pub leader: bool,
+    #[serde(default)]
+    pub shutdown_delay: Duration,
+    #[serde(default)]
+    pub actions: Vec<Action>,
     pub env: BTreeMap<String, Text>,
     pub meta: BTreeMap<String, Text>,
     pub constraints: Vec<Constraint>,

@@ -13,6 +13,7 @@ mod duration;
 mod evaluation;
 mod id;
 mod job;
+mod lifecycle;
 mod network;
 mod node;
 mod partition;
@@ -46,6 +47,7 @@ pub use id::{
 };
 pub use jiff::Timestamp;
 pub use job::{Group, Job, JobKind, JobVersion, LogLimits, Task};
+pub use lifecycle::{Action, Hook, Lifecycle};
 pub use network::{
     Dns, HOSTNAME_RULE, Network, NetworkMode, OWN_CNI_ARGS, Port, cni_arg_fault, is_hostname,
     is_resolver_word,

@@ -74,6 +74,8 @@ pub struct AssignedAlloc {
     pub ordinal: u32,
     pub grant: Grant,
     pub stop: bool,
+    #[serde(default)]
+    pub no_shutdown_delay: bool,
     /// The allocation that must be over before this one starts.
     pub previous: Option<AllocId>,
 }

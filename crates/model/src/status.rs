@@ -69,6 +69,10 @@ pub struct TaskState {
     pub last_restart: Option<Timestamp>,
     pub started: Option<Timestamp>,
     pub finished: Option<Timestamp>,
+    /// When its present run was told to end. From then on it is to be sent no new work, and its
+    /// `shutdown_delay` counts.
+    #[serde(default)]
+    pub withdrawn: Option<Timestamp>,
     /// Oldest first.
     pub events: Vec<TaskEvent>,
 }
@@ -82,6 +86,7 @@ impl Default for TaskState {
             last_restart: None,
             started: None,
             finished: None,
+            withdrawn: None,
             events: Vec::new(),
         }
     }
@@ -126,6 +131,11 @@ crate::words! {
         Restarting = "Restarting",
         NotRestarting = "Not Restarting",
         SiblingFailed = "Sibling Task Failed",
+        LeaderDead = "Leader Task Dead",
+        MainTasksDead = "Main Tasks Dead",
+        RestartSignaled = "Restart Signaled",
+        Signaling = "Signaling",
+        ShutdownDelay = "Waiting for shutdown delay",
         Killing = "Killing",
         Killed = "Killed",
         Network = "Network",

@@ -84,6 +84,9 @@ pub(crate) struct Runs {
     /// When the present restart interval began, and the restarts in it.
     pub interval_start: Option<Timestamp>,
     pub attempts: u32,
+    /// Whether the present run is to be ended, and another begun.
+    #[serde(default)]
+    pub restart_ordered: bool,
 }
 
 impl Record {

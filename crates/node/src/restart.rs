@@ -16,6 +16,7 @@ pub(crate) fn judge(policy: &RestartPolicy, runs: Runs, now: Timestamp) -> Resul
             last_ended: Some(now),
             interval_start: Some(start),
             attempts: attempts + 1,
+            restart_ordered: false,
         })
     } else if policy.attempts == 0 {
         Err("Policy allows no restarts".to_owned())
@@ -41,7 +42,7 @@ pub(crate) fn wait(policy: &RestartPolicy, runs: Runs, now: Timestamp) -> Durati
     (policy.delay + policy.delay.mul_f64(jitter / 4.0)).saturating_sub(between(ended, now))
 }
 
-fn between(earlier: Timestamp, later: Timestamp) -> Duration {
+pub(crate) fn between(earlier: Timestamp, later: Timestamp) -> Duration {
     later.duration_since(earlier).try_into().unwrap_or(Duration::ZERO)
 }
 

@@ -224,6 +224,7 @@ impl<'a> Planner<'a> {
             node_id: spot.node,
             grant: spot.grant,
             desired: Desired::Run,
+            no_shutdown_delay: false,
             previous: previous.map(|previous| previous.id),
             next: None,
             reschedulings: Vec::new(),

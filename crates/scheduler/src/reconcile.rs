@@ -56,7 +56,9 @@ pub(crate) fn reconcile<'a>(input: &Input<'a>, groups: &'a [Needs<'a>]) -> Work<
 
     // An ordinal belongs to its live allocation, or else to the last that ended by itself.
     let mut claims: Vec<&Allocation> = input.allocations.to_vec();
-    claims.retain(|each| each.is_live() || (each.desired == Desired::Run && each.next.is_none()));
+    let is_owed =
+        |each: &Allocation| each.desired == Desired::Run || each.was_stopped_by_operator();
+    claims.retain(|each| each.is_live() || (is_owed(each) && each.next.is_none()));
     claims.sort_by_key(|each| (each.is_live(), each.job_index, each.stamps.create_index, each.id));
     let mut holders = HashMap::new();
     for claim in claims.into_iter().rev() {
@@ -95,7 +97,7 @@ impl<'a> Work<'a> {
     ) {
         let mut vacancy =
             Vacancy { needs, ordinal, previous: ended, stop_previous: None, history: Vec::new() };
-        if let Some(ended) = ended {
+        if let Some(ended) = ended.filter(|ended| !ended.was_stopped_by_operator()) {
             // Any new version starts afresh: finished work runs again, and failures are forgotten.
             let same_version = ended.job_index == input.job.index;
             if ended.status.client == ClientStatus::Failed {

@@ -27,6 +27,7 @@ pub(crate) fn assignment(state: &State, node: NodeId) -> Option<Assignment> {
             ordinal: allocation.ordinal,
             grant: allocation.grant.clone(),
             stop: !allocation.is_live(),
+            no_shutdown_delay: allocation.no_shutdown_delay,
             previous: allocation.previous,
         });
     }

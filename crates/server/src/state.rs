@@ -200,7 +200,11 @@ impl State {
         self.usage.add(&new);
         let work = self.on_node.entry(new.node_id).or_default();
         work.allocations.insert(new.id);
-        if old.is_none_or(|old| old.desired != new.desired || old.job_index != new.job_index) {
+        let is_hurried =
+            old.as_ref().is_some_and(|old| old.no_shutdown_delay != new.no_shutdown_delay);
+        if is_hurried
+            || old.is_none_or(|old| old.desired != new.desired || old.job_index != new.job_index)
+        {
             work.assigned = self.index;
         }
         self.touch_job(&new.job_id).allocations.insert(new.id);

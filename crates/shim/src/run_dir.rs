@@ -246,6 +246,21 @@ fn main_process(started: &Started) -> Option<Pid> {
     Pid::from_raw(started.pid.max(0)).filter(|pid| !pid.is_init()).filter(same)
 }
 
+impl Started {
+    /// The main process's folder in `/proc`, which can never come to mean another process.
+    pub(crate) fn open_process(&self) -> io::Result<File> {
+        let dir = File::open(format!("/proc/{}", self.pid)).ok();
+        dir.filter(|_| main_process(self).is_some())
+            .ok_or_else(|| io::Error::new(ErrorKind::NotFound, "the task has ended"))
+    }
+
+    /// Signals the main process. It needs no shim, so it works with those of any version.
+    pub fn signal(&self, number: i32) -> io::Result<()> {
+        let signal = Signal::from_named_raw(number).ok_or(ErrorKind::InvalidInput)?;
+        Ok(rustix::process::pidfd_send_signal(self.open_process()?, signal)?)
+    }
+}
+
 fn kill_orphaned(started: &Started) -> Result<(), Error> {
     if !is_of_this_boot(started)? {
         return Ok(());

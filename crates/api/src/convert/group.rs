@@ -50,7 +50,6 @@ pub(super) fn read(
         (!volumes.is_empty(), &first_volume, "volume", NO_VOLUMES),
         (!services.is_empty(), "Services[0]", "service", NO_SERVICES),
         (given(migrate).is_some(), "Migrate", "migrate", NO_DRAINING),
-        (given(shutdown_delay).is_some(), "ShutdownDelay", "shutdown_delay", "Remove it."),
         (scaling.is_some(), "Scaling", "scaling", "Change `count` instead."),
         (task::asks_for_consul(consul), "Consul", "consul", NO_CONSUL),
         (given(disconnect).is_some(), "Disconnect", "disconnect", one_machine),
@@ -90,6 +89,8 @@ pub(super) fn read(
     let at_reschedule = at.key("ReschedulePolicy");
     let reschedule =
         policy::merge_reschedule(job_reschedule, reschedule_policy.as_ref(), &at_reschedule);
+    let shutdown_delay =
+        at.key("ShutdownDelay").duration("shutdown_delay", shutdown_delay.unwrap_or(0));
     let tasks = read_tasks(tasks, restart, disk_mb, at);
     Some(model::Group {
         name: name?,
@@ -102,6 +103,7 @@ pub(super) fn read(
         disk_handover,
         restart,
         reschedule,
+        shutdown_delay,
         tasks,
     })
 }
@@ -137,6 +139,9 @@ fn read_tasks(
             );
         }
         read.push(task);
+    }
+    if read.len() == tasks.len() {
+        super::lifecycle::check_roles(&read, &group.key("Tasks"));
     }
     read
 }

@@ -8,6 +8,7 @@ mod family;
 mod field;
 mod group;
 mod job;
+mod lifecycle;
 mod network;
 mod outward;
 mod policy;

@@ -84,6 +84,7 @@ fn group(group: &model::Group) -> wire::TaskGroup {
         }),
         networks: has_network.then(|| network(&group.network)).into_iter().collect(),
         meta: texts(&group.meta),
+        shutdown_delay: nanoseconds(group.shutdown_delay).filter(|delay| *delay > 0),
         prevent_reschedule_on_lost: Some(false),
         ..Default::default()
     }
@@ -120,6 +121,10 @@ fn task(task: &model::Task) -> wire::Task {
         name: task.name.to_string(),
         driver: task.driver.name().to_owned(),
         user: task.user.clone().unwrap_or_default(),
+        lifecycle: task.lifecycle.map(super::lifecycle::write),
+        leader: task.leader,
+        shutdown_delay: nanoseconds(task.shutdown_delay).unwrap_or(0),
+        actions: task.actions.iter().map(super::lifecycle::write_action).collect(),
         config: driver::write(&task.driver),
         constraints: constraints(&task.constraints),
         affinities: preference::write_affinities(&task.affinities),

@@ -54,10 +54,7 @@ pub(super) fn read(
     } = task;
 
     let use_env = "Pass the value in `env`.";
-    let together = "Remove it: a group's tasks all start together.";
     at.refuse_used(&[
-        (given(lifecycle).is_some(), "Lifecycle", "lifecycle", together),
-        (*leader, "Leader", "leader", "Remove it."),
         (!services.is_empty(), "Services[0]", "service", NO_SERVICES),
         (!artifacts.is_empty(), "Artifacts[0]", "artifact", "Install the files on the node."),
         (!templates.is_empty(), "Templates[0]", "template", "Pass values in `env` or `args`."),
@@ -66,18 +63,19 @@ pub(super) fn read(
         (vault.is_some(), "Vault", "vault", use_env),
         (!secrets.is_empty(), "Secrets[0]", "secret", use_env),
         (asks_for_consul(consul), "Consul", "consul", NO_CONSUL),
-        (*shutdown_delay != 0, "ShutdownDelay", "shutdown_delay", "Remove it."),
         (!kind.is_empty(), "Kind", "kind", "Remove it."),
         (!scaling_policies.is_empty(), "ScalingPolicies[0]", "scaling", "Remove it."),
         (identity.as_ref().is_some_and(exposes_identity), "Identity", "identity", "Remove it."),
         (!identities.is_empty(), "Identities[0]", "identity", "Remove it."),
-        (!actions.is_empty(), "Actions[0]", "action", "Remove it."),
         (schedule.is_some(), "Schedule", "schedule", "Remove it."),
     ]);
 
     let name = at.key("Name").name("task name", name);
     let driver = driver::read(driver, config, at);
     let user = (!user.is_empty()).then(|| at.key("User").text(user).raw().to_owned());
+    let lifecycle = super::lifecycle::read(lifecycle, &at.key("Lifecycle"));
+    let shutdown_delay = at.key("ShutdownDelay").duration("shutdown_delay", *shutdown_delay);
+    let actions = super::lifecycle::read_actions(actions, &at.key("Actions"));
     let env = at.key("Env").variables(env);
     let meta = at.key("Meta").variables(meta);
     let constraints = read_constraints(constraints, at);
@@ -96,6 +94,10 @@ pub(super) fn read(
         name: name?,
         driver: driver?,
         user,
+        lifecycle,
+        leader: *leader,
+        shutdown_delay,
+        actions,
         env,
         meta,
         constraints,

@@ -5,6 +5,7 @@
 
 mod agent;
 mod allocation;
+mod control;
 mod evaluation;
 mod job;
 mod node;
@@ -17,6 +18,7 @@ mod variable;
 
 pub use agent::*;
 pub use allocation::*;
+pub use control::*;
 pub use evaluation::*;
 pub use job::*;
 pub use node::*;

@@ -4,10 +4,10 @@ use std::io::{ErrorKind, Read};
 use std::sync::mpsc;
 use std::thread;
 
-use anyhow::{Context, Result, bail};
-use api::view::{Allocation, AllocationStub, JobStub, TaskState};
-use diagnostic::did_you_mean;
+use anyhow::{Context, Result};
+use api::view::TaskState;
 
+use super::choose::{self, ByJob};
 use crate::client::{Client, Connection, Route};
 use crate::show::Style;
 use crate::terminal;
@@ -26,12 +26,8 @@ pub(crate) struct Args {
     /// Which task, if there are several
     #[arg(long, value_name = "NAME")]
     task: Option<String>,
-    /// Take the job's newest allocation, and a running one if there is any
-    #[arg(long)]
-    job: bool,
-    /// With -job, take an allocation of this group
-    #[arg(long, value_name = "NAME", requires = "job")]
-    group: Option<String>,
+    #[command(flatten)]
+    by_job: ByJob,
     /// Print the task's standard output; this is the default
     #[arg(long)]
     stdout: bool,
@@ -125,9 +121,9 @@ fn start_of_last_lines(text: &[u8], count: usize) -> Option<usize> {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let client = args.connection.client()?;
-    let alloc = choose_allocation(&client, args)?;
-    let full: Allocation = client.get(Route::new(&["allocation", &alloc]))?;
-    let task = choose_task(&full, args.task.as_ref().or(args.task_argument.as_ref()), args.style)?;
+    let wanted = args.task.as_ref().or(args.task_argument.as_ref());
+    let full = args.by_job.allocation(&client, &args.allocation, wanted)?;
+    let (alloc, task) = (&full.stub.id, choose::task(&full, wanted, args.style)?);
     let streams: &[_] = match (args.stdout, args.stderr) {
         (true, false) => &[Stream::Stdout],
         (false, true) => &[Stream::Stderr],
@@ -163,39 +159,6 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     drop(report);
     results.into_iter().collect()
-}
-
-fn choose_allocation(client: &Client, args: &Args) -> Result<String> {
-    if !args.job {
-        return Ok(client.one::<AllocationStub>(&args.allocation)?.id);
-    }
-    let job = client.one::<JobStub>(&args.allocation)?.id;
-    let mut allocs: Vec<AllocationStub> = client.get(Route::new(&["job", &job, "allocations"]))?;
-    if let Some(group) = &args.group {
-        allocs.retain(|alloc| alloc.task_group == *group);
-    }
-    let task = args.task.as_ref().or(args.task_argument.as_ref());
-    let best = allocs.into_iter().max_by_key(|alloc| {
-        let has_task = task.is_some_and(|task| alloc.task_states.contains_key(task));
-        (has_task, alloc.client_status == "running", alloc.create_index)
-    });
-    let within =
-        args.group.as_ref().map(|group| format!(" in group {group:?}")).unwrap_or_default();
-    Ok(best.with_context(|| format!("job {job:?} has no allocations{within}"))?.id)
-}
-
-fn choose_task(alloc: &Allocation, wanted: Option<&String>, style: Style) -> Result<String> {
-    let tasks: Vec<_> = alloc.stub.allocated_resources.tasks.keys().map(String::as_str).collect();
-    let (id, listed) = (style.id(&alloc.stub.id), tasks.join(", "));
-    match (wanted, &tasks[..]) {
-        (Some(task), _) if tasks.contains(&task.as_str()) => Ok(task.clone()),
-        (Some(task), _) => {
-            let hint = did_you_mean(task, tasks).unwrap_or(format!("Its tasks are: {listed}"));
-            bail!("allocation {id:?} has no task {task:?}. {hint}")
-        }
-        (None, [only]) => Ok((*only).to_owned()),
-        (None, _) => bail!("allocation {id:?} has several tasks; name one with -task: {listed}"),
-    }
 }
 
 #[cfg(test)]

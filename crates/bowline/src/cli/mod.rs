@@ -41,7 +41,7 @@ enum Command {
     /// Run, stop and examine jobs
     #[command(subcommand)]
     Job(JobCommand),
-    /// Examine allocations
+    /// Examine, enter, restart and stop allocations
     #[command(subcommand)]
     Alloc(AllocCommand),
     /// Examine nodes
@@ -98,6 +98,8 @@ enum JobCommand {
     Plan(job::plan::Args),
     /// Stop jobs
     Stop(job::stop::Args),
+    /// Restart or replace a job's allocations, a batch at a time
+    Restart(job::restart::Args),
     /// Show a job, or list them all
     Status(job::status::Args),
     /// Launch a parameterized job
@@ -119,6 +121,12 @@ enum AllocCommand {
     Status(alloc::status::Args),
     /// Print a task's output
     Logs(alloc::logs::Args),
+    /// Restart an allocation's tasks where they are
+    Restart(alloc::control::RestartArgs),
+    /// Send a signal to an allocation's tasks
+    Signal(alloc::control::SignalArgs),
+    /// Stop an allocation, and have it replaced
+    Stop(alloc::control::StopArgs),
 }
 
 #[derive(Subcommand)]
@@ -178,6 +186,10 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Logs(args) | Command::Alloc(AllocCommand::Logs(args)) => {
             done(alloc::logs::run(&args))
         }
+        Command::Alloc(AllocCommand::Restart(args)) => done(alloc::control::restart(&args)),
+        Command::Alloc(AllocCommand::Signal(args)) => done(alloc::control::signal(&args)),
+        Command::Alloc(AllocCommand::Stop(args)) => alloc::control::stop(&args),
+        Command::Job(JobCommand::Restart(args)) => done(job::restart::run(&args)),
         Command::Node(NodeCommand::Status(args)) => done(node_status::run(&args)),
         Command::Node(NodeCommand::Pool(command)) => done(partition::pool(command)),
         Command::Var(command) => done(crate::var::run(command)),

@@ -10,10 +10,10 @@ const COMMANDS: &[(&str, &str)] = &[
     ),
     (
         "job",
-        "action allocs deployments eval history promote restart revert \
+        "action allocs deployments eval history promote revert \
          scale scaling-events start tag",
     ),
-    ("alloc", "checks exec fs pause restart signal stop"),
+    ("alloc", "checks exec fs pause"),
     ("node", "config drain eligibility identity intro meta"),
     ("node pool", "init"),
     ("var", "init lock"),
@@ -31,7 +31,7 @@ const FLAGS: &[(&str, &str)] = &[
          vault-namespace",
     ),
     ("plan", "policy-override vault-namespace"),
-    ("stop", "eval-priority global no-shutdown-delay"),
+    ("stop", "eval-priority global"),
     ("status", "t ui"),
     ("dispatch", "ui"),
     ("validate", "vault-namespace"),

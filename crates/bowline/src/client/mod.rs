@@ -97,6 +97,12 @@ impl Client {
         self.exchange(Method::PUT, route, serde_json::json!(body).to_string().into_bytes())
     }
 
+    /// For a write that is answered only when its work is done.
+    pub(crate) fn put_patiently(&self, route: Route, body: &impl Serialize) -> Result<(), Error> {
+        let body = serde_json::json!(body).to_string().into_bytes();
+        self.send(Method::PUT, route, body, None).map(drop)
+    }
+
     pub(crate) fn delete<T: DeserializeOwned>(&self, route: Route) -> Result<T, Error> {
         self.exchange(Method::DELETE, route, Vec::new())
     }

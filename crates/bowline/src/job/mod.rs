@@ -6,6 +6,7 @@ pub(crate) mod init;
 pub(crate) mod inspect;
 pub(crate) mod plan;
 pub(crate) mod progress;
+pub(crate) mod restart;
 pub(crate) mod run;
 mod startup;
 pub(crate) mod status;

@@ -52,6 +52,20 @@ fn judge(alloc: &AllocationStub, kind: JobKind) -> Startup<'_> {
     }
 }
 
+/// A `lifecycle` task that is no sidecar counts only once it has gone wrong.
+fn overlook_short_tasks(alloc: &mut AllocationStub, job: &model::Job) {
+    let group = job.groups.iter().filter(|group| group.name.as_str() == alloc.task_group);
+    let is_sound = |event: &TaskEvent| event.exit_code == 0 && !event.r#type.ends_with("Failure");
+    for task in group.flat_map(|group| &group.tasks) {
+        let state = alloc.task_states.get(task.name.as_str());
+        if task.lifecycle.is_some_and(|lifecycle| !lifecycle.sidecar)
+            && state.is_some_and(|state| state.events.iter().all(is_sound))
+        {
+            alloc.task_states.remove(task.name.as_str());
+        }
+    }
+}
+
 /// Whether a service's allocation should run and does not. One that failed under an older version
 /// was replaced by this submission, waits for room, or is no longer asked for.
 fn is_owed(alloc: &AllocationStub, version: Option<u64>) -> bool {
@@ -86,10 +100,11 @@ pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -
     let mut started = BTreeSet::new();
     let mut settled: Option<Instant> = None;
     loop {
-        let allocs: Vec<AllocationStub> = match settled {
+        let mut allocs: Vec<AllocationStub> = match settled {
             Some(time) => watch.next_within(time.saturating_duration_since(Instant::now()))?,
             None => watch.next()?,
         };
+        allocs.iter_mut().for_each(|alloc| overlook_short_tasks(alloc, job));
         let allocs: Vec<_> = allocs.iter().filter(|alloc| awaited.contains(&alloc.id)).collect();
         anyhow::ensure!(allocs.len() == awaited.len(), purged());
         for alloc in allocs {

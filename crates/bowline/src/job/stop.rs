@@ -1,16 +1,15 @@
 //! `bowline job stop`.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use api::view::{AllocationStub, DeregisterResponse, JobStub};
 
 use super::progress::Progress;
 use crate::client::{Client, Connection, Route, Watch};
 use crate::show::Style;
-use crate::terminal::{self, say};
+use crate::terminal::{confirm, say};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -23,6 +22,9 @@ pub(crate) struct Args {
     /// Return without waiting for its tasks to end
     #[arg(long)]
     detach: bool,
+    /// Signal its tasks at once, whatever their shutdown_delay
+    #[arg(long)]
+    no_shutdown_delay: bool,
     /// Do not ask before stopping a job that was named by a prefix
     #[arg(long)]
     yes: bool,
@@ -37,14 +39,15 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let mut ids = BTreeSet::new();
     for prefix in &args.jobs {
         let id = client.one::<JobStub>(prefix)?.id;
-        if id == *prefix || args.yes || confirm(&id)? {
+        let question = format!("Are you sure you want to stop job {id:?}?");
+        if id == *prefix || args.yes || confirm(&question)? {
             ids.insert(id);
         } else {
             say("Cancelling job stop")?;
         }
     }
     // All are told first, so that they wind down together.
-    let evals = ids.iter().map(|id| deregister(&client, id, args.purge));
+    let evals = ids.iter().map(|id| deregister(&client, id, args.purge, args.no_shutdown_delay));
     let evals = evals.collect::<Result<Vec<_>>>()?;
     let progress = Progress { client: &client, style: args.style };
     let mut code = ExitCode::SUCCESS;
@@ -68,19 +71,16 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     Ok(code)
 }
 
-fn confirm(id: &str) -> Result<bool> {
-    terminal::write(format!("Are you sure you want to stop job {id:?}? [y/N] ").as_bytes())?;
-    let mut answer = String::new();
-    if io::stdin().read_line(&mut answer).context("cannot read the answer")? == 0 {
-        bail!("no answer came; give the job's whole id, or -yes");
-    }
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
-}
-
 /// Gives the evaluation's id.
-pub(crate) fn deregister(client: &Client, job: &str, purge: bool) -> Result<String> {
+pub(crate) fn deregister(
+    client: &Client,
+    job: &str,
+    purge: bool,
+    no_shutdown_delay: bool,
+) -> Result<String> {
+    let route = Route::new(&["job", job]).with("purge", purge);
     let answer =
-        client.delete::<DeregisterResponse>(Route::new(&["job", job]).with("purge", purge));
+        client.delete::<DeregisterResponse>(route.with("no_shutdown_delay", no_shutdown_delay));
     Ok(answer.with_context(|| format!("cannot stop job {job:?}"))?.eval_id)
 }
 

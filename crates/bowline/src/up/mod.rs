@@ -165,7 +165,7 @@ impl Session {
         self.standings.retain(|_, standing| !matches!(standing, Standing::Ended { .. }));
         let open =
             || self.standings.keys().map(|id| (self.client.within(&id.namespace), id.as_str()));
-        let evals = open().map(|(client, job)| deregister(&client, job, false));
+        let evals = open().map(|(client, job)| deregister(&client, job, false, false));
         for ((client, job), eval) in open().zip(evals.collect::<Result<Vec<_>>>()?) {
             client.evaluated(&eval)?;
             wait_until_over(&client, job, |_| Ok(()))?;

@@ -55,7 +55,9 @@ impl Allocation {
         if running.is_empty() && !self.living_tasks().is_empty() {
             let may_start = tokio::select! {
                 biased;
-                _ = self.halted() => false,
+                _ = self.await_order(|order| order.ending()) => {
+                    self.order(|order| order.owes_poststop())
+                }
                 () = self.admit(&ahead, &mut address, recovering) => true,
             };
             if may_start && let Err(cause) = self.prepare().await {
@@ -72,7 +74,7 @@ impl Allocation {
             }
             std::future::pending().await
         };
-        let tasks = self.living_tasks();
+        let tasks: Vec<_> = self.progress.borrow().status.tasks.keys().cloned().collect();
         let run = |task| Task::new(self, task).run(running.remove(task));
         tokio::select! {
             _ = join_all(tasks.iter().map(run)) => {}
@@ -122,19 +124,6 @@ impl Allocation {
 
     fn needs_address(&self) -> bool {
         self.wanted.borrow().assigned.grant.bridge_address
-    }
-
-    /// Returns when its tasks must stop: with the name of a failed task, if that is the cause.
-    pub(super) async fn halted(&self) -> Option<TaskName> {
-        let failed = || {
-            let tasks = &self.progress.borrow().status.tasks;
-            tasks.iter().find(|(_, task)| task.failed).map(|(name, _)| name.clone())
-        };
-        tokio::select! {
-            biased;
-            () = until(&self.wanted, |wanted| wanted.assigned.stop) => None,
-            () = until(&self.progress, |now| now.status.tasks.values().any(|task| task.failed)) => failed(),
-        }
     }
 
     /// The scheduler hands on a stopping allocation's ports and address at once; here we wait.

@@ -1,25 +1,34 @@
 //! One allocation on this node: what is wanted of it, and how far it has got.
 
 mod adoption;
+mod control;
+mod ending;
 mod handover;
 mod lifecycle;
+mod news;
+mod order;
 mod payload;
 mod recovery;
 mod sandbox;
+mod stop;
 mod task;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use drivers::AllocDir;
+use drivers::{AllocDir, Run};
 use model::{
-    AllocId, AllocStatus, ClientStatus, EventKind, TaskEvent, TaskPhase, TaskState, Timestamp,
+    AllocId, AllocStatus, ClientStatus, EventKind, TaskEvent, TaskName, TaskPhase, TaskState,
+    Timestamp,
 };
 use tokio::sync::watch;
 
 use crate::Shared;
 use crate::environment::Scope;
 use crate::record::{Progress, Record, Wanted};
+pub(crate) use control::ControlError;
+use order::Order;
 
 /// The most characters of a task event; it keeps a status small enough for one commit.
 const MAX_MESSAGE: usize = 600;
@@ -30,6 +39,8 @@ pub(crate) struct Allocation {
     pub dir: AllocDir,
     pub wanted: watch::Sender<Wanted>,
     pub progress: watch::Sender<Progress>,
+    /// Of the tasks that are running.
+    present_runs: watch::Sender<BTreeMap<TaskName, Run>>,
     /// Whether its files and records are to go, once it is over.
     discarded: watch::Sender<bool>,
 }
@@ -43,6 +54,7 @@ impl Allocation {
             id,
             wanted: watch::Sender::new(wanted),
             progress: watch::Sender::new(progress),
+            present_runs: watch::Sender::default(),
             discarded: watch::Sender::new(false),
         }
     }
@@ -140,11 +152,15 @@ impl Allocation {
 /// An allocation whose tasks are all dead is over only once its network has gone too.
 fn summarise(status: &AllocStatus) -> ClientStatus {
     let any = |phase| status.tasks.values().any(|task| task.phase == phase);
+    let is_restarting = |task: &TaskState| {
+        task.phase == TaskPhase::Pending && (task.started.is_some() || task.restarts > 0)
+    };
     if any(TaskPhase::Running) {
         ClientStatus::Running
-    } else if any(TaskPhase::Pending) {
+    } else if status.tasks.values().any(is_restarting) {
         ClientStatus::Pending
     } else {
+        // Also between one task's end and the start of the one that follows it.
         status.client
     }
 }

@@ -4,32 +4,36 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use drivers::{Exit, Recovered, Run};
-use model::{EventKind, JobKind, TaskExit, TaskName};
+use model::{EventKind, TaskExit, TaskName};
 use rustix::process::Signal;
 
 use super::Allocation;
+use super::ending::Ending;
 use super::lifecycle::RETRY;
-use super::task::{Ending, Task};
+use super::order::Halt;
+use super::task::Task;
 use crate::{blocking, interfaces};
 
 impl Allocation {
     /// Records how the runs that are over ended, and gives those that go on.
     pub(super) async fn recover(&self) -> BTreeMap<TaskName, Run> {
         let has_rebooted = self.progress.borrow().is_from_before(&self.node.boot_id);
-        let kind = self.wanted.borrow().spec.replace.kind;
         let mut running = BTreeMap::new();
         for name in self.living_tasks() {
             let task = Task::new(self, &name);
+            let runs_to_an_end = self.order(|order| order.runs_to_an_end(&name));
+            let is_halted = task.halt() == Some(Halt::Stopped);
+            let was_told = is_halted || task.state().withdrawn.is_some();
             let ending = match task.recover().await {
                 Recovered::NotStarted => continue,
                 Recovered::Running(run) => {
                     running.insert(name, run);
                     continue;
                 }
-                Recovered::Exited(exit) if self.is_stopped() || exit.was_stopped => {
+                Recovered::Exited(exit) if was_told || exit.was_stopped => {
                     Ending::Stopped(Some(exit))
                 }
-                Recovered::Exited(exit) if was_cut_short(kind, exit, has_rebooted) => {
+                Recovered::Exited(exit) if was_cut_short(runs_to_an_end, exit, has_rebooted) => {
                     Ending::CutShort { exit, has_rebooted }
                 }
                 Recovered::Exited(exit) => Ending::Exited(exit),
@@ -71,15 +75,15 @@ impl Allocation {
 }
 
 /// Whether a run that ended while no agent watched was ended by the machine, not by its own doing.
-fn was_cut_short(kind: JobKind, exit: Exit, has_rebooted: bool) -> bool {
+fn was_cut_short(runs_to_an_end: bool, exit: Exit, has_rebooted: bool) -> bool {
     // A shutdown sends these to every process, and the shim lives long enough to record that.
     let of_shutdown = |status: TaskExit| {
         let signals = [Signal::TERM, Signal::HUP, Signal::KILL];
         !status.oom_killed && signals.iter().any(|signal| status.code == 128 + signal.as_raw())
     };
-    match kind {
+    match runs_to_an_end {
         // A container that restarts keeps its host's boot id, but loses its shims all the same.
-        JobKind::Service => has_rebooted || exit.status.is_none(),
-        JobKind::Batch => has_rebooted && exit.status.is_none_or(of_shutdown),
+        false => has_rebooted || exit.status.is_none(),
+        true => has_rebooted && exit.status.is_none_or(of_shutdown),
     }
 }

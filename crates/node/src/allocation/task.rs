@@ -1,39 +1,22 @@
-//! One task's runs: start, watch, stop, restart.
+//! One task's runs: start, watch, start again.
 
 use std::path::PathBuf;
 
 use drivers::{Drivers, Exit, Launch, Recovered, Run};
 use failpoint::Step;
-use model::{
-    EventKind, JobKind, Signal, TaskEvent, TaskExit, TaskName, TaskPhase, TaskState, TaskTuning,
-    Timestamp, format_duration,
-};
+use model::{EventKind, TaskEvent, TaskName, TaskPhase, TaskState, TaskTuning, Timestamp};
 
+use super::ending::Ending;
 use super::lifecycle::RETRY;
-use super::{Allocation, bury, event};
+use super::order::Halt;
+use super::{Allocation, event, until};
 use crate::blocking;
-use crate::record::Runs;
+use crate::record::{Progress, Runs};
 use crate::restart;
 
 pub(super) struct Task<'a> {
-    allocation: &'a Allocation,
-    name: &'a TaskName,
-}
-
-/// How a run ended.
-pub(super) enum Ending {
-    Exited(Exit),
-    /// By the machine, so that it counts against no policy.
-    CutShort {
-        exit: Exit,
-        has_rebooted: bool,
-    },
-    /// The exit, unless it was stopped before it started.
-    Stopped(Option<Exit>),
-    NotLaunched {
-        cause: String,
-        permanent: bool,
-    },
+    pub allocation: &'a Allocation,
+    pub name: &'a TaskName,
 }
 
 impl<'a> Task<'a> {
@@ -62,11 +45,18 @@ impl<'a> Task<'a> {
         }
     }
 
-    /// Returns once the task is dead for good.
+    /// Returns once the whole group is dead, since until then a restart may bring the task back.
     pub(super) async fn run(self, mut adopted: Option<Run>) {
-        while self.state().phase != TaskPhase::Dead {
+        let is_dead = |task: &TaskState| task.phase == TaskPhase::Dead;
+        let has_news = |now: &Progress| {
+            let tasks = &now.status.tasks;
+            !tasks.get(self.name).is_some_and(is_dead) || tasks.values().all(is_dead)
+        };
+        loop {
+            until(&self.allocation.progress, has_news).await;
             let ending = match adopted.take() {
                 Some(run) => self.watch(run).await,
+                None if is_dead(&self.state()) => return,
                 None => self.start().await,
             };
             self.finish(ending).await;
@@ -84,20 +74,42 @@ impl<'a> Task<'a> {
         blocking(move || node.drivers.remove_run(&run_dir, id, name.as_str())).await;
     }
 
-    async fn start(&self) -> Ending {
-        let mut wanted = self.allocation.wanted.subscribe();
+    /// Waits for the task's turn, and out its restart delay.
+    async fn await_turn(&self) {
+        let mut news = self.allocation.news();
         loop {
             let wait = restart::wait(&self.tuning().restart, self.runs(), Timestamp::now());
-            tokio::select! {
-                biased;
-                sibling = self.allocation.halted() => {
-                    self.blame(sibling);
-                    return Ending::Stopped(None);
-                }
-                // Even a sleep of no length would last until the timer's next tick.
-                () = async { if !wait.is_zero() { tokio::time::sleep(wait).await } } => break,
-                _ = wanted.changed() => {}
+            let may_start = self.allocation.order(|order| order.may_start(self.name));
+            if may_start && wait.is_zero() {
+                break;
             }
+            news.next(may_start.then_some(wait)).await;
+        }
+        let spec = self.allocation.wanted.borrow().spec.clone();
+        let has_order = spec.replace.tasks.values().any(|task| task.lifecycle.is_some());
+        if has_order || self.runs().number > 0 {
+            // What gave it its turn must not be forgotten once it runs.
+            self.allocation.node.database.flush().await;
+        }
+    }
+
+    pub(super) fn halt(&self) -> Option<Halt> {
+        self.allocation.order(|order| order.halt(self.name))
+    }
+
+    /// Returns when the task must stop for good.
+    async fn halted(&self) -> Halt {
+        self.allocation.await_order(|order| order.halt(self.name)).await
+    }
+
+    async fn start(&self) -> Ending {
+        tokio::select! {
+            biased;
+            halt = self.halted() => {
+                self.blame(&halt);
+                return Ending::Stopped(None);
+            }
+            () = self.await_turn() => {}
         }
         let launch = match self.launch() {
             Ok(launch) => launch,
@@ -157,105 +169,33 @@ impl<'a> Task<'a> {
     }
 
     async fn watch(&self, run: Run) -> Ending {
+        let present = &self.allocation.present_runs;
+        present.send_modify(|runs| drop(runs.insert(self.name.clone(), run.clone())));
         self.record_start(run.started_at());
-        let mut wanted = self.allocation.wanted.subscribe();
-        loop {
+        let mut news = self.allocation.news();
+        let mut limits = None;
+        let exit = loop {
             // Also after adoption: an edit may have been saved and not yet passed on.
-            run.set_log_limits(self.tuning().log_limits);
+            let wanted = self.tuning().log_limits;
+            if limits.replace(wanted) != Some(wanted) {
+                run.set_log_limits(wanted);
+            }
+            let left = self.wind_down();
+            if left.is_some_and(|left| left.is_zero()) {
+                self.kill(&run).await;
+                break run.wait().await;
+            }
             tokio::select! {
-                biased;
-                sibling = self.allocation.halted() => break self.blame(sibling),
-                exit = run.wait() => {
-                    return if exit.was_stopped { Ending::Stopped(Some(exit)) } else { Ending::Exited(exit) };
-                }
-                _ = wanted.changed() => {}
+                exit = run.wait() => break exit,
+                () = news.next(left) => {}
             }
-        }
-        self.kill(&run);
-        Ending::Stopped(Some(run.wait().await))
+        };
+        present.send_modify(|runs| drop(runs.remove(self.name)));
+        let was_told = exit.was_stopped || self.state().withdrawn.is_some();
+        if was_told { Ending::Stopped(Some(exit)) } else { Ending::Exited(exit) }
     }
 
-    fn kill(&self, run: &Run) {
-        let TaskTuning { kill_signal, kill_timeout, .. } = self.tuning();
-        let signal = kill_signal.unwrap_or(Signal::INT);
-        let timeout = kill_timeout.min(self.allocation.node.settings.client.max_kill_timeout);
-        run.stop(signal, timeout);
-        let capped = if timeout < kill_timeout { " (the node's max_kill_timeout)" } else { "" };
-        let sent = if signal == Signal::INT { "interrupt".to_owned() } else { signal.to_string() };
-        let wait = format_duration(timeout);
-        let message = format!("Sent {sent}. Waiting {wait}{capped} before force killing");
-        failpoint::reach(Step::StopSent);
-        self.record_once(EventKind::Killing, &message);
-    }
-
-    fn blame(&self, failed_sibling: Option<TaskName>) {
-        if let Some(sibling) = failed_sibling {
-            let message = format!("Task's sibling {:?} failed", sibling.as_str());
-            self.record_once(EventKind::SiblingFailed, &message);
-        }
-    }
-
-    /// For the steps of a task's last stop, which an agent that restarts takes again.
-    fn record_once(&self, kind: EventKind, message: &str) {
-        if self.state().events.iter().all(|event| event.kind != kind) {
-            self.update(|task, _| task.record(event(kind, message)));
-        }
-    }
-
-    /// Records the ending together with what follows from it.
-    fn conclude(&self, ending: Ending) {
-        let policy = self.tuning().restart;
-        let is_batch = self.allocation.wanted.borrow().spec.replace.kind == JobKind::Batch;
-        self.update(|task, runs| {
-            let now = Timestamp::now();
-            let judge = || restart::judge(&policy, *runs, now);
-            let verdict = match ending {
-                Ending::Stopped(exit) => {
-                    exit.into_iter().for_each(|exit| task.record(terminated(exit)));
-                    task.record(event(EventKind::Killed, "Task successfully killed"));
-                    return bury(task, false);
-                }
-                Ending::CutShort { exit, has_rebooted } => {
-                    task.record(terminated(exit));
-                    let cause =
-                        if has_rebooted { "The machine rebooted" } else { "Its shim is gone" };
-                    let message = format!("{cause}. Task starting again, using no restart attempt");
-                    task.record(event(EventKind::Restarting, &message));
-                    task.phase = TaskPhase::Pending;
-                    return *runs = Runs { number: runs.number + 1, last_ended: None, ..*runs };
-                }
-                Ending::Exited(exit) => {
-                    task.record(terminated(exit));
-                    if is_batch
-                        && exit.status.is_some_and(|status| status.code == 0 && !status.oom_killed)
-                    {
-                        return bury(task, false);
-                    }
-                    judge()
-                }
-                Ending::NotLaunched { cause, permanent } => {
-                    task.record(event(EventKind::DriverFailure, &cause));
-                    if permanent { Err("Error was unrecoverable".to_owned()) } else { judge() }
-                }
-            };
-            match verdict {
-                Err(reason) => {
-                    task.record(event(EventKind::NotRestarting, &reason));
-                    bury(task, true);
-                }
-                Ok(next) => {
-                    let delay = restart::wait(&policy, next, now);
-                    let message = format!("Task restarting in {}", format_duration(delay));
-                    task.record(event(EventKind::Restarting, &message));
-                    (task.phase, task.last_restart) = (TaskPhase::Pending, Some(now));
-                    task.restarts += 1;
-                    *runs = next;
-                }
-            }
-        });
-    }
-
-    fn update(&self, change: impl FnOnce(&mut TaskState, &mut Runs)) {
+    pub(super) fn update(&self, change: impl FnOnce(&mut TaskState, &mut Runs)) {
         self.allocation.update(|progress| {
             let state = progress.status.tasks.entry(self.name.clone()).or_default();
             let before = state.events.last().map(|event| event.time);
@@ -267,17 +207,17 @@ impl<'a> Task<'a> {
         });
     }
 
-    fn state(&self) -> TaskState {
+    pub(super) fn state(&self) -> TaskState {
         self.allocation.progress.borrow().status.tasks.get(self.name).cloned().unwrap_or_default()
     }
 
-    fn runs(&self) -> Runs {
+    pub(super) fn runs(&self) -> Runs {
         self.allocation.progress.borrow().runs.get(self.name).copied().unwrap_or_default()
     }
 
-    fn tuning(&self) -> TaskTuning {
+    pub(super) fn tuning(&self) -> TaskTuning {
         // A change to the set of tasks replaces the allocation, so the name is always there.
-        self.allocation.wanted.borrow().spec.in_place[self.name]
+        self.allocation.wanted.borrow().spec.in_place[self.name].clone()
     }
 
     fn run_dir(&self) -> PathBuf {
@@ -287,23 +227,4 @@ impl<'a> Task<'a> {
             self.runs().number,
         )
     }
-}
-
-fn terminated(exit: Exit) -> TaskEvent {
-    let mut message = match exit.status {
-        None => {
-            "Exit status unknown: the task's shim was killed, or the machine went down".to_owned()
-        }
-        Some(TaskExit { code, signal, oom_killed }) => {
-            let signal = signal.map(|signal| format!(", Signal: {signal}")).unwrap_or_default();
-            let oom = ", Exit Message: \"OOM Killed\"; raise `memory` or `memory_max` in the task's `resources`";
-            format!("Exit Code: {code}{signal}{}", if oom_killed { oom } else { "" })
-        }
-    };
-    if exit.dropped_log_bytes > 0 {
-        message += &format!("; {} bytes of output could not be written", exit.dropped_log_bytes);
-    }
-    // An unknown status must not read as success.
-    let status = exit.status.unwrap_or(TaskExit { code: 255, signal: None, oom_killed: false });
-    TaskEvent { exit: Some(status), time: exit.time, ..event(EventKind::Terminated, &message) }
 }

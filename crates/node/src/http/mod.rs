@@ -1,6 +1,7 @@
 //! The `/v1/client` routes, which only the node that runs an allocation can answer.
 
 mod changes;
+mod control;
 mod log_files;
 mod logs;
 
@@ -10,9 +11,9 @@ use std::time::Duration;
 use api::view::Listener;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use axum::routing::get;
+use axum::routing::{get, put};
 use axum::{Json, Router};
-use model::AllocId;
+use model::{AllocId, TaskName};
 
 use crate::allocation::Allocation;
 use crate::{Node, Shared, blocking};
@@ -28,6 +29,11 @@ impl Node {
         Router::new()
             .route("/v1/client/fs/logs/{id}", get(logs::stream))
             .route("/v1/client/allocation/{id}/listeners", get(listeners))
+            .route(
+                "/v1/client/allocation/{id}/restart",
+                put(control::restart).post(control::restart),
+            )
+            .route("/v1/client/allocation/{id}/signal", put(control::signal).post(control::signal))
             .with_state(self.0.clone())
     }
 }
@@ -38,6 +44,16 @@ async fn find(node: &Shared, id: &str) -> Result<Arc<Allocation>, Failure> {
     let mut all = node.allocations.subscribe();
     let _ = tokio::time::timeout(ASSIGNMENT_LAG, all.wait_for(|all| all.contains_key(&id))).await;
     node.allocation(id).ok_or_else(unknown)
+}
+
+fn task_named(allocation: &Allocation, name: &str) -> Result<TaskName, Failure> {
+    let spec = allocation.wanted.borrow().spec.clone();
+    let found = spec.replace.tasks.get_key_value(name).map(|(name, _)| name.clone());
+    found.ok_or_else(|| bad_request(format!("unknown task name {name:?}")))
+}
+
+fn bad_request(why: impl ToString) -> Failure {
+    (StatusCode::BAD_REQUEST, why.to_string())
 }
 
 fn internal(error: impl ToString) -> Failure {

@@ -103,6 +103,10 @@ pub(crate) fn group(name: &str, count: u32) -> Group {
         name: "main".parse().unwrap(),
         driver: Driver::RawExec(RawExecConfig::default()),
         user: None,
+        lifecycle: None,
+        leader: false,
+        shutdown_delay: Duration::ZERO,
+        actions: Vec::new(),
         env: BTreeMap::new(),
         meta: BTreeMap::new(),
         constraints: Vec::new(),
@@ -126,6 +130,7 @@ pub(crate) fn group(name: &str, count: u32) -> Group {
         disk_handover: Default::default(),
         restart,
         reschedule: ReschedulePolicy::default_for(JobKind::Service),
+        shutdown_delay: Duration::ZERO,
         tasks: vec![task],
     }
 }

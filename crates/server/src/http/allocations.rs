@@ -1,13 +1,14 @@
-//! Reading allocations.
+//! Reading and stopping allocations.
 
 use api::view::{self, AllocationStub};
-use axum::extract::Path;
+use axum::extract::{Path, State as Shared};
 use axum::response::Response;
 use model::{Allocation, EvalId};
 
 use super::query::{JobPath, Query};
 use super::{Failure, jobs, page};
 use crate::state::State;
+use crate::{Server, decide};
 
 pub(super) async fn list(query: Query) -> Result<Response, Failure> {
     let view = |state: &State| {
@@ -30,6 +31,20 @@ pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Respons
         found.ok_or_else(|| Failure::not_found("alloc not found"))
     };
     query.block(changed, view).await
+}
+
+pub(super) async fn stop(
+    Shared(server): Shared<Server>,
+    Path(id): Path<String>,
+    query: Query,
+) -> Result<Response, Failure> {
+    let id = id.parse().ok().filter(|id| server.read().allocations.contains_key(id));
+    let id = id.ok_or_else(|| Failure::not_found("alloc not found"))?;
+    let at_once = query.flag("no_shutdown_delay")?;
+    let written =
+        query.write(move |state, chance| decide::stop_allocation(state, id, at_once, chance));
+    let (evaluation, index) = written.await?;
+    Ok(query.answer(index, Ok(view::StopResponse { eval_id: evaluation.to_string(), index })))
 }
 
 pub(super) async fn of_job(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {

@@ -76,6 +76,7 @@ impl Server {
             .route("/v1/job/{id}/evaluations", get(evaluations::of_job))
             .route("/v1/allocations", get(allocations::list))
             .route("/v1/allocation/{id}", get(allocations::read))
+            .route("/v1/allocation/{id}/stop", put(allocations::stop).post(allocations::stop))
             .route("/v1/evaluations", get(evaluations::list))
             .route("/v1/evaluation/{id}", get(evaluations::read))
             .route("/v1/evaluation/{id}/allocations", get(allocations::of_evaluation))

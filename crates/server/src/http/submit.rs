@@ -116,6 +116,12 @@ pub(super) async fn deregister(
 ) -> Result<Response, Failure> {
     refuse_option(query.parsed::<i64>("eval_priority")?.is_some_and(|n| n != 0), "eval_priority")?;
     let purge = query.flag("purge")?;
+    if query.flag("no_shutdown_delay")? {
+        let job = job.clone();
+        query
+            .write(move |state, _| Ok((crate::decide::skip_shutdown_delay(state, &job), ())))
+            .await?;
+    }
     let receipt = ask(&server, |reply| Command::Deregister { job, purge, reply }).await?;
     let response = DeregisterResponse {
         eval_id: receipt.eval_id(),

@@ -1,5 +1,7 @@
 //! What a task is given, and how it lives and ends.
 
+mod control;
 mod environment;
 mod exec;
+mod groups;
 mod lifecycle;
