@@ -70,6 +70,7 @@ pub(crate) fn describe(client: &Client, id: &str, short: bool, style: Style) -> 
     let drivers = node.drivers.iter().filter(|(_, driver)| driver.healthy);
     let drivers: Vec<_> = drivers.map(|(name, _)| name.as_str()).collect();
     let named: Vec<_> = details.host_networks.keys().map(String::as_str).collect();
+    let volumes: Vec<_> = details.host_volumes.keys().map(String::as_str).collect();
     let mut text = pairs([
         row!["ID", node.id],
         row!["Name", node.name],
@@ -79,6 +80,7 @@ pub(crate) fn describe(client: &Client, id: &str, short: bool, style: Style) -> 
         row!["Drain", node.drain],
         row!["Eligibility", node.scheduling_eligibility],
         row!["Status", node.status],
+        row!["Host Volumes", volumes.join(",")],
         row!["Host Networks", named.join(",")],
         row!["Driver Status", drivers.join(",")],
     ]);
@@ -88,6 +90,10 @@ pub(crate) fn describe(client: &Client, id: &str, short: bool, style: Style) -> 
                 .map(|(name, is)| row![name, is.detected, is.healthy, is.health_description]);
             text +=
                 &section("Drivers", &table(&["Driver", "Detected", "Healthy", "Message"], rows));
+        }
+        if style.verbose && !volumes.is_empty() {
+            let rows = details.host_volumes.values().map(|it| row![it.name, it.read_only, it.path]);
+            text += &section("Host Volumes", &table(&["Name", "ReadOnly", "Source"], rows));
         }
         text += &section("Node Events", &events(&details));
         text += &section("Host Network Addresses", &addresses(&details));

@@ -35,6 +35,8 @@ pub(crate) struct Merged {
     pub values: BTreeMap<String, Setting>,
     /// Each `host_network` block, by its label. They add up rather than merge.
     pub host_networks: Vec<(String, Merged)>,
+    /// The label of each `host_volume` block. Its settings are under `client.host_volume "LABEL"`.
+    pub host_volumes: BTreeMap<String, Origin>,
 }
 
 impl Merged {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ipnet::{Ipv4Net, Ipv6Net};
-use model::{Capacity, CoreSet, DriverPolicy, Isolation};
+use model::{Capacity, CoreSet, DriverPolicy, HostVolume, Isolation};
 
 use crate::Http;
 use crate::networks::Networking;
@@ -58,6 +58,7 @@ pub struct Client {
     pub reservable_cores: Option<CoreSet>,
     /// Cores that no task is given, and whose time is kept back too.
     pub reserved_cores: CoreSet,
+    pub host_volumes: BTreeMap<String, HostVolume>,
     pub dynamic_ports: RangeInclusive<u16>,
     pub bridge: Bridge,
     /// Absolute, in the order that they are searched.

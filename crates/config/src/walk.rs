@@ -100,6 +100,14 @@ impl Walk<'_> {
                     merged.host_networks.push((named.label.to_owned(), section));
                 }
             }
+            Shape::HostVolumes(rules) => {
+                for named in self.named(key, node) {
+                    let key = format!("{key} {:?}", named.label);
+                    let section = self.section(&key, rules, &named);
+                    self.replace_whole(&key, section, &named, merged);
+                    merged.host_volumes.insert(named.label.to_owned(), self.origin(&named.span));
+                }
+            }
             Shape::Plugins => {
                 for named in self.named(key, node) {
                     self.plugin(&named, merged);
@@ -154,7 +162,6 @@ impl Walk<'_> {
         section
     }
 
-    /// As in Nomad, a plugin's block replaces any earlier one whole.
     fn plugin(&mut self, named: &Named, merged: &mut Merged) {
         let (label, origin) = (named.label, self.origin(&named.span));
         let key = format!("plugin {label:?}");
@@ -168,7 +175,13 @@ impl Walk<'_> {
         if let Some(why) = unused {
             return self.report.unused(&key, why, &origin, did_you_mean(label, ["exec"]));
         }
-        let earlier: Vec<_> = merged.under(&key).map(|(name, _)| format!("{key}.{name}")).collect();
+        self.replace_whole(&key, section, named, merged);
+    }
+
+    /// As in Nomad, a plugin's or a volume's block replaces any earlier one of its name whole.
+    fn replace_whole(&mut self, key: &str, section: Merged, named: &Named, merged: &mut Merged) {
+        let origin = self.origin(&named.span);
+        let earlier: Vec<_> = merged.under(key).map(|(name, _)| format!("{key}.{name}")).collect();
         for name in earlier.iter().filter(|name| !section.values.contains_key(*name)) {
             if let Some(lost) = merged.values.remove(name) {
                 let why = format!("the block at {origin} replaces this one whole");

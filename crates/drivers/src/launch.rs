@@ -8,7 +8,7 @@ use model::driver::ExecConfig;
 use model::{AllocId, CoreSet, Driver, LogLimits, NamespaceMode, Resources, TaskName};
 use rustix::process::{getegid, geteuid};
 use shim::protocol;
-use shim::spec::{Container, Logs, Network, Privileges, Program, Spec};
+use shim::spec::{Container, Logs, Network, Privileges, Program, Spec, VolumeBind};
 
 use crate::user::{self, User};
 use crate::{AllocDir, Drivers, StartError, capabilities, command, view};
@@ -29,6 +29,8 @@ pub struct Launch {
     /// With the worth of its `cores` in `cpu_mhz`.
     pub resources: Resources,
     pub cores: Option<CoreSet>,
+    /// Outer mounts first. `raw_exec` has none.
+    pub volumes: Vec<VolumeBind>,
     /// `None` discards the output.
     pub logs: Option<LogLimits>,
     pub netns: Option<PathBuf>,
@@ -126,6 +128,7 @@ impl Drivers {
             task_dir: launch.alloc_dir.task_dir(&launch.task),
             shared_dir: launch.alloc_dir.shared_dir(),
             view: view::of(isolation.chroot_env.as_ref())?,
+            volumes: launch.volumes.clone(),
             private_pid: config.pid_mode.unwrap_or(isolation.default_pid_mode)
                 == NamespaceMode::Private,
             private_ipc: config.ipc_mode.unwrap_or(isolation.default_ipc_mode)

@@ -27,6 +27,7 @@ pub use launch::Launch;
 pub use linux::cgroup::Version as CgroupVersion;
 pub use run::{Exit, Recovered, Run};
 pub use settings::Settings;
+pub use shim::spec::VolumeBind;
 
 /// Cheap to clone. The program that uses it must call `shim::dispatch` first thing in `main`.
 #[derive(Clone, Debug)]

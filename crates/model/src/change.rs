@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Action, Affinity, Constraint, DiskHandover, Driver, Group, GroupName, Job, JobId, JobKind,
     Lifecycle, LogLimits, Network, ReschedulePolicy, Resources, RestartPolicy, Signal, SpreadRule,
-    Task, TaskName, Text,
+    Task, TaskName, Text, Volume, VolumeMount,
 };
 
 /// All that a node knows of a group.
@@ -36,6 +36,8 @@ pub struct Shape {
     pub disk_mb: u32,
     #[serde(default)]
     pub disk_handover: DiskHandover,
+    #[serde(default)]
+    pub volumes: BTreeMap<String, Volume>,
     pub tasks: BTreeMap<TaskName, TaskShape>,
 }
 
@@ -51,6 +53,8 @@ pub struct TaskShape {
     pub resources: Resources,
     #[serde(default)]
     pub payload_file: Option<String>,
+    #[serde(default)]
+    pub volume_mounts: Vec<VolumeMount>,
     pub logs_disabled: bool,
 }
 
@@ -120,6 +124,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         network,
         disk_mb,
         disk_handover,
+        volumes,
         restart: _merged_into_each_task,
         reschedule,
         shutdown_delay: group_shutdown_delay,
@@ -150,6 +155,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         network: network.clone(),
         disk_mb: *disk_mb,
         disk_handover: *disk_handover,
+        volumes: volumes.clone(),
         tasks: BTreeMap::new(),
     };
     let mut in_place = BTreeMap::new();
@@ -168,6 +174,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
             constraints,
             affinities,
             resources,
+            volume_mounts,
             restart,
             payload_file,
             logs_disabled,
@@ -184,6 +191,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
             meta: meta.map(|(key, value)| (key.clone(), value.clone())).collect(),
             resources: *resources,
             payload_file: payload_file.clone(),
+            volume_mounts: volume_mounts.clone(),
             logs_disabled: *logs_disabled,
         };
         let tuning = TaskTuning {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Action, Affinity, Constraint, DiskHandover, Driver, GroupName, Index, JobId, Lifecycle,
     Network, Preferences, ReschedulePolicy, Resources, RestartPolicy, Signal, TaskName, Text,
-    Timestamp,
+    Timestamp, Volume, VolumeMount,
 };
 
 /// A job as it was submitted once. It never changes; allocations refer to it by `index`.
@@ -86,6 +86,8 @@ pub struct Group {
     pub disk_mb: u32,
     #[serde(default)]
     pub disk_handover: DiskHandover,
+    #[serde(default)]
+    pub volumes: BTreeMap<String, Volume>,
     /// What its tasks' policies were merged over; only theirs take effect.
     pub restart: RestartPolicy,
     pub reschedule: ReschedulePolicy,
@@ -114,6 +116,8 @@ pub struct Task {
     #[serde(default)]
     pub affinities: Vec<Affinity>,
     pub resources: Resources,
+    #[serde(default)]
+    pub volume_mounts: Vec<VolumeMount>,
     pub restart: RestartPolicy,
     /// Where a dispatched job's payload is written, below `local`.
     #[serde(default)]

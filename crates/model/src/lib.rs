@@ -30,6 +30,7 @@ mod text;
 mod variable;
 pub mod variables;
 mod version;
+mod volume;
 mod word;
 
 pub use allocation::{AllocatedPort, Allocation, Desired, Grant, Rescheduling};
@@ -67,6 +68,7 @@ pub use status::{
 pub use text::Text;
 pub use variable::{InvalidPath, Items, VariableHeader, VariableId};
 pub use version::{VersionRange, VersionSyntax};
+pub use volume::{HostVolume, Volume, VolumeMount, mount_point};
 pub use word::Word;
 use word::words;
 

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AllocId, NodeCores, NodeId, PortSet, Timestamp};
+use crate::{AllocId, HostVolume, NodeCores, NodeId, PortSet, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
@@ -24,6 +24,8 @@ pub struct Node {
     pub reserved: Capacity,
     #[serde(default)]
     pub cores: NodeCores,
+    #[serde(default)]
+    pub host_volumes: BTreeMap<String, HostVolume>,
     /// By driver name.
     pub drivers: BTreeMap<String, Support>,
     /// Whether it can make network namespaces, which mode `none` needs.

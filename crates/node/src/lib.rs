@@ -18,6 +18,7 @@ mod repair;
 mod restart;
 mod saved;
 mod state_dir;
+mod volumes;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use model::{
     ALL_POOLS, AllocSpec, Capacity, CoreSet, Group, Job, NetworkMode, Node, ServerOnly, Support,
-    TaskCores, TaskName, classify,
+    TaskCores, TaskName, Volume, classify,
 };
 
 use crate::cluster::Member;
@@ -107,7 +107,7 @@ impl<'a> Needs<'a> {
         }
     }
 
-    /// Whether the node has the drivers and the networks.
+    /// Whether the node has the drivers, the volumes and the networks.
     pub(crate) fn runs_on(&self, node: &Node) -> Result<(), Rejection> {
         let require = |what: &str, name: &str, support: Option<&Support>| {
             let cause = match support {
@@ -120,6 +120,7 @@ impl<'a> Needs<'a> {
         for driver in &self.drivers {
             require("drivers", driver, node.drivers.get(*driver))?;
         }
+        self.group.volumes.values().try_for_each(|volume| offers(node, volume))?;
         match &self.group.network.mode {
             NetworkMode::Host => {}
             NetworkMode::None => require("network", "none", Some(&node.isolation))?,
@@ -178,6 +179,24 @@ impl<'a> Needs<'a> {
         });
         chosen.collect()
     }
+}
+
+fn offers(node: &Node, Volume { source, read_only }: &Volume) -> Result<(), Rejection> {
+    let reason = match node.host_volumes.get(source) {
+        Some(found) if *read_only || !found.read_only => return Ok(()),
+        Some(_) => {
+            format!("host volume {source:?} is read-only: set read_only in the group's volume")
+        }
+        None => {
+            let known = node.host_volumes.keys().map(String::as_str);
+            let cure = diagnostic::did_you_mean(source, known);
+            let cure = cure
+                .as_deref()
+                .unwrap_or("add a host_volume block to the node's client configuration");
+            format!("missing host volume {source:?}: {cure}")
+        }
+    };
+    Err(Rejection::Filtered(reason))
 }
 
 fn free_cores(node: &Node, usage: &Usage) -> impl Iterator<Item = u16> {

@@ -61,9 +61,22 @@ pub struct Container {
     pub shared_dir: PathBuf,
     /// Parents come before their children.
     pub view: Vec<ViewEntry>,
+    /// Likewise.
+    pub volumes: Vec<VolumeBind>,
     pub private_pid: bool,
     pub private_ipc: bool,
     pub pivot_root: bool,
+}
+
+/// A host volume, as one task mounts it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct VolumeBind {
+    /// The node's name for it.
+    pub name: String,
+    pub host: PathBuf,
+    /// Absolute, below the task's root, and with no `..`.
+    pub destination: PathBuf,
+    pub read_only: bool,
 }
 
 /// A part of the host that a container sees. `inside` is relative to its root.

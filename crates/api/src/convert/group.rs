@@ -6,8 +6,8 @@ use model::{DiskHandover, JobKind, ReschedulePolicy, RestartPolicy};
 
 use super::field::{Field, given};
 use super::job::{MAX_COUNT, NO_DRAINING};
-use super::task::{NO_CONSUL, NO_SERVICES, NO_VOLUMES};
-use super::{constraint, network, policy, preference, task};
+use super::task::{NO_CONSUL, NO_SERVICES};
+use super::{constraint, network, policy, preference, task, volume};
 use crate::job as wire;
 
 const MAX_TASKS: usize = 100;
@@ -45,9 +45,7 @@ pub(super) fn read(
     } = group;
 
     let one_machine = "Remove it: the server and the node are one process.";
-    let first_volume = format!("Volumes.{}", volumes.keys().next().map_or("", String::as_str));
     at.refuse_used(&[
-        (!volumes.is_empty(), &first_volume, "volume", NO_VOLUMES),
         (!services.is_empty(), "Services[0]", "service", NO_SERVICES),
         (given(migrate).is_some(), "Migrate", "migrate", NO_DRAINING),
         (scaling.is_some(), "Scaling", "scaling", "Change `count` instead."),
@@ -92,6 +90,13 @@ pub(super) fn read(
     let shutdown_delay =
         at.key("ShutdownDelay").duration("shutdown_delay", shutdown_delay.unwrap_or(0));
     let tasks = read_tasks(tasks, restart, disk_mb, at);
+    let volumes = volume::read_all(volumes, at);
+    // Positions are those of the JSON only if every task could be read.
+    if tasks.len() == group.tasks.len() {
+        for (position, task) in tasks.iter().enumerate() {
+            volume::check_mounts(task, &volumes, &at.key("Tasks").item(position));
+        }
+    }
     Some(model::Group {
         name: name?,
         count,
@@ -101,6 +106,7 @@ pub(super) fn read(
         network,
         disk_mb,
         disk_handover,
+        volumes,
         restart,
         reschedule,
         shutdown_delay,

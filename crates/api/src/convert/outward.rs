@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use model::{MemoryMax, Text};
 
-use super::{driver, preference};
+use super::{driver, preference, volume};
 use crate::job as wire;
 
 /// The job as the API shows it, but for its status, which the caller knows.
@@ -65,6 +65,7 @@ fn group(group: &model::Group) -> wire::TaskGroup {
         name: Some(group.name.to_string()),
         count: Some(group.count.into()),
         constraints: constraints(&group.constraints),
+        volumes: volume::write_all(&group.volumes),
         affinities: preference::write_affinities(&group.preferences.affinities),
         spreads: preference::write_spreads(&group.preferences.spreads),
         tasks: group.tasks.iter().map(task).collect(),
@@ -127,6 +128,7 @@ fn task(task: &model::Task) -> wire::Task {
         actions: task.actions.iter().map(super::lifecycle::write_action).collect(),
         config: driver::write(&task.driver),
         constraints: constraints(&task.constraints),
+        volume_mounts: volume::write_mounts(&task.volume_mounts),
         affinities: preference::write_affinities(&task.affinities),
         env: texts(&task.env),
         dispatch_payload: task.payload_file.clone().map(|file| wire::DispatchPayload { file }),

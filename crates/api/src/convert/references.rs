@@ -69,6 +69,10 @@ fn check_task(task: &Task, scope: &Scope, at: &Field) {
     own.extend(task.resources.memory_max.map(|_| variables::MEMORY_MAX_LIMIT.to_owned()));
     let scope = scope.and(&own);
     scope.warn_of(&task.env, &at.key("Env"));
+    for (position, mount) in task.volume_mounts.iter().enumerate() {
+        scope
+            .require(&mount.destination, &at.key("VolumeMounts").item(position).key("Destination"));
+    }
 
     let (command, args, work_dir) = match &task.driver {
         Driver::RawExec(config) => (&config.command, &config.args, &config.work_dir),

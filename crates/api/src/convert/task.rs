@@ -5,11 +5,10 @@ use std::time::Duration;
 use model::{DEFAULT, LogLimits, MAX_CORES, MemoryMax, Operator, Resources, RestartPolicy, Signal};
 
 use super::field::{Field, given};
-use super::{constraint, driver, policy, preference};
+use super::{constraint, driver, policy, preference, volume};
 use crate::job as wire;
 
 pub(super) const NO_SERVICES: &str = "Remove it, and reach the task by its published port.";
-pub(super) const NO_VOLUMES: &str = "A `raw_exec` task can use the host's directories directly.";
 pub(super) const NO_CONSUL: &str = "Remove it: Bowline does not talk to Consul.";
 
 const DEFAULT_KILL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -58,8 +57,7 @@ pub(super) fn read(
         (!services.is_empty(), "Services[0]", "service", NO_SERVICES),
         (!artifacts.is_empty(), "Artifacts[0]", "artifact", "Install the files on the node."),
         (!templates.is_empty(), "Templates[0]", "template", "Pass values in `env` or `args`."),
-        (!volume_mounts.is_empty(), "VolumeMounts[0]", "volume_mount", NO_VOLUMES),
-        (csi_plugin_config.is_some(), "CSIPluginConfig", "csi_plugin", NO_VOLUMES),
+        (csi_plugin_config.is_some(), "CSIPluginConfig", "csi_plugin", volume::NO_CSI),
         (vault.is_some(), "Vault", "vault", use_env),
         (!secrets.is_empty(), "Secrets[0]", "secret", use_env),
         (asks_for_consul(consul), "Consul", "consul", NO_CONSUL),
@@ -79,6 +77,7 @@ pub(super) fn read(
     let env = at.key("Env").variables(env);
     let meta = at.key("Meta").variables(meta);
     let constraints = read_constraints(constraints, at);
+    let volume_mounts = volume::read_mounts(volume_mounts, at);
     let affinities = preference::read_affinities(affinities, at);
     let resources = read_resources(&resources.clone().unwrap_or_default(), &at.key("Resources"));
     let restart =
@@ -103,6 +102,7 @@ pub(super) fn read(
         constraints,
         affinities,
         resources,
+        volume_mounts,
         restart,
         payload_file,
         logs_disabled,

@@ -64,6 +64,7 @@ fn a_job_that_uses_every_field_survives_the_round_trip() {
                    "ipc_mode": "private", "cap_add": ["NET_RAW"], "cap_drop": ["all"]},
         "Constraints": constraint, "Affinities": affinity,
         "Resources": {"Cores": 7, "MemoryMB": 77, "MemoryMaxMB": -1},
+        "VolumeMounts": [{"Volume": "v", "Destination": "${NOMAD_TASK_DIR}/v", "ReadOnly": true}],
         "RestartPolicy": {"Delay": 1}, "KillSignal": "SIGHUP", "KillTimeout": 9,
         "LogConfig": {"MaxFiles": 2, "MaxFileSizeMB": 3, "Disabled": true},
     });
@@ -81,6 +82,7 @@ fn a_job_that_uses_every_field_survives_the_round_trip() {
         "TaskGroups": [{
             "Name": "g", "Count": 0, "Constraints": constraint, "Meta": {"g": "1"}, "Networks": [network],
             "Affinities": affinity, "Spreads": spread,
+            "Volumes": {"v": {"Type": "host", "Source": "s", "ReadOnly": true}},
             "EphemeralDisk": {"SizeMB": 500, "Sticky": true, "Migrate": true}, "RestartPolicy": {"Attempts": 9}, "Tasks": [exec, raw],
         }],
     }))
@@ -116,7 +118,8 @@ fn what_is_not_built_is_refused_by_name() {
         ("", json!({"Type": "system"}), "\"system\""),
         ("", json!({"Update": {"MaxParallel": 1}}), "`update`"),
         (GROUP, json!({"Services": [{"Name": "s"}]}), "`service`"),
-        (GROUP, json!({"Volumes": {"v": {}}}), "`volume`"),
+        (GROUP, json!({"Volumes": {"v": {"Type": "csi", "Source": "s"}}}), "\"csi\""),
+        (GROUP, json!({"Volumes": {"v": {"Source": "s", "PerAlloc": true}}}), "`per_alloc`"),
         (TASK, json!({"Driver": "docker"}), "\"docker\""),
         (TASK, json!({"Templates": [{}]}), "`template`"),
         (TASK, json!({"Vault": {}}), "`vault`"),
@@ -187,6 +190,12 @@ fn a_bad_value_is_refused_where_it_stands() {
             GROUP,
             json!({"Spreads": [{"Attribute": "${meta.a}", "SpreadTarget": [{"Percent": 101}]}]}),
             "adds up to 101",
+        ),
+        (GROUP, json!({"Volumes": {"v": {}}}), "Volumes.v: the volume has no `source`"),
+        (
+            TASK,
+            json!({"VolumeMounts": [{"Volume": "v", "Destination": "/v"}]}),
+            "no `volume` \"v\"",
         ),
         (TASK, json!({"KillTimeout": -1}), "KillTimeout: `kill_timeout` must be from 0s"),
         (TASK, json!({"LogConfig": {"MaxFiles": 30}}), "log storage (300 MB) must be less"),

@@ -56,6 +56,8 @@ fn spell(path: &[&str]) -> String {
     let (head, rest) = match path {
         [] => return String::new(),
         ["tasks", name, rest @ ..] => (format!("task[{name:?}]"), rest),
+        ["volumes", name, rest @ ..] => (format!("volume[{name:?}]"), rest),
+        ["volume_mounts"] => return "volume_mount".to_owned(),
         ["ports", label, rest @ ..] => (format!("port[{label:?}]"), rest),
         ["memory_max", ..] => ("memory_max".to_owned(), &[][..]),
         ["driver", _, rest @ ..] => ("config".to_owned(), rest),

@@ -36,6 +36,7 @@ super::views! {
         reserved_resources: ReservedResources,
         /// The named ones: `default` is not among them.
         host_networks: BTreeMap<String, HostNetwork>,
+        host_volumes: BTreeMap<String, HostVolume>,
         events: Vec<NodeEvent>,
         /// Seconds since 1970.
         status_updated_at: i64,
@@ -89,6 +90,12 @@ super::views! {
         cidr as "CIDR": String,
         interface: String,
         reserved_ports: String,
+    }
+
+    struct HostVolume {
+        name: String,
+        path: String,
+        read_only: bool,
     }
 
     struct NodeEvent {
@@ -149,6 +156,10 @@ impl Node {
             };
             (name.clone(), view)
         });
+        let host_volumes = node.host_volumes.iter().map(|(name, volume)| {
+            let path = volume.path.display().to_string();
+            (name.clone(), HostVolume { name: name.clone(), path, read_only: volume.read_only })
+        });
         let details = NodeDetails {
             http_addr: node.http_address.clone(),
             tls_enabled: false,
@@ -171,6 +182,7 @@ impl Node {
                 disk: Disk { disk_mb: node.reserved.disk_mb },
             },
             host_networks: host_networks.collect(),
+            host_volumes: host_volumes.collect(),
             events: events(node, stamps),
             status_updated_at: stamps.modify_time.as_second(),
         };

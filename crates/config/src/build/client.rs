@@ -1,11 +1,12 @@
 //! The `client` block.
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use ipnet::Ipv4Net;
-use model::Capacity;
+use model::{Capacity, HostVolume};
 
 use super::{Reader, drivers, values};
 use crate::merged::Merged;
@@ -41,6 +42,7 @@ pub(super) fn build(reader: &mut Reader, dev: bool) -> Client {
         },
         reservable_cores: reader.parse("client.reservable_cores", values::cores),
         reserved_cores: reader.parse("client.reserved.cores", values::cores).unwrap_or_default(),
+        host_volumes: host_volumes(reader),
         dynamic_ports: dynamic_ports(reader),
         bridge: bridge(reader),
         cni_path: (reader.parse("client.cni_path", values::folder_list))
@@ -84,6 +86,21 @@ fn selector(outer: &mut Reader, name: &str, block: &Merged) -> Selector {
             .parse("client.host_network.reserved_ports", values::ports)
             .unwrap_or_default(),
     }
+}
+
+fn host_volumes(reader: &mut Reader) -> BTreeMap<String, HostVolume> {
+    let (merged, mut volumes) = (reader.merged, BTreeMap::new());
+    for (name, origin) in &merged.host_volumes {
+        let block = format!("client.host_volume {name:?}");
+        let (key, read_only) =
+            (format!("{block}.path"), merged.is_on(&format!("{block}.read_only")));
+        if merged.text(&key).is_none() {
+            reader.report.error(|| origin.error(format!("{block} needs a path")));
+        } else if let Some(path) = reader.parse(&key, values::folder) {
+            volumes.insert(name.clone(), HostVolume { path, read_only });
+        }
+    }
+    volumes
 }
 
 fn check_interface(text: &str) -> Result<(), String> {

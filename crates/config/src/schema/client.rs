@@ -24,7 +24,7 @@ pub(super) const CLIENT: &[Rule] = &[
     keys("gc_interval", Shape::Text),
     keys("gc_disk_usage_threshold gc_inode_usage_threshold gc_max_allocs", Shape::Number),
     known("gc_parallel_destroys").unused("Bowline chooses how many directories go at once"),
-    keys("host_volume", Shape::Named(&[known("name path read_only")])).unused(NO_VOLUMES),
+    keys("host_volume", Shape::HostVolumes(HOST_VOLUME)),
     known("host_volumes_dir host_volume_plugin_dir gc_volumes_on_node_gc").unused(NO_VOLUMES),
     known("alloc_mounts_dir common_plugin_dir").unused("Bowline loads no Nomad plugins"),
     known("client_min_port client_max_port").unused("it is for Windows"),
@@ -51,6 +51,9 @@ pub(super) const CLIENT: &[Rule] = &[
 ];
 
 const HOST_NETWORK: &[Rule] = &[keys("cidr interface reserved_ports", Shape::Text), known("name")];
+
+const HOST_VOLUME: &[Rule] =
+    &[keys("path", Shape::Text), keys("read_only", Shape::Bool), known("name")];
 
 const RESERVED: &[Rule] = &[
     keys("cpu memory disk", Shape::Number),

@@ -12,7 +12,7 @@ pub(crate) use plugins::plugin;
 pub(crate) const MAX_KEY_BYTES: usize = 512;
 
 const NO_CLUSTERS: &str = "Bowline does not form clusters yet, so this agent stands alone";
-const NO_VOLUMES: &str = "Bowline has no volumes yet";
+const NO_VOLUMES: &str = "Bowline has no dynamic volumes; use host_volume blocks";
 const ENTERPRISE: &str = "it belongs to Nomad Enterprise";
 
 /// Keys of one block that are treated alike.
@@ -40,6 +40,7 @@ pub(crate) enum Shape {
     /// Labelled blocks, of which only the keys are checked.
     Named(&'static [Rule]),
     HostNetworks(&'static [Rule]),
+    HostVolumes(&'static [Rule]),
     Plugins,
 }
 

@@ -33,13 +33,21 @@ fn a_key_that_means_nothing_here_warns_once() {
         ("client { network_speed = 10 }", "client.network_speed"),
         ("consul { ssl = true, token = \"a\" }\nconsul { name = \"b\" }", "consul"),
         ("tls { http = false, rpc = true }", "tls"),
-        ("client { host_volume \"a\" {}\nhost_volume \"b\" {} }", "client.host_volume"),
         ("client { options { docker.volumes.enabled = true } }", "\"docker.volumes.enabled\""),
         ("plugin \"docker\" { config { volumes { enabled = true } } }", "plugin \"docker\""),
         ("plugin \"lxc\" { config { anything = 1 } }", "plugin \"lxc\""),
     ] {
         assert_one(&warnings(load(text)), &[&format!("{name} has no effect: "), "agent.hcl:1:"]);
     }
+}
+
+#[test]
+fn a_host_volume_needs_a_path_and_cores_need_numbers() {
+    assert_one(
+        &errors(load("client { host_volume \"a\" {} }")),
+        &["host_volume \"a\" needs a path"],
+    );
+    assert_one(&errors(load("client { reservable_cores = \"3-1\" }")), &["\"3-1\" is not a core"]);
 }
 
 #[test]

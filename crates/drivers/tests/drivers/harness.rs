@@ -78,6 +78,7 @@ impl<'a> Node<'a> {
             env: BTreeMap::new(),
             resources: Resources { cpu_mhz: 100, memory_mb: 64, ..Resources::default() },
             cores: None,
+            volumes: Vec::new(),
             logs: Some(LogLimits { max_files: 10, max_file_size_mb: 10 }),
             netns: None,
             hostname: None,

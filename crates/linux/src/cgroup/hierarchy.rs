@@ -238,6 +238,8 @@ mod tests {
         assert_eq!(found[1].settings(LIMITS), [("cpu.shares", 500)]);
         assert_eq!(found[2].settings(LIMITS), []);
         assert_eq!(found[3].settings(LIMITS)[1], ("memory.memsw.limit_in_bytes", 1 << 20));
+        let soft = Limits { memory_bytes: None, soft_memory_bytes: Some(9), ..LIMITS };
+        assert_eq!(found[3].settings(soft)[0], ("memory.soft_limit_in_bytes", 9));
     }
 
     #[test]

@@ -133,6 +133,8 @@ impl<'a> Task<'a> {
         let paths = dir.task_paths(self.name, &task.driver);
         let scope = scope.of_task(self.name, task, &paths, node.drivers.cgroup_parent());
         let cores = self.allocation.wanted.borrow().assigned.grant.cores.get(self.name).cloned();
+        let volumes =
+            crate::volumes::binds(shape, task, &node.settings.client.host_volumes, &scope)?;
         let mut resources = task.resources;
         if let Some(cores) = &cores {
             resources.cpu_mhz = cores.cpu_mhz.try_into().unwrap_or(u32::MAX);
@@ -146,6 +148,7 @@ impl<'a> Task<'a> {
             env: scope.into_variables(),
             resources,
             cores: cores.map(|cores| cores.ids),
+            volumes,
             logs: (!task.logs_disabled).then(|| self.tuning().log_limits),
             netns: view.namespace,
             hostname: view.hostname,

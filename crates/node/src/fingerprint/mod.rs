@@ -199,6 +199,10 @@ fn describe_fixed(
     let machine::Machine { mut attributes, total, reserved, cores } =
         machine::survey(client, &settings.alloc_dir, &drivers.cores())
             .map_err(|cause| Error::System { action: "measure the machine", cause })?;
+    for (name, volume) in client.host_volumes.iter().filter(|(_, it)| !it.path.exists()) {
+        let path = volume.path.display();
+        tracing::warn!("host_volume {name:?} cannot be mounted until {path} exists");
+    }
     let health = drivers.health();
     let working = health.iter().filter(|(_, support)| **support == Support::Available);
     attributes.extend(working.map(|(name, _)| (format!("driver.{name}"), "1".to_owned())));
@@ -225,6 +229,7 @@ fn describe_fixed(
         total,
         reserved,
         cores,
+        host_volumes: client.host_volumes.clone(),
         drivers: health,
         isolation: Support::Available,
         bridge: Support::Available,

@@ -183,3 +183,30 @@ fn bridge_addresses_run_out_for_bridge_mode_only() {
     );
     assert_eq!(steps(&world.run(job("plain", [group("app", 1)]))), ["place"]);
 }
+
+#[test]
+fn a_group_goes_only_where_its_volume_is_and_can_be_written() {
+    let offering = |number, name: &str, read_only| {
+        let volume = model::HostVolume { path: "/srv".into(), read_only };
+        node_with(number, |node| node.host_volumes = [(name.into(), volume)].into())
+    };
+    let nodes = [
+        node(1),
+        offering(2, "data", false),
+        offering(3, "data", true),
+        offering(4, "date", false),
+    ];
+    let (mut world, mut job) = (World::of(nodes), web(11));
+    let volume = model::Volume { source: "data".into(), read_only: false };
+    job.groups[0].volumes = [("v".into(), volume)].into();
+    assert_eq!(
+        reasons(&world.run(job)),
+        [
+            "host volume \"data\" is read-only: set read_only in the group's volume",
+            "missing host volume \"data\": Did you mean \"date\"?",
+            "missing host volume \"data\": add a host_volume block to the node's client configuration",
+            "cpu"
+        ]
+    );
+    assert!(world.live("web").iter().all(|it| it.node_id == node_id(2)));
+}

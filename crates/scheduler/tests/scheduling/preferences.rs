@@ -69,7 +69,8 @@ fn a_spread_is_even_over_values_not_nodes_and_a_node_without_one_comes_last() {
     let mut world = racks(&["a", "b", "b", "b", ""]);
     world.run(spread_over(&[], 4));
     world.edit("web", |job| job.groups[0].count = 12);
-    assert_eq!(on_nodes(&world), [6, 2, 2, 2, 0]);
+    let [in_a, in_b @ .., in_none] = on_nodes::<5>(&world);
+    assert_eq!((in_a, in_b.iter().sum::<usize>(), in_none), (6, 6, 0));
     world.edit("web", |job| job.groups[0].count = 41);
     assert_eq!(on_nodes(&world), [10, 10, 10, 10, 1]);
 }

@@ -30,6 +30,26 @@ pub(super) fn place(root: &Mount, path: &Path, mount: &Mount) -> io::Result<()> 
     })
 }
 
+/// Fails where [`place`] would remove something, which may be data in a volume or on a sticky disk.
+pub(super) fn check_way(root: &Mount, path: &Path, mount: &Mount) -> io::Result<()> {
+    let mut dir = open_dir(root, ".")?;
+    let mut names = path.iter().peekable();
+    while let Some(name) = names.next() {
+        let needs_dir = names.peek().is_some() || mount.is_dir()?;
+        match kind(&dir, name) {
+            None => break,
+            Some(FileType::Directory) if needs_dir && name != ".." => dir = open_dir(&dir, name)?,
+            Some(found) if !needs_dir && found != FileType::Directory => {}
+            Some(_) => {
+                let needed = if needs_dir { "folder" } else { "file" };
+                let cause = format!("{name:?} is in the way: it is not a {needed}");
+                return Err(io::Error::other(cause));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Makes `path` below `root` a symbolic link, in place of any file or empty folder.
 pub(super) fn link(root: &Mount, path: &Path, target: &Path) -> io::Result<()> {
     let (dir, name) = parent(root, path)?;

@@ -9,9 +9,9 @@ use rustix::fs::{
     AtFlags, CWD, FileType, Mode, chmodat, makedev, mkdirat, mknodat, statat, symlinkat,
 };
 
-use super::mount_point::{link, place};
+use super::mount_point::{check_way, link, place};
 use super::{Error, Step, name_files, read_only};
-use crate::spec::{Container, Network, ViewEntry};
+use crate::spec::{Container, Network, ViewEntry, VolumeBind};
 
 const DEVICES: [(&str, u32, u32); 6] = [
     ("null", 1, 3),
@@ -94,6 +94,14 @@ pub(super) fn enter(container: &Container, network: &Network) -> Result<(), Erro
         Err(error) if error.raw_os_error() == Some(rustix::io::Errno::NODEV.raw_os_error()) => {}
         queues => add("dev/mqueue", queues)?,
     }
+    for volume in &container.volumes {
+        let VolumeBind { name, host, destination, .. } = volume;
+        mount_volume(&root, volume, &container.view).step(format_args!(
+            "mount host_volume {name:?} ({}) on {}",
+            host.display(),
+            destination.display()
+        ))?;
+    }
     guard_kernel_files(&root).step("guard /proc and /sys")?;
     if container.pivot_root {
         let action = "pivot the root (on a ramdisk, set no_pivot_root = true in plugin \"exec\")";
@@ -107,6 +115,23 @@ fn writable(source: &Path) -> io::Result<Mount> {
     let mount = Mount::bind(source)?;
     mount.restrict(NO_DEVICES)?;
     Ok(mount)
+}
+
+fn mount_volume(root: &Mount, volume: &VolumeBind, view: &[ViewEntry]) -> io::Result<()> {
+    let mount = writable(&volume.host)?;
+    if volume.read_only {
+        mount.restrict(Attributes::MOUNT_ATTR_RDONLY)?;
+    }
+    // The view's own links, such as /lib to /usr/lib, are the only ones that are followed.
+    let behind_link = view.iter().find_map(|entry| {
+        let ViewEntry::Link { inside, target } = entry else { return None };
+        let rest = volume.destination.strip_prefix(Path::new("/").join(inside)).ok()?;
+        Some(target.join(rest))
+    });
+    let path = behind_link.as_ref().unwrap_or(&volume.destination);
+    let path = path.strip_prefix("/").unwrap_or(path);
+    check_way(root, path, &mount)?;
+    place(root, path, &mount)
 }
 
 fn show(root: &Mount, inside: &Path, host: &Path) -> Result<(), Error> {

@@ -1,20 +1,23 @@
 //! `memory_max`, `cores`, the sticky disk, preferences and priority, on a real node.
 
 use rustix::process::Signal;
-use testkit::isolated;
+use testkit::{Host, isolated};
 
 use crate::harness::story::*;
 use crate::harness::{Agent, NO_RETRY, batch_job, shell_job};
 
-/// One of the task's cgroup files, under its v1 name or else its v2 name.
-fn memory_setting(pid: u32, v1: &str, v2: &str) -> String {
-    let groups = std::fs::read_to_string(format!("/proc/{pid}/cgroup")).expect("the task");
+/// The process's soft limit is as if `bytes` had been written there. The newest kernels take one on
+/// cgroup v1 and discard it, so a cgroup of our own shows what to expect.
+#[track_caller]
+fn assert_soft_limit(host: &Host, pid: u32, bytes: u32) {
+    let groups = host.sh(&format!("cat /proc/{pid}/cgroup"));
     let under = |mark| groups.lines().find_map(|line| Some(line.split_once(mark)?.1));
-    let path = match under(":memory:") {
-        Some(group) => format!("/sys/fs/cgroup/memory{group}/{v1}"),
-        None => format!("/sys/fs/cgroup{}/{v2}", under("0::").expect("a cgroup")),
+    let (dir, file) = match under(":memory:") {
+        Some(group) => (format!("/sys/fs/cgroup/memory{group}"), "memory.soft_limit_in_bytes"),
+        None => (format!("/sys/fs/cgroup{}", under("0::").expect("a cgroup")), "memory.low"),
     };
-    std::fs::read_to_string(path).expect("the setting").trim().to_owned()
+    let probe = format!("cd {dir}/..; mkdir p; echo {bytes} >p/{file}; cat p/{file}; rmdir p");
+    assert_eq!(host.sh(&format!("cat {dir}/{file}")), host.sh(&probe));
 }
 
 #[test]
@@ -35,8 +38,7 @@ fn memory_max_is_the_limit_and_memory_the_soft_one() {
         let job =
             shell_job("web", "", WAITS).replace("memory = 64", "memory = 16\nmemory_max = 32");
         let web = agent.run_until(&job, "running");
-        let soft = memory_setting(agent.pid(&web), "memory.soft_limit_in_bytes", "memory.low");
-        assert_eq!(soft, (16 << 20).to_string());
+        assert_soft_limit(host, agent.pid(&web), 16 << 20);
         assert_eq!(web.allocated_resources.tasks["t"].memory.memory_max_mb, 32);
     });
 }

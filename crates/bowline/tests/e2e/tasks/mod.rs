@@ -5,3 +5,4 @@ mod environment;
 mod exec;
 mod groups;
 mod lifecycle;
+mod volumes;
