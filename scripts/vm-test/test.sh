@@ -93,10 +93,12 @@ with_firewalld() {
     check "firewalld is reloaded" firewall-cmd --reload
     check "traffic flows again" soon connected
     check "bowline doctor is content" bowline doctor -config /etc/bowline
+    check "the tasks have their pids" same "$PIDS" "$(servers)"
+    check "the reload was not taken for another firewall" \
+        fails says "nft insert" bowline node status -self
     serve later 8003
     check "a new allocation serves" soon fetch peer 192.0.2.10:8003
     check "and is not warned" fails says firewall-cmd bowline alloc status "$(alloc_of later)"
-    check "the tasks have their pids" same "$PIDS" "$(servers)"
 }
 
 allocations() { for job in boxed raw once; do alloc_of $job; done; }

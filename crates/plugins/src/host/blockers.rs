@@ -11,6 +11,8 @@ use crate::firewall::is_firewalld;
 
 /// Where firewalld sends what is forwarded from an interface of its trusted zone.
 const TRUSTED_ZONE: &str = "filter_FWD_trusted";
+/// firewalld drops everything with this table for the moment that a reload takes.
+const RELOADING: &str = "firewalld_policy_drop";
 
 #[derive(Clone, Default)]
 pub(crate) struct Blockers {
@@ -26,7 +28,8 @@ impl Blockers {
             let is_iptables = chain.table.family().is_some()
                 && chain.table.name == FILTER
                 && chain.name == FORWARD;
-            if is_iptables || !blocks(&chain, &nftables.rules(&chain.table, Some(&chain.name))?) {
+            let needs_no_cure = is_iptables || chain.table.name == RELOADING;
+            if needs_no_cure || !blocks(&chain, &nftables.rules(&chain.table, Some(&chain.name))?) {
                 continue;
             }
             if is_firewalld(&chain) {

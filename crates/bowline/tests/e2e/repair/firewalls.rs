@@ -99,6 +99,10 @@ fn firewalld_is_named_until_it_trusts_the_bridge() {
 
         host.sh("nft insert rule inet firewalld filter_FORWARD_ZONES \
                  iifname nomad goto filter_FWD_trusted");
+        // As in the middle of a reload.
+        host.sh("nft 'add table inet firewalld_policy_drop
+                  add chain inet firewalld_policy_drop filter_forward {
+                      type filter hook forward priority 9; policy drop; }'");
         let second = agent.run_until(&shell_job("second", BRIDGE, WAITS), "running");
         assert_eq!(second.event_types("t"), ["Received", "Task Setup", "Started"]);
     });
