@@ -5,6 +5,7 @@ mod alloc;
 mod cli;
 mod client;
 mod cni;
+mod deployment;
 mod doctor;
 mod eval;
 mod job;

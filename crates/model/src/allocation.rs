@@ -33,6 +33,8 @@ pub struct Allocation {
     pub next: Option<AllocId>,
     /// The failures that led to this one, oldest first.
     pub reschedulings: Vec<Rescheduling>,
+    #[serde(default)]
+    pub trial: Option<crate::Trial>,
     pub status: AllocStatus,
     pub stamps: Stamps,
 }

@@ -94,6 +94,7 @@ pub struct ServerOnly<'a> {
     pub affinities: Vec<&'a Affinity>,
     pub spreads: Vec<&'a SpreadRule>,
     pub reschedule: ReschedulePolicy,
+    pub update: crate::UpdatePolicy,
 }
 
 #[deny(unused_variables)]
@@ -128,6 +129,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         restart: _merged_into_each_task,
         reschedule,
         shutdown_delay: group_shutdown_delay,
+        update,
         tasks,
     } = group;
 
@@ -144,6 +146,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         affinities: of_job.affinities.iter().chain(&of_group.affinities).collect(),
         spreads: of_job.spreads.iter().chain(&of_group.spreads).collect(),
         reschedule: *reschedule,
+        update: *update,
     };
     let mut replace = Shape {
         job_id: id.clone(),

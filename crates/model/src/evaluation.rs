@@ -34,6 +34,7 @@ crate::words! {
         NodeUpdate = "node-update",
         AllocStop = "alloc-stop",
         AllocFailure = "alloc-failure",
+        DeploymentWatcher = "deployment-watcher",
         QueuedAllocs = "queued-allocs",
     }
 }

@@ -93,6 +93,8 @@ pub struct Group {
     pub reschedule: ReschedulePolicy,
     #[serde(default)]
     pub shutdown_delay: Duration,
+    #[serde(default)]
+    pub update: crate::UpdatePolicy,
     pub tasks: Vec<Task>,
 }
 

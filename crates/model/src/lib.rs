@@ -6,6 +6,7 @@ mod allocation;
 mod change;
 mod constraint;
 mod cores;
+mod deployment;
 mod dispatch;
 pub mod driver;
 mod driver_policy;
@@ -37,14 +38,18 @@ pub use allocation::{AllocatedPort, Allocation, Desired, Grant, Rescheduling};
 pub use change::{AllocSpec, ServerOnly, Shape, TaskShape, TaskTuning, classify};
 pub use constraint::{Constraint, Operator};
 pub use cores::{CoreSet, InvalidCores, MAX_CORES, NodeCores, TaskCores};
+pub use deployment::{
+    Deployment, DeploymentStatus, GroupRollout, Health, HealthCheck, HealthTest, Role, Trial,
+    UpdatePolicy,
+};
 pub use dispatch::{InvalidPayload, Origin, Parameterized, Payload, PayloadRule};
 pub use driver::{Capability, Driver, NamespaceMode};
 pub use driver_policy::{DriverPolicy, Isolation};
 pub use duration::{InvalidDuration, format_duration, parse_duration};
 pub use evaluation::{EvalStatus, Evaluation, PlacementFailure, Trigger};
 pub use id::{
-    AllocId, ClusterId, EvalId, GroupName, InvalidName, JobId, NodeId, PartitionName, TaskName,
-    random_seed,
+    AllocId, ClusterId, DeploymentId, EvalId, GroupName, InvalidName, JobId, NodeId, PartitionName,
+    TaskName, random_seed,
 };
 pub use jiff::Timestamp;
 pub use job::{Group, Job, JobKind, JobVersion, LogLimits, Task};

@@ -78,4 +78,7 @@ pub struct AssignedAlloc {
     pub no_shutdown_delay: bool,
     /// The allocation that must be over before this one starts.
     pub previous: Option<AllocId>,
+    /// Set if a deployment asks for its health.
+    #[serde(default)]
+    pub health_test: Option<crate::HealthTest>,
 }

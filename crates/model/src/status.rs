@@ -15,11 +15,13 @@ pub struct AllocStatus {
     pub client: ClientStatus,
     pub tasks: BTreeMap<TaskName, TaskState>,
     pub address: Option<AllocAddress>,
+    #[serde(default)]
+    pub health: Option<crate::Health>,
 }
 
 impl Default for AllocStatus {
     fn default() -> Self {
-        Self { client: ClientStatus::Pending, tasks: BTreeMap::new(), address: None }
+        Self { client: ClientStatus::Pending, tasks: BTreeMap::new(), address: None, health: None }
     }
 }
 

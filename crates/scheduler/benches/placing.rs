@@ -93,6 +93,7 @@ fn place(mut cluster: Cluster, jobs: Vec<Job>, round: u64) -> Duration {
         let input = Input {
             job: &version,
             versions: &Default::default(),
+            deployment: None,
             allocations: &[],
             cluster: &cluster,
             eval_id: EvalId::from_bits(index.into()),

@@ -36,7 +36,7 @@ pub fn check(input: &Input, plan: &Plan) -> Result<(), Violation> {
     let mut replay = Replay {
         input,
         known: input.allocations.iter().map(|each| (each.id, *each)).collect(),
-        running: live.map(|each| ((each.group.as_str(), each.ordinal), each.id)).collect(),
+        running: live.map(|each| (slot(each), each.id)).collect(),
         stopped: HashSet::new(),
         changes: HashMap::new(),
         new_ports: HashMap::new(),
@@ -51,11 +51,16 @@ fn amounts(grant: &Grant) -> [i128; 4] {
     [grant.cpu_mhz, grant.memory_mb, grant.disk_mb, grant.bridge_address.into()].map(i128::from)
 }
 
+/// A canary runs beside the allocation that has its ordinal.
+fn slot(allocation: &Allocation) -> (&str, u32, bool) {
+    (allocation.group.as_str(), allocation.ordinal, allocation.is_canary())
+}
+
 struct Replay<'a> {
     input: &'a Input<'a>,
     known: HashMap<AllocId, &'a Allocation>,
     /// The latest holder of each group's ordinals.
-    running: HashMap<(&'a str, u32), AllocId>,
+    running: HashMap<(&'a str, u32, bool), AllocId>,
     stopped: HashSet<AllocId>,
     /// What the steps so far add to each node, in the order of `RESOURCES`.
     changes: HashMap<NodeId, [i128; 4]>,
@@ -103,9 +108,13 @@ impl<'a> Replay<'a> {
             return Err(Violation::DuplicateId(new.id));
         }
         let job = &self.input.job.job;
-        let holder = self.running.insert((new.group.as_str(), new.ordinal), new.id);
+        let holder = self.running.insert(slot(new), new.id);
         let vacant = holder.is_none_or(|holder| self.stopped.contains(&holder));
-        let group = job.group(&new.group).filter(|group| new.ordinal < group.count);
+        let most = |group: &Group| if new.is_canary() { group.update.canary } else { group.count };
+        let is_asked_for = job.group(&new.group).is_some_and(|group| new.ordinal < most(group));
+        // A deployment may hold it on an older version.
+        let own = self.input.versions.get(&new.job_index).map_or(job, |version| &version.job);
+        let group = own.group(&new.group).filter(|_| is_asked_for);
         let Some(group) = group.filter(|_| vacant && !job.stop) else {
             return Err(Violation::Unwanted(new.name()));
         };

@@ -9,12 +9,14 @@ mod cluster;
 mod constraint;
 mod failure;
 mod needs;
+mod pace;
 mod placer;
 mod planner;
 mod ports;
 mod ranking;
 mod reconcile;
 mod reschedule;
+pub mod rollout;
 mod spread;
 mod usage;
 
@@ -35,6 +37,8 @@ pub struct Input<'a> {
     pub job: &'a JobVersion,
     /// At least every version that a live allocation runs.
     pub versions: &'a BTreeMap<Index, Arc<JobVersion>>,
+    /// That of the newest version, if it has one.
+    pub deployment: Option<&'a model::Deployment>,
     /// All of this job's, finished ones too, in any order.
     pub allocations: &'a [&'a Allocation],
     pub cluster: &'a Cluster,
@@ -59,7 +63,7 @@ pub enum Step {
         id: AllocId,
         reason: String,
     },
-    /// It keeps running, now as the newest version.
+    /// It keeps running, now as the newest version; a canary stops being one.
     Update {
         id: AllocId,
     },

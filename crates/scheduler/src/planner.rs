@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use fastrand::Rng;
-use model::{AllocId, AllocStatus, Allocation, Desired, Node, NodeId, Stamps};
+use model::{AllocId, AllocStatus, Allocation, Desired, Node, NodeId, Role, Stamps};
 
 use crate::candidates::Candidates;
 use crate::needs::Needs;
+use crate::pace::{self, Allowance};
 use crate::placer::{Placer, Spot};
-use crate::reconcile::{Edit, Vacancy, Wanted, reconcile};
+use crate::reconcile::{Edit, Seat, Vacancy, Wanted, reconcile};
 use crate::spread::Spread;
 use crate::{Input, Plan, Step, ports};
 
@@ -25,7 +26,9 @@ const FINE_ATTEMPTS: usize = 4;
 pub fn schedule(input: &Input) -> Plan {
     let groups = Needs::of_each_group(&input.job.job);
     let static_numbers = ports::static_numbers(&input.job.job);
-    let work = reconcile(input, &groups);
+    let held = pace::held_versions(input);
+    let held = held.iter().map(|(index, job)| (*index, Needs::of_each_group(job))).collect();
+    let work = reconcile(input, &groups, &held);
 
     let (mut live, mut current) = (Spread::default(), Spread::default());
     for wanted in &work.wanted {
@@ -41,9 +44,12 @@ pub fn schedule(input: &Input) -> Plan {
         input,
         placer: Placer::new(input.cluster, &static_numbers, live, rng.fork()),
         current,
+        allowance: work.allowance,
         rng,
         plan: Plan { wake_at: work.wake_at, ..Plan::default() },
     };
+    // Before those that they take over from are stopped, in case the plan is cut short.
+    planner.plan.steps.extend(work.promoted.iter().map(|canary| Step::Update { id: canary.id }));
     for allocation in work.surplus {
         planner.placer.release_grant(allocation);
         planner.plan.steps.push(Step::Stop { id: allocation.id, reason: NOT_NEEDED.to_owned() });
@@ -51,11 +57,19 @@ pub fn schedule(input: &Input) -> Plan {
 
     // One step can make room for another, so go on until a whole pass does nothing. That pass is
     // what a second run would do, and its failures describe the state that the plan leaves.
-    let (mut outdated, mut vacancies) = (work.wanted, work.vacancies);
+    let mut outdated = work.wanted;
+    let (mut paced, mut vacancies): (Vec<_>, Vec<_>) =
+        work.vacancies.into_iter().partition(|it| planner.allowance.limits(it.needs.position));
+    if input.deployment.is_some() {
+        // Replacing one that is not serving costs nothing, so those go first.
+        outdated.sort_by_key(|wanted| is_serving(wanted.allocation));
+    }
     loop {
         let steps = planner.plan.steps.len();
         planner.plan.failures.clear();
         outdated.retain_mut(|wanted| !planner.keep(wanted));
+        // What a deployment adds counts against what it may replace.
+        planner.fill(&mut paced);
         planner.replace_singly(&mut outdated);
         planner.exchange(&mut outdated);
         planner.fill(&mut vacancies);
@@ -71,6 +85,7 @@ struct Planner<'a> {
     /// Counts only allocations of the newest version, so that of those which a new `distinct_*`
     /// finds together, as many stay as it allows.
     current: Spread,
+    allowance: Allowance,
     rng: Rng,
     plan: Plan,
 }
@@ -98,7 +113,7 @@ impl<'a> Planner<'a> {
     fn keep(&mut self, wanted: &mut Wanted) -> bool {
         let Wanted { needs, allocation, edit } = *wanted;
         let node = node_of(self.input, allocation);
-        let misplaced = |node| needs.allows(node).and(self.current.admits(needs, node)).is_err();
+        let misplaced = |node| self.current.admits(needs, node).is_err();
         match edit {
             Edit::Replace => return false,
             Edit::Placement if node.is_some_and(misplaced) => return false,
@@ -117,15 +132,21 @@ impl<'a> Planner<'a> {
     /// Replaces those that fit once they alone have made way.
     fn replace_singly(&mut self, outdated: &mut Vec<Wanted>) {
         let mut decks = Decks::new(self.input, self.rng.fork());
+        let mut reportable = self.allowance.clone();
         outdated.retain(|wanted| {
-            let Wanted { needs, allocation: old, .. } = *wanted;
+            let Wanted { needs, allocation: old, edit } = *wanted;
+            if edit != Edit::None && self.allowance.is_spent(needs.position) {
+                return true;
+            }
             self.placer.release(needs, old);
             let Some(spot) = self.placer.search_from(needs, decks.of(needs), old.node_id) else {
                 self.placer.take(needs, old);
-                self.report(needs, decks.of(needs));
+                if reportable.take(needs.position) || edit == Edit::None {
+                    self.report(needs, decks.of(needs));
+                }
                 return true;
             };
-            let new = self.allocate(needs, old.ordinal, Some(old), spot);
+            let new = self.allocate(needs, self.seat_of(old), Some(old), spot);
             let reason = self.retire(wanted);
             self.place(needs, new, Some(reason));
             false
@@ -136,6 +157,12 @@ impl<'a> Planner<'a> {
     /// ports. None is stopped unless its own replacement has a place.
     fn exchange(&mut self, outdated: &mut Vec<Wanted>) {
         let mut party = outdated.clone();
+        if self.input.deployment.is_some() {
+            // Only some may go, and it is those on one node that make way for each other.
+            party.sort_by_key(|wanted| wanted.allocation.node_id);
+            let mut allowance = self.allowance.clone();
+            party.retain(|wanted| allowance.take(wanted.needs.position));
+        }
         let mut attempts = 0;
         while party.len() > 1 {
             let before = self.placer.clone();
@@ -182,7 +209,7 @@ impl<'a> Planner<'a> {
                 } else {
                     self.placer.try_node(needs, old.node_id)
                 };
-                *new = spot.map(|spot| self.allocate(needs, old.ordinal, Some(old), spot));
+                *new = spot.map(|spot| self.allocate(needs, self.seat_of(old), Some(old), spot));
             }
         }
         placed
@@ -199,26 +226,35 @@ impl<'a> Planner<'a> {
                 self.report(needs, decks.of(needs));
                 return true;
             };
-            let mut new = self.allocate(needs, vacancy.ordinal, vacancy.previous, spot);
+            let mut new = self.allocate(needs, vacancy.seat, vacancy.previous, spot);
+            if vacancy.previous.is_none() {
+                self.allowance.take(needs.position);
+            }
             new.reschedulings = mem::take(&mut vacancy.history);
             self.place(needs, new, vacancy.stop_previous);
             false
         });
     }
 
+    fn seat_of(&self, replaced: &Allocation) -> Seat {
+        let role = if replaced.is_canary() { Role::Canary } else { Role::Regular };
+        Seat { version: self.input.job.index, ordinal: replaced.ordinal, role }
+    }
+
     /// Makes an allocation, and takes its grant.
     fn allocate(
         &mut self,
         needs: &Needs,
-        ordinal: u32,
+        Seat { version, ordinal, role }: Seat,
         previous: Option<&Allocation>,
         spot: Spot,
     ) -> Allocation {
+        let deployment = self.input.deployment.filter(|it| it.job_index == version);
         let allocation = Allocation {
             id: AllocId::from_bits(self.rng.u128(..)),
             eval_id: self.input.eval_id,
             job_id: self.input.job.job.id.clone(),
-            job_index: self.input.job.index,
+            job_index: version,
             group: needs.group.name.clone(),
             ordinal,
             node_id: spot.node,
@@ -228,6 +264,7 @@ impl<'a> Planner<'a> {
             previous: previous.map(|previous| previous.id),
             next: None,
             reschedulings: Vec::new(),
+            trial: deployment.and_then(|it| it.trial(&needs.group.name, role)),
             status: AllocStatus::default(),
             stamps: Stamps::default(),
         };
@@ -245,6 +282,7 @@ impl<'a> Planner<'a> {
 
     /// Forgets an allocation that has been replaced, and says why it was.
     fn retire(&mut self, wanted: &Wanted) -> &'static str {
+        self.allowance.take(wanted.needs.position);
         if wanted.edit != Edit::None {
             return UPDATING;
         }
@@ -262,6 +300,11 @@ impl<'a> Planner<'a> {
 
 fn node_of<'a>(input: &Input<'a>, allocation: &Allocation) -> Option<&'a Node> {
     input.cluster.member(allocation.node_id).map(|member| &*member.node)
+}
+
+fn is_serving(allocation: &Allocation) -> bool {
+    allocation.status.client == model::ClientStatus::Running
+        && allocation.is_healthy() != Some(false)
 }
 
 fn lost_address(node: &Node, allocation: &Allocation) -> bool {

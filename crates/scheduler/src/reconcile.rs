@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 
 use model::{
-    Allocation, ClientStatus, Desired, GroupName, Index, JobKind, Rescheduling, Timestamp, classify,
+    Allocation, ClientStatus, Desired, GroupName, Index, JobKind, Rescheduling, Role, Timestamp,
+    classify,
 };
 
 use crate::Input;
 use crate::needs::Needs;
+use crate::pace::{Allowance, Stage};
 use crate::reschedule::{self, Verdict};
 
 const RESCHEDULED: &str = "alloc was rescheduled because it failed";
@@ -18,6 +20,9 @@ pub(crate) struct Work<'a> {
     pub(crate) surplus: Vec<&'a Allocation>,
     /// Live and asked for, by group and ordinal.
     pub(crate) wanted: Vec<Wanted<'a>>,
+    /// Canaries that take over their ordinals now.
+    pub(crate) promoted: Vec<&'a Allocation>,
+    pub(crate) allowance: Allowance,
     pub(crate) vacancies: Vec<Vacancy<'a>>,
     pub(crate) wake_at: Option<Timestamp>,
 }
@@ -34,7 +39,7 @@ pub(crate) struct Wanted<'a> {
 pub(crate) enum Edit {
     None,
     InPlace,
-    /// In place, if its node meets the new constraints, datacenters and pool.
+    /// In place, unless a new `distinct_*` finds it with too many others.
     Placement,
     Replace,
 }
@@ -42,17 +47,31 @@ pub(crate) enum Edit {
 /// An ordinal that needs a new allocation.
 pub(crate) struct Vacancy<'a> {
     pub(crate) needs: &'a Needs<'a>,
-    pub(crate) ordinal: u32,
+    pub(crate) seat: Seat,
     pub(crate) previous: Option<&'a Allocation>,
     pub(crate) stop_previous: Option<&'static str>,
     pub(crate) history: Vec<Rescheduling>,
 }
 
-pub(crate) fn reconcile<'a>(input: &Input<'a>, groups: &'a [Needs<'a>]) -> Work<'a> {
+/// What a new allocation is to be.
+#[derive(Clone, Copy)]
+pub(crate) struct Seat {
+    pub(crate) version: Index,
+    pub(crate) ordinal: u32,
+    pub(crate) role: Role,
+}
+
+/// `held` has the groups of the older versions that a deployment holds allocations on.
+pub(crate) fn reconcile<'a>(
+    input: &Input<'a>,
+    groups: &'a [Needs<'a>],
+    held: &'a BTreeMap<Index, Vec<Needs<'a>>>,
+) -> Work<'a> {
     let mut work = Work::default();
     let groups = if input.job.job.stop { &[] } else { groups };
-    let counts: BTreeMap<&GroupName, u32> =
-        groups.iter().map(|needs| (&needs.group.name, needs.rules.count)).collect();
+    let stage_of = |needs: &Needs| Stage::of(input.deployment, &needs.group.name);
+    let asked: BTreeMap<&GroupName, _> =
+        groups.iter().map(|it| (&it.group.name, (it.rules.count, stage_of(it)))).collect();
 
     // An ordinal belongs to its live allocation, or else to the last that ended by itself.
     let mut claims: Vec<&Allocation> = input.allocations.to_vec();
@@ -62,29 +81,81 @@ pub(crate) fn reconcile<'a>(input: &Input<'a>, groups: &'a [Needs<'a>]) -> Work<
     claims.sort_by_key(|each| (each.is_live(), each.job_index, each.stamps.create_index, each.id));
     let mut holders = HashMap::new();
     for claim in claims.into_iter().rev() {
-        let slot = (&claim.group, claim.ordinal);
-        let asked_for = counts.get(&claim.group).is_some_and(|count| claim.ordinal < *count);
-        if asked_for && !holders.contains_key(&slot) {
+        let role = asked.get(&claim.group).and_then(|asked| role_of(input, claim, *asked));
+        let slot = (&claim.group, claim.ordinal, role == Some(Role::Canary));
+        if role.is_some() && !holders.contains_key(&slot) {
             holders.insert(slot, claim);
+            if role == Some(Role::PromotedCanary) && claim.is_live() {
+                work.promoted.push(claim);
+            }
         } else if claim.is_live() {
             work.surplus.push(claim);
         }
     }
 
     for needs in groups {
+        let (name, stage) = (&needs.group.name, stage_of(needs));
+        let seats = |count, role| {
+            (0..count).map(move |ordinal| Seat { version: input.job.index, ordinal, role })
+        };
+        let holder =
+            |seat: Seat| holders.get(&(name, seat.ordinal, seat.role == Role::Canary)).copied();
+        let regular = seats(needs.rules.count, Role::Regular);
+        let members = regular.clone().filter_map(holder);
+        work.allowance.set(needs.position, stage, input, members.clone());
         let mut edits = BTreeMap::new();
-        for ordinal in 0..needs.rules.count {
-            match holders.get(&(&needs.group.name, ordinal)).copied() {
+        let mut edit_of = |it: &Allocation| {
+            let edit =
+                edits.entry(it.job_index).or_insert_with(|| edit(input, needs, it.job_index));
+            if *edit == Edit::Placement && is_barred(input, needs, it) {
+                Edit::Replace
+            } else {
+                *edit
+            }
+        };
+        let is_all_new = members.clone().all(|it| it.job_index == input.job.index);
+        let may_add = |role| match stage {
+            Stage::Free | Stage::Rolling => true,
+            Stage::Canaries(_) => role == Role::Canary,
+            Stage::Paused(_) => false,
+            // With nothing older left to protect, waiting would only leave the job short.
+            Stage::Failed => is_all_new,
+        };
+
+        for seat in seats(stage.canaries(), Role::Canary).chain(regular) {
+            match holder(seat) {
                 Some(allocation) if allocation.is_live() => {
-                    let index = allocation.job_index;
-                    let edit = *edits.entry(index).or_insert_with(|| edit(input, needs, index));
-                    work.wanted.push(Wanted { needs, allocation, edit });
+                    work.wanted.push(Wanted { needs, allocation, edit: edit_of(allocation) });
                 }
-                ended => work.refill(input, needs, ordinal, ended),
+                Some(ended) if stage.holds_back() && edit_of(ended) == Edit::Replace => {
+                    let version = ended.job_index;
+                    if let Some(old) = held.get(&version).and_then(|it| it.get(needs.position)) {
+                        work.refill(input, old, Seat { version, ..seat }, Some(ended));
+                    }
+                }
+                None if !may_add(seat.role) => {}
+                ended => work.refill(input, needs, seat, ended),
             }
         }
     }
     work
+}
+
+/// `None` if it is not asked for.
+fn role_of(input: &Input, claim: &Allocation, (count, stage): (u32, Stage)) -> Option<Role> {
+    let (role, most) = match stage.canaries() {
+        _ if !claim.is_canary() => (Role::Regular, count),
+        _ if claim.job_index != input.job.index || stage == Stage::Failed => return None,
+        0 => (Role::PromotedCanary, count),
+        canaries => (Role::Canary, canaries),
+    };
+    (claim.ordinal < most).then_some(role)
+}
+
+/// Whether the newest version's own words rule out the node that it is on.
+fn is_barred(input: &Input, needs: &Needs, allocation: &Allocation) -> bool {
+    let member = input.cluster.member(allocation.node_id);
+    member.is_some_and(|member| needs.allows(&member.node).is_err())
 }
 
 impl<'a> Work<'a> {
@@ -92,14 +163,14 @@ impl<'a> Work<'a> {
         &mut self,
         input: &Input,
         needs: &'a Needs<'a>,
-        ordinal: u32,
+        seat: Seat,
         ended: Option<&'a Allocation>,
     ) {
         let mut vacancy =
-            Vacancy { needs, ordinal, previous: ended, stop_previous: None, history: Vec::new() };
+            Vacancy { needs, seat, previous: ended, stop_previous: None, history: Vec::new() };
         if let Some(ended) = ended.filter(|ended| !ended.was_stopped_by_operator()) {
             // Any new version starts afresh: finished work runs again, and failures are forgotten.
-            let same_version = ended.job_index == input.job.index;
+            let same_version = ended.job_index == seat.version;
             if ended.status.client == ClientStatus::Failed {
                 vacancy.stop_previous = Some(RESCHEDULED);
                 if same_version {

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::NodeId;
 use model::protocol::{AssignedAlloc, AssignedGroup, Assignment, Generation};
+use model::{Allocation, HealthCheck, HealthTest, NodeId, UpdatePolicy};
 
 use crate::state::State;
 
@@ -29,8 +29,18 @@ pub(crate) fn assignment(state: &State, node: NodeId) -> Option<Assignment> {
             stop: !allocation.is_live(),
             no_shutdown_delay: allocation.no_shutdown_delay,
             previous: allocation.previous,
+            health_test: health_test(allocation, &group.update),
         });
     }
     let generation = Generation { cluster: cluster.id, epoch: cluster.epoch, index: state.index };
     Some(Assignment { generation, groups: groups.into_values().collect(), finished })
+}
+
+fn health_test(allocation: &Allocation, policy: &UpdatePolicy) -> Option<HealthTest> {
+    (policy.health_check != HealthCheck::Manual).then_some(HealthTest {
+        deployment: allocation.trial.as_ref()?.deployment,
+        with_checks: policy.health_check == HealthCheck::Checks,
+        min_healthy_time: policy.min_healthy_time,
+        deadline: policy.healthy_deadline,
+    })
 }

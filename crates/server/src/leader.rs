@@ -67,12 +67,14 @@ impl Leader {
         announce: watch::Sender<Index>,
     ) -> Result<Self, Error> {
         let store = Store::open(path, FORMAT)?;
-        let mut state = State { index: store.index(), ..State::default() };
+        let mut state =
+            State { index: store.index(), started: Timestamp::now(), ..State::default() };
         // A deletion leaves no record, so anything may have changed as late as the last commit.
         let changed = &mut state.changed;
         [changed.jobs, changed.allocations, changed.evaluations, changed.nodes] = [state.index; 4];
         changed.partitions = state.index;
         changed.variables = state.index;
+        changed.deployments = state.index;
         for (key, value) in store.load()? {
             let unreadable = |cause| Error::Record { path: path.display().to_string(), key, cause };
             state.apply(Change::Put(serde_json::from_str(&value).map_err(unreadable)?));

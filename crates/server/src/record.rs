@@ -23,6 +23,7 @@ pub(crate) enum Record {
     Source(Arc<SourceRecord>),
     Allocation(Box<Allocation>),
     Evaluation(Box<Evaluation>),
+    Deployment(Box<model::Deployment>),
     Node(Box<NodeRecord>),
     Partition(Partition),
     Variable(VariableRecord),
@@ -95,6 +96,8 @@ pub(crate) enum Key {
     Job(JobId),
     Version(JobId, Index),
     Source(Index),
+    /// By its version.
+    Deployment(JobId, Index),
     Partition(PartitionKind, PartitionName),
     Variable(VariableId),
     Allocation(AllocId),
@@ -108,6 +111,7 @@ impl Key {
             Self::Partition(kind, name) => format!("{kind}/{name}"),
             Self::Variable(id) => format!("variable/{}/{}", id.namespace, id.path),
             Self::Version(_, index) => format!("version/{index}"),
+            Self::Deployment(_, index) => format!("deployment/{index}"),
             Self::Source(index) => format!("source/{index}"),
             Self::Allocation(id) => format!("allocation/{id}"),
             Self::Evaluation(id) => format!("evaluation/{id}"),
@@ -124,6 +128,7 @@ impl Record {
             Self::Partition(it) => Key::Partition(it.kind, it.name.clone()).text(),
             Self::Job(job) => Key::Job(job.id.clone()).text(),
             Self::Version(version) => Key::Version(version.job.id.clone(), version.index).text(),
+            Self::Deployment(it) => Key::Deployment(it.job_id.clone(), it.job_index).text(),
             Self::Source(source) => Key::Source(source.version).text(),
             Self::Allocation(allocation) => Key::Allocation(allocation.id).text(),
             Self::Evaluation(evaluation) => Key::Evaluation(evaluation.id).text(),
@@ -141,6 +146,7 @@ impl Change {
             Self::Put(Record::Evaluation(evaluation)) => evaluation.stamps.touch(index, now),
             Self::Put(Record::Variable(it)) => it.header.stamps.touch(index, now),
             Self::Put(Record::Partition(partition)) => partition.stamps.touch(index, now),
+            Self::Put(Record::Deployment(it)) => it.stamps.touch(index, now),
             Self::Put(Record::Node(node)) => node.stamps.touch(index, now),
             Self::Put(Record::Cluster(_) | Record::Version(_) | Record::Source(_))
             | Self::Delete(_) => {}
@@ -159,6 +165,12 @@ impl Change {
 impl From<Allocation> for Change {
     fn from(allocation: Allocation) -> Self {
         Self::Put(Record::Allocation(Box::new(allocation)))
+    }
+}
+
+impl From<model::Deployment> for Change {
+    fn from(deployment: model::Deployment) -> Self {
+        Self::Put(Record::Deployment(Box::new(deployment)))
     }
 }
 

@@ -1,11 +1,13 @@
 //! The records in memory, and the look-ups derived from them.
 
+mod deployments;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use model::{
-    AllocId, Allocation, EvalId, EvalStatus, Evaluation, Index, JobId, JobVersion, NodeId,
-    Partition, PartitionKind, PartitionName, Timestamp,
+    AllocId, Allocation, Deployment, DeploymentId, EvalId, EvalStatus, Evaluation, Index, JobId,
+    JobVersion, NodeId, Partition, PartitionKind, PartitionName, Timestamp,
 };
 
 use crate::record::{Change, ClusterRecord, JobRecord, Key, NodeRecord, Record, SourceRecord};
@@ -27,6 +29,11 @@ pub(crate) struct State {
     pub open: BTreeSet<EvalId>,
     /// When each periodic job is next due.
     pub launches: BTreeMap<JobId, Timestamp>,
+    pub deployments: BTreeMap<DeploymentId, Deployment>,
+    /// Those that are running or paused.
+    pub deploying: BTreeSet<DeploymentId>,
+    /// When this server began to lead.
+    pub started: Timestamp,
     pub usage: scheduler::Cluster,
     pub changed: Changed,
 }
@@ -37,6 +44,7 @@ pub(crate) struct Changed {
     pub jobs: Index,
     pub allocations: Index,
     pub evaluations: Index,
+    pub deployments: Index,
     pub nodes: Index,
     pub partitions: Index,
     pub variables: Index,
@@ -49,6 +57,8 @@ pub(crate) struct Changed {
 pub(crate) struct JobState {
     pub record: Option<JobRecord>,
     pub versions: BTreeMap<Index, Arc<JobVersion>>,
+    /// By version.
+    pub deployments: BTreeMap<Index, DeploymentId>,
     pub allocations: BTreeSet<AllocId>,
     pub evaluations: BTreeSet<EvalId>,
     pub changed: Index,
@@ -145,6 +155,7 @@ impl State {
             }
             Change::Put(Record::Allocation(allocation)) => self.put_allocation(*allocation),
             Change::Put(Record::Evaluation(evaluation)) => self.put_evaluation(*evaluation),
+            Change::Put(Record::Deployment(deployment)) => self.put_deployment(*deployment),
             Change::Put(Record::Node(record)) => {
                 (self.changed.nodes, self.changed.room) = (self.index, self.index);
                 self.usage.set_node(record.node.clone(), record.ready);
@@ -183,7 +194,8 @@ impl State {
     fn take_from(&mut self, id: &JobId, take: impl FnOnce(&mut JobState)) {
         let job = self.touch_job(id);
         take(job);
-        let JobState { record, versions, allocations, evaluations, changed: _ } = job;
+        let JobState { record, versions, deployments: _, allocations, evaluations, changed: _ } =
+            job;
         if record.is_none() && versions.len() + allocations.len() + evaluations.len() == 0 {
             self.jobs.remove(id);
         }
@@ -237,6 +249,7 @@ impl State {
                 self.changed.partitions = self.index;
                 self.partitions.remove(&(kind, name));
             }
+            Key::Deployment(id, index) => self.delete_deployment(&id, index),
             Key::Source(index) => {
                 self.sources.remove(&index);
             }

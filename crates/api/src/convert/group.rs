@@ -17,6 +17,7 @@ pub(super) fn read(
     group: &wire::TaskGroup,
     kind: JobKind,
     job_reschedule: ReschedulePolicy,
+    (job_update, at_job_update): (model::UpdatePolicy, &Field),
     at: &Field,
 ) -> Option<model::Group> {
     let wire::TaskGroup {
@@ -70,7 +71,6 @@ pub(super) fn read(
             one_machine,
         ),
     ]);
-    policy::refuse_rolling_update(update.as_ref(), &at.key("Update"));
 
     let name = at.key("Name").name("group name", name.as_deref().unwrap_or(""));
     let count = count.map_or(1, |n| at.key("Count").number("count", n, 0..=MAX_COUNT));
@@ -89,6 +89,10 @@ pub(super) fn read(
         policy::merge_reschedule(job_reschedule, reschedule_policy.as_ref(), &at_reschedule);
     let shutdown_delay =
         at.key("ShutdownDelay").duration("shutdown_delay", shutdown_delay.unwrap_or(0));
+    let own_update = at.key("Update");
+    let at_update = if update.is_some() { &own_update } else { at_job_update };
+    let update = super::update::merge(job_update, update.as_ref(), kind, at_update);
+    super::update::check(&update, at_update);
     let tasks = read_tasks(tasks, restart, disk_mb, at);
     let volumes = volume::read_all(volumes, at);
     // Positions are those of the JSON only if every task could be read.
@@ -110,6 +114,7 @@ pub(super) fn read(
         restart,
         reschedule,
         shutdown_delay,
+        update,
         tasks,
     })
 }

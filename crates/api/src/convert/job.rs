@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use model::{DEFAULT, JobId, JobKind, ReschedulePolicy};
+use model::{DEFAULT, JobId, JobKind, ReschedulePolicy, UpdatePolicy};
 
 use super::field::{Field, given};
 use super::{constraint, family, group, policy, preference};
@@ -69,7 +69,6 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
     if given(ui).is_some() {
         at.key("UI").warn("`ui` has no effect, and is not kept: there is no web interface", None);
     }
-    policy::refuse_rolling_update(update.as_ref(), &at.key("Update"));
 
     let id_text = given(id).or(given(name)).map_or("", String::as_str);
     let id = at.key("ID").name::<JobId>("job ID", id_text);
@@ -85,7 +84,9 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
         reschedule.as_ref(),
         &at.key("Reschedule"),
     );
-    let groups = read_groups(task_groups, kind, reschedule, at);
+    let at_update = at.key("Update");
+    let update = super::update::merge(UpdatePolicy::default(), update.as_ref(), kind, &at_update);
+    let groups = read_groups(task_groups, kind, reschedule, (update, &at_update), at);
     let priority =
         given(priority).map_or(50, |n| at.key("Priority").number("priority", *n, 1..=100));
     let datacenters = read_datacenters(datacenters, &at.key("Datacenters"));
@@ -139,6 +140,7 @@ fn read_groups(
     groups: &[wire::TaskGroup],
     kind: JobKind,
     reschedule: ReschedulePolicy,
+    update: (UpdatePolicy, &Field),
     job: &Field,
 ) -> Vec<model::Group> {
     if groups.is_empty() {
@@ -148,7 +150,7 @@ fn read_groups(
     let mut total = 0;
     let mut read = Vec::new();
     for (group, at) in job.key("TaskGroups").items("groups", groups, MAX_GROUPS) {
-        let Some(group) = group::read(group, kind, reschedule, &at) else { continue };
+        let Some(group) = group::read(group, kind, reschedule, update, &at) else { continue };
         at.key("Name").unique("group name", group.name.as_str(), &mut names);
         if total <= MAX_COUNT && total + group.count > MAX_COUNT {
             let message = format!("the groups' `count` adds up to more than {MAX_COUNT}");

@@ -17,6 +17,7 @@ mod references;
 mod task;
 #[cfg(test)]
 mod tests;
+mod update;
 mod volume;
 
 use std::cell::RefCell;

@@ -25,8 +25,8 @@ pub fn from_model(version: &model::JobVersion) -> wire::Job {
         constraints: constraints(&job.constraints),
         affinities: preference::write_affinities(&job.preferences.affinities),
         spreads: preference::write_spreads(&job.preferences.spreads),
-        task_groups: job.groups.iter().map(group).collect(),
-        update: Some(all_at_once_update()),
+        task_groups: job.groups.iter().map(|each| group(each, job.kind)).collect(),
+        update: Some(empty_update()),
         meta: texts(&job.meta),
         stop: Some(job.stop),
         consul_namespace: empty(),
@@ -44,7 +44,8 @@ pub fn from_model(version: &model::JobVersion) -> wire::Job {
     super::family::write(job, plain)
 }
 
-fn all_at_once_update() -> wire::UpdateStrategy {
+/// Each group has the policy that counts.
+fn empty_update() -> wire::UpdateStrategy {
     wire::UpdateStrategy {
         stagger: Some(0),
         max_parallel: Some(0),
@@ -58,7 +59,7 @@ fn all_at_once_update() -> wire::UpdateStrategy {
     }
 }
 
-fn group(group: &model::Group) -> wire::TaskGroup {
+fn group(group: &model::Group, kind: model::JobKind) -> wire::TaskGroup {
     let reschedule = &group.reschedule;
     let has_network = group.network != model::Network::default();
     wire::TaskGroup {
@@ -70,6 +71,7 @@ fn group(group: &model::Group) -> wire::TaskGroup {
         spreads: preference::write_spreads(&group.preferences.spreads),
         tasks: group.tasks.iter().map(task).collect(),
         restart_policy: Some(restart(&group.restart)),
+        update: super::update::write(&group.update, kind),
         reschedule_policy: Some(wire::ReschedulePolicy {
             attempts: Some(reschedule.attempts.into()),
             interval: nanoseconds(reschedule.interval),
@@ -179,6 +181,6 @@ fn texts(map: &BTreeMap<String, Text>) -> BTreeMap<String, String> {
     map.iter().map(|(key, value)| (key.clone(), value.to_string())).collect()
 }
 
-fn nanoseconds(duration: Duration) -> Option<wire::Nanoseconds> {
+pub(super) fn nanoseconds(duration: Duration) -> Option<wire::Nanoseconds> {
     duration.as_nanos().try_into().ok()
 }

@@ -1,4 +1,4 @@
-//! The `restart`, `reschedule` and `update` blocks. An inner block merges over the outer one.
+//! The `restart` and `reschedule` blocks. An inner block merges over the outer one.
 
 use std::time::Duration;
 
@@ -94,30 +94,4 @@ pub(super) fn merge_reschedule(
         }
     }
     policy
-}
-
-/// An edit replaces a group's allocations all at once, which is what `max_parallel = 0` asks for.
-pub(super) fn refuse_rolling_update(block: Option<&wire::UpdateStrategy>, at: &Field) {
-    let Some(wire::UpdateStrategy {
-        stagger,
-        max_parallel,
-        health_check,
-        min_healthy_time,
-        healthy_deadline,
-        progress_deadline,
-        canary,
-        auto_revert,
-        auto_promote,
-    }) = block
-    else {
-        return;
-    };
-    let numbers =
-        [stagger, max_parallel, min_healthy_time, healthy_deadline, progress_deadline, canary];
-    if numbers.into_iter().any(|number| given(number).is_some())
-        || given(health_check).is_some()
-        || given(auto_revert).or(given(auto_promote)).is_some()
-    {
-        at.refuse("`update`", "Remove it: an edit replaces a group's allocations all at once.");
-    }
 }

@@ -31,6 +31,8 @@ super::views! {
         client_description: String,
         task_states: BTreeMap<String, TaskState>,
         network_status: Option<NetworkStatus>,
+        deployment_id as "DeploymentID": String,
+        deployment_status: Option<super::AllocDeploymentStatus>,
         previous_allocation: String,
         next_allocation: String,
         reschedule_tracker: Option<RescheduleTracker>,
@@ -118,6 +120,8 @@ impl AllocationStub {
             client_description: describe(alloc.status.client).into(),
             task_states: tasks.map(|(name, task)| (name.to_string(), task.into())).collect(),
             network_status: alloc.status.address.as_ref().map(NetworkStatus::from),
+            deployment_id: text_or_empty(alloc.trial.as_ref().map(|trial| trial.deployment)),
+            deployment_status: super::AllocDeploymentStatus::of(alloc),
             previous_allocation: text_or_empty(alloc.previous),
             next_allocation: text_or_empty(alloc.next),
             reschedule_tracker: (!reschedulings.is_empty())

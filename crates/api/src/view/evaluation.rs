@@ -17,6 +17,7 @@ super::views! {
         job_modify_index: Index,
         /// Only Nomad names the node that caused an evaluation.
         node_id as "NodeID": String,
+        deployment_id as "DeploymentID": String,
         status: String,
         status_description: String,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,8 +49,9 @@ super::views! {
     }
 }
 
-impl From<&model::Evaluation> for Evaluation {
-    fn from(eval: &model::Evaluation) -> Self {
+impl Evaluation {
+    /// `deployment` is that of the version which it evaluates.
+    pub fn new(eval: &model::Evaluation, deployment: Option<&model::Deployment>) -> Self {
         let failures = || eval.failures.iter().map(|(group, why)| (group.to_string(), why));
         Self {
             id: eval.id.to_string(),
@@ -60,6 +62,7 @@ impl From<&model::Evaluation> for Evaluation {
             job_id: eval.job_id.to_string(),
             job_modify_index: eval.job_index,
             node_id: String::new(),
+            deployment_id: text_or_empty(deployment.map(|deployment| deployment.id)),
             status: eval.status.to_string(),
             status_description: eval.description.clone(),
             wait_until: eval.wait_until,

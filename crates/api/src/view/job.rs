@@ -70,6 +70,9 @@ super::views! {
     struct JobVersions {
         /// Newest first.
         versions: Vec<Job>,
+        /// On request: how each differs from the one before it.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        diffs: Vec<super::JobDiff>,
     }
 }
 

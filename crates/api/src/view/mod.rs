@@ -6,6 +6,7 @@
 mod agent;
 mod allocation;
 mod control;
+mod deployment;
 mod evaluation;
 mod job;
 mod node;
@@ -19,6 +20,7 @@ mod variable;
 pub use agent::*;
 pub use allocation::*;
 pub use control::*;
+pub use deployment::*;
 pub use evaluation::*;
 pub use job::*;
 pub use node::*;

@@ -82,6 +82,7 @@ fn overview(full: &Allocation, style: Style) -> String {
         row!["Created", style.moment(alloc.create_time)],
         row!["Modified", style.moment(alloc.modify_time)],
     ];
+    rows.extend(show::deployment::membership(alloc, style));
     let optional = [
         ("Replacement Alloc ID", style.id(&alloc.next_allocation)),
         (

@@ -11,7 +11,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::terminal::{self, say};
-use crate::{agent, alloc, cni, doctor, eval, job, node_status, partition, status, up};
+use crate::{agent, alloc, cni, deployment, doctor, eval, job, node_status, partition, status, up};
 use grammar::Request;
 
 /// Runs Nomad job files, with networking that needs no set-up
@@ -44,6 +44,9 @@ enum Command {
     /// Examine, enter, restart and stop allocations
     #[command(subcommand)]
     Alloc(AllocCommand),
+    /// Examine and steer deployments
+    #[command(subcommand)]
+    Deployment(deployment::Command),
     /// Examine nodes
     #[command(subcommand)]
     Node(NodeCommand),
@@ -107,6 +110,18 @@ enum JobCommand {
     /// Work with periodic jobs
     #[command(subcommand)]
     Periodic(job::children::PeriodicCommand),
+    /// List a job's allocations
+    Allocs(job::allocs::Args),
+    /// List a job's deployments
+    Deployments(deployment::OfJobArgs),
+    /// Let a job's deployment go on past its healthy canaries
+    Promote(deployment::PromoteJobArgs),
+    /// List a job's versions
+    History(job::history::Args),
+    /// Run an earlier version of a job again
+    Revert(job::history::RevertArgs),
+    /// Change a group's count
+    Scale(job::history::ScaleArgs),
     /// Check a job file; needs no agent
     Validate(job::validate::Args),
     /// Print a job as it is stored
@@ -181,6 +196,13 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
             done(job::inspect::run(&args))
         }
         Command::Init(args) | Command::Job(JobCommand::Init(args)) => done(job::init::run(&args)),
+        Command::Job(JobCommand::Allocs(args)) => done(job::allocs::run(&args)),
+        Command::Job(JobCommand::Deployments(args)) => done(deployment::of_job(&args)),
+        Command::Job(JobCommand::Promote(args)) => deployment::promote_job(args),
+        Command::Job(JobCommand::History(args)) => done(job::history::run(&args)),
+        Command::Job(JobCommand::Revert(args)) => job::history::revert(&args),
+        Command::Job(JobCommand::Scale(args)) => job::history::scale(&args),
+        Command::Deployment(command) => deployment::run(command),
         Command::Job(JobCommand::Status(args)) => done(job::status::run(&args)),
         Command::Alloc(AllocCommand::Status(args)) => done(alloc::status::run(&args)),
         Command::Logs(args) | Command::Alloc(AllocCommand::Logs(args)) => {

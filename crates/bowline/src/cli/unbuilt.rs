@@ -4,21 +4,18 @@
 const COMMANDS: &[(&str, &str)] = &[
     (
         "",
-        "acl action agent-info deployment exec fmt fs license login monitor operator \
+        "acl action agent-info exec fmt fs license login monitor operator \
          plugin quota recommendation scaling sentinel server service setup start tls \
          ui volume",
     ),
-    (
-        "job",
-        "action allocs deployments eval history promote revert \
-         scale scaling-events start tag",
-    ),
+    ("job", "action eval scaling-events start tag"),
     ("alloc", "checks exec fs pause"),
     ("node", "config drain eligibility identity intro meta"),
     ("node pool", "init"),
     ("var", "init lock"),
     ("eval", "delete"),
     ("system", "reconcile"),
+    ("deployment", "unblock"),
 ];
 
 const TLS_FLAGS: &str = "ca-cert ca-path client-cert client-key tls-server-name tls-skip-verify";
@@ -34,6 +31,11 @@ const FLAGS: &[(&str, &str)] = &[
     ("stop", "eval-priority global"),
     ("status", "t ui"),
     ("dispatch", "ui"),
+    ("allocs", "t"),
+    ("deployments", "all t"),
+    ("history", "diff-tag t"),
+    ("deployment list", "filter t"),
+    ("deployment status", "t ui wait"),
     ("validate", "vault-namespace"),
     ("inspect", "t with-vars"),
     ("init", "connect list-templates template"),

@@ -5,7 +5,7 @@ mod lookup;
 mod watch;
 
 pub(crate) use connection::Connection;
-pub(crate) use lookup::only;
+pub(crate) use lookup::{Named, only};
 pub(crate) use watch::Watch;
 
 use std::fmt::Display;

@@ -1,12 +1,15 @@
 //! `bowline job`.
 
+pub(crate) mod allocs;
 pub(crate) mod children;
 pub(crate) mod file;
+pub(crate) mod history;
 pub(crate) mod init;
 pub(crate) mod inspect;
 pub(crate) mod plan;
 pub(crate) mod progress;
 pub(crate) mod restart;
+pub(crate) mod rollout;
 pub(crate) mod run;
 mod startup;
 pub(crate) mod status;

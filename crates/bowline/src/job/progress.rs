@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use api::view::{AllocationStub, Evaluation};
+use api::view::{AllocationStub, Deployment, Evaluation};
 
 use crate::client::{Client, Route};
 use crate::show::{Style, placement, units};
@@ -24,6 +24,8 @@ pub(crate) struct Outcome {
     pub(crate) created: BTreeSet<String>,
     /// How many more it could not place.
     pub(crate) unplaced: u64,
+    /// What to follow next, unless it succeeded earlier or something is in its way.
+    pub(crate) deployment: Option<Deployment>,
 }
 
 impl Progress<'_> {
@@ -47,6 +49,12 @@ impl Progress<'_> {
         self.stage(&format!("Monitoring evaluation {name:?}"))?;
         let eval = self.client.evaluated(id)?;
         self.step(&format!("Evaluation triggered by job {:?}", eval.job_id))?;
+        let mut deployment = None;
+        if !eval.deployment_id.is_empty() {
+            let name = self.style.id(&eval.deployment_id);
+            self.step(&format!("Evaluation within deployment: {name:?}"))?;
+            deployment = self.client.find(Route::new(&["deployment", &eval.deployment_id]))?;
+        }
         let created = self.list_placements(&eval)?;
         self.step(&format!("Evaluation status changed: \"pending\" -> {:?}", eval.status))?;
         let finished = format!("Evaluation {name:?} finished with status {:?}", eval.status);
@@ -63,7 +71,10 @@ impl Progress<'_> {
         };
         let failures = eval.failed_groups.values();
         let unplaced = failures.map(|why| u64::from(why.coalesced_failures) + 1).sum();
-        Ok(Outcome { code: code.into(), created, unplaced })
+        let deployment = deployment.filter(|it: &Deployment| {
+            code == 0 && (it.status != "successful" || it.modify_index >= eval.create_index)
+        });
+        Ok(Outcome { code: code.into(), created, unplaced, deployment })
     }
 
     fn list_placements(&self, eval: &Evaluation) -> Result<BTreeSet<String>> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::file::Reading;
 use super::progress::Progress;
-use super::startup;
+use super::{rollout, startup};
 use crate::client::Connection;
 use crate::show::Style;
 use crate::terminal::say;
@@ -54,6 +54,9 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     }
     let progress = Progress { client: &client, style: args.style };
     let outcome = progress.follow_evaluation(&eval_id)?;
+    if let Some(deployment) = &outcome.deployment {
+        return rollout::follow(&progress, deployment);
+    }
     let started = startup::follow(&progress, &checked.job, &outcome)?;
     Ok(if started { outcome.code } else { ExitCode::FAILURE })
 }

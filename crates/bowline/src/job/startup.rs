@@ -19,7 +19,7 @@ const SETTLING: Duration = Duration::from_millis(500);
 const STDERR_LINES: usize = 10;
 
 #[derive(Debug, PartialEq)]
-enum Startup<'a> {
+pub(super) enum Startup<'a> {
     Waiting,
     Started,
     TaskFailed {
@@ -30,7 +30,7 @@ enum Startup<'a> {
     Ended,
 }
 
-fn judge(alloc: &AllocationStub, kind: JobKind) -> Startup<'_> {
+pub(super) fn judge(alloc: &AllocationStub, kind: JobKind) -> Startup<'_> {
     let is_fault = |event: &&TaskEvent| match EventKind::from_word(&event.r#type) {
         Some(EventKind::SetupFailure | EventKind::DriverFailure) => true,
         Some(EventKind::Terminated) => kind == JobKind::Service && alloc.desired_status == "run",
@@ -53,7 +53,7 @@ fn judge(alloc: &AllocationStub, kind: JobKind) -> Startup<'_> {
 }
 
 /// A `lifecycle` task that is no sidecar counts only once it has gone wrong.
-fn overlook_short_tasks(alloc: &mut AllocationStub, job: &model::Job) {
+pub(super) fn overlook_short_tasks(alloc: &mut AllocationStub, job: &model::Job) {
     let group = job.groups.iter().filter(|group| group.name.as_str() == alloc.task_group);
     let is_sound = |event: &TaskEvent| event.exit_code == 0 && !event.r#type.ends_with("Failure");
     for task in group.flat_map(|group| &group.tasks) {
@@ -64,6 +64,22 @@ fn overlook_short_tasks(alloc: &mut AllocationStub, job: &model::Job) {
             alloc.task_states.remove(task.name.as_str());
         }
     }
+}
+
+/// The last time that a task of a service ended unasked, even if the allocation was stopped since.
+pub(super) fn last_fault(alloc: &AllocationStub) -> Option<Startup<'_>> {
+    let faults = alloc.task_states.iter().filter_map(|(task, state)| {
+        let kind = |event: &TaskEvent| EventKind::from_word(&event.r#type);
+        let unasked = state.events.iter().take_while(|it| kind(it) != Some(EventKind::Killing));
+        let is_fault = |it: &&TaskEvent| match kind(it) {
+            Some(EventKind::SetupFailure | EventKind::DriverFailure) => true,
+            Some(EventKind::Terminated) => state.failed || state.restarts > 0,
+            _ => false,
+        };
+        Some((task, unasked.filter(is_fault).last()?))
+    });
+    let (task, event) = faults.max_by_key(|(_, event)| event.time)?;
+    Some(Startup::TaskFailed { task, event })
 }
 
 /// Whether a service's allocation should run and does not. One that failed under an older version
@@ -140,7 +156,7 @@ pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -
     }
 }
 
-fn announce(progress: &Progress, listed: &AllocationStub) -> Result<()> {
+pub(super) fn announce(progress: &Progress, listed: &AllocationStub) -> Result<()> {
     // Nomad's lists leave the addresses out.
     let full: Option<Allocation> = (listed.allocated_resources.tasks.is_empty())
         .then(|| progress.client.get(Route::new(&["allocation", &listed.id])))
@@ -164,7 +180,7 @@ fn announce(progress: &Progress, listed: &AllocationStub) -> Result<()> {
     Ok(())
 }
 
-fn explain(progress: &Progress, alloc: &AllocationStub, fault: &Startup) {
+pub(super) fn explain(progress: &Progress, alloc: &AllocationStub, fault: &Startup) {
     let name = progress.allocation(&alloc.id);
     let mut text = match fault {
         Startup::TaskFailed { task, event } => {

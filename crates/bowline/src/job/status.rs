@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
-use api::view::{AllocationStub, Evaluation, JobStub, JobSummary};
+use api::view::{AllocationStub, Deployment, Evaluation, JobStub, JobSummary};
 use serde_json::{Value, json};
 
 use crate::client::{Client, Connection, Route};
@@ -120,6 +120,9 @@ pub(crate) fn describe(
         .collect();
     if !future.is_empty() {
         text += &section("Future Rescheduling Attempts", &table(&["Eval ID", "Eval Time"], future));
+    }
+    if let Some(latest) = client.get::<Option<Deployment>>(route("deployment"))? {
+        text += &section("Latest Deployment", &show::deployment::describe(&latest, style));
     }
     Ok(text + &show::allocations(&allocs, style))
 }

@@ -1,5 +1,6 @@
 //! Turns the API's answers into text, in Nomad's layout.
 
+pub(crate) mod deployment;
 pub(crate) mod diff;
 mod lists;
 pub(crate) mod placement;

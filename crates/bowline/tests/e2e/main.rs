@@ -5,6 +5,7 @@ mod api;
 mod bad_input;
 mod cli;
 mod cni_networks;
+mod deployments;
 mod drop_in;
 mod harness;
 mod kinds;

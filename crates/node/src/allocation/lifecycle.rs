@@ -79,6 +79,7 @@ impl Allocation {
         tokio::select! {
             _ = join_all(tasks.iter().map(run)) => {}
             () = check => {}
+            () = self.judge_health() => {}
         }
 
         self.expose_host_ports(&self.node, false).await;

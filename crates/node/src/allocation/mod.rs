@@ -4,6 +4,7 @@ mod adoption;
 mod control;
 mod ending;
 mod handover;
+mod health;
 mod lifecycle;
 mod news;
 mod order;

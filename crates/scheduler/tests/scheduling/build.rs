@@ -134,6 +134,7 @@ pub(crate) fn group(name: &str, count: u32) -> Group {
         restart,
         reschedule: ReschedulePolicy::default_for(JobKind::Service),
         shutdown_delay: Duration::ZERO,
+        update: Default::default(),
         tasks: vec![task],
     }
 }

@@ -1,6 +1,7 @@
 //! The scheduler, driven as a server drives it.
 #![allow(clippy::unwrap_used)]
 
+mod audit;
 mod build;
 mod checker;
 mod constraints;
@@ -11,4 +12,5 @@ mod placement;
 mod ports;
 mod preferences;
 mod properties;
+mod simulation;
 mod world;

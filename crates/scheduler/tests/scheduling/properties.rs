@@ -24,7 +24,7 @@ fn one_of<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 }
 
 /// Small, so that everything runs out.
-fn any_node(rng: &mut Rng, number: u16) -> Node {
+pub(crate) fn any_node(rng: &mut Rng, number: u16) -> Node {
     let mut node = in_rack(number, one_of(rng, &["a", "b"]));
     let addresses: [&[&str]; 4] = [&["10.0.0.1"], &["10.0.0.2"], &["10.0.0.2", "10.0.0.1"], &[]];
     set_network(&mut node, "default", one_of(rng, &addresses[..3]));
@@ -69,7 +69,7 @@ fn any_group(rng: &mut Rng, name: &str) -> Group {
     group
 }
 
-fn any_job(rng: &mut Rng, id: &str) -> Job {
+pub(crate) fn any_job(rng: &mut Rng, id: &str) -> Job {
     let groups: Vec<_> =
         ["x", "y", "z"][..rng.usize(1..=3)].iter().map(|n| any_group(rng, n)).collect();
     let kind = if id == JOBS[0] { JobKind::Service } else { JobKind::Batch };

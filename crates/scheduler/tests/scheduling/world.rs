@@ -15,6 +15,8 @@ pub(crate) struct World {
     cluster: Cluster,
     versions: BTreeMap<Index, Arc<JobVersion>>,
     pub(crate) allocations: BTreeMap<AllocId, Allocation>,
+    /// By version.
+    pub(crate) deployments: BTreeMap<Index, model::Deployment>,
     pub(crate) now: Timestamp,
     pub(crate) seed: u64,
 }
@@ -75,6 +77,7 @@ impl World {
         act(&Input {
             job: self.newest(id),
             versions: &self.versions,
+            deployment: self.deployment(id),
             allocations: &allocations,
             cluster: &self.cluster,
             eval_id: EvalId::from_bits(1),
@@ -85,10 +88,13 @@ impl World {
 
     pub(crate) fn apply(&mut self, job: &str, step: &Step) {
         let index = self.newest(job).index;
+        let deployment = self.deployment(job).cloned();
         let stop = |reason: &String| Desired::Stop { reason: reason.clone() };
         match step {
             Step::Stop { id, reason } => self.change(*id, |it| it.desired = stop(reason)),
-            Step::Update { id } => self.change(*id, |it| it.job_index = index),
+            Step::Update { id } => {
+                self.change(*id, |it| it.update_in_place(index, deployment.as_ref()))
+            }
             Step::Place { allocation, stop_previous } => {
                 if let Some(previous) = allocation.previous {
                     self.change(previous, |it| {
@@ -130,6 +136,10 @@ impl World {
 
     pub(crate) fn newest(&self, id: &str) -> &JobVersion {
         self.versions.values().rfind(|version| version.job.id.as_str() == id).unwrap()
+    }
+
+    pub(crate) fn deployment(&self, id: &str) -> Option<&model::Deployment> {
+        self.deployments.get(&self.newest(id).index)
     }
 
     fn of_job(&self, id: &str) -> impl Iterator<Item = &Allocation> {

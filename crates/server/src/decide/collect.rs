@@ -27,7 +27,7 @@ pub(crate) fn collect(state: &State, retention: &Retention, now: Timestamp) -> V
         let of_class = |kind: JobKind| kind.is_batch() == is_batch;
         let allocations = state.allocations.values().filter(|each| {
             let job = state.job(&each.job_id).filter(|_| !gone.contains(&each.job_id));
-            job.is_some_and(|job| of_class(job.current.job.kind) && is_spent(each, job))
+            job.is_some_and(|job| of_class(job.current.job.kind) && is_spent(state, each, job))
         });
         let dated = allocations.map(|each| (each.stamps.modify_time, each.id));
         let removed = BTreeSet::from_iter(expired(dated.collect(), keep, now));
@@ -60,10 +60,12 @@ fn last_change(state: &State, job: JobRef) -> Timestamp {
 }
 
 /// One that ended by itself and has no successor is all that keeps its work from running again.
-fn is_spent(allocation: &Allocation, job: JobRef) -> bool {
+fn is_spent(state: &State, allocation: &Allocation, job: JobRef) -> bool {
+    // A deployment may be holding it on an older version.
+    let is_unproven = state.deployment_of(job.current).is_some() && !state.is_stable(job.current);
     let holds_its_place = allocation.desired == Desired::Run
         && allocation.next.is_none()
-        && allocation.job_index == job.current.index;
+        && (allocation.job_index == job.current.index || is_unproven);
     allocation.status.client.is_terminal() && !holds_its_place
 }
 

@@ -36,6 +36,7 @@ pub(crate) fn evaluate(state: &State, id: EvalId, chance: &mut Chance) -> Vec<Un
     let input = Input {
         job: job.current,
         versions: &job.all.versions,
+        deployment: state.deployment_of(job.current),
         allocations: &allocations,
         cluster: &state.usage,
         eval_id: id,
@@ -65,9 +66,13 @@ impl Edits<'_> {
             Step::Stop { id, reason } => {
                 Vec::from_iter(self.edit(id, |old| old.desired = Desired::Stop { reason }))
             }
-            Step::Update { id } => Vec::from_iter(self.edit(id, |old| {
-                (old.job_index, old.eval_id) = (version.index, evaluation);
-            })),
+            Step::Update { id } => {
+                let deployment = self.state.deployment_of(version);
+                Vec::from_iter(self.edit(id, |old| {
+                    old.update_in_place(version.index, deployment);
+                    old.eval_id = evaluation;
+                }))
+            }
             Step::Place { allocation, stop_previous } => {
                 let hand_over = |old: &mut Allocation| {
                     old.next = Some(allocation.id);

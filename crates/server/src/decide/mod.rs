@@ -2,6 +2,7 @@
 
 pub(crate) mod children;
 mod collect;
+pub(crate) mod deployments;
 mod evaluate;
 mod nodes;
 pub(crate) mod partitions;
@@ -11,6 +12,7 @@ mod submit;
 mod sweep;
 mod timers;
 pub(crate) mod variables;
+pub(crate) mod versions;
 
 use std::collections::BTreeMap;
 

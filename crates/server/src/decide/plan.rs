@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use api::view::{GroupUpdates, PlanAnnotations, PlanResponse, PlannedAddress};
-use model::{Allocation, Evaluation, Group, Job};
+use model::{Allocation, Deployment, Evaluation, Group, Job};
 
 use super::{Chance, Refusal, Submission, evaluate, register};
 use crate::record::Unit;
@@ -24,6 +24,13 @@ pub(crate) fn plan(
     for (group, failure) in failures.clone() {
         // As in Nomad, what is wanted counts even if it has no place yet.
         let counts = updates.entry(group.to_string()).or_default();
+        if rollout(&after, job)
+            .and_then(|it| it.groups.get(group))
+            .is_some_and(|it| it.awaits_promotion())
+        {
+            counts.canary += failure.unplaced;
+            continue;
+        }
         let replaces = replacing_fields.contains_key(group.as_str());
         let replacements = if replaces { failure.unplaced.min(counts.ignore) } else { 0 };
         counts.ignore -= replacements;
@@ -34,7 +41,10 @@ pub(crate) fn plan(
     for group in &mut diff.task_groups {
         group.updates = updates.get(&group.name).map(GroupUpdates::by_name).unwrap_or_default();
     }
-    let (opening, closing) = addresses(before, &after, job);
+    let (opening, closing) = match rollout(&after, job) {
+        Some(_) => addresses(before, &rehearse(before, all_at_once(job), chance)?.0, job),
+        None => addresses(before, &after, job),
+    };
     Ok(PlanResponse {
         annotations: PlanAnnotations { by_group: updates },
         diff: Some(diff),
@@ -47,6 +57,17 @@ pub(crate) fn plan(
         opening,
         closing,
     })
+}
+
+fn rollout<'a>(state: &'a State, job: &Job) -> Option<&'a Deployment> {
+    state.deployments_of(&job.id).next_back().filter(|deployment| deployment.is_active())
+}
+
+/// Does in one step what the job's deployment does in the end.
+fn all_at_once(job: &Job) -> Job {
+    let mut job = job.clone();
+    job.groups.iter_mut().for_each(|group| group.update.max_parallel = 0);
+    job
 }
 
 /// The state after the job is registered and evaluated once, and that evaluation.
@@ -102,6 +123,7 @@ fn count_updates(before: &State, after: &State, job: &Job) -> BTreeMap<String, G
         let counts = updates.entry(allocation.group.to_string()).or_default();
         match allocation.previous.and_then(|previous| leaving.remove(&previous)) {
             Some(_) => counts.destructive_update += 1,
+            None if allocation.is_canary() => counts.canary += 1,
             None => counts.place += 1,
         }
     }

@@ -41,6 +41,12 @@ impl Receipt {
 pub(crate) enum Refusal {
     #[error("job not found")]
     NotFound,
+    #[error("{0} not found")]
+    Unknown(String),
+    #[error("the job has no version {number}; it has {kept}")]
+    UnknownVersion { number: u64, kept: String },
+    #[error("{0}")]
+    Invalid(String),
     #[error("Enforcing job modify index {expected}: {}", match .found {
         0 => "job does not exist".to_owned(),
         found => format!("job exists with conflicting job modify index: {found}"),
@@ -166,6 +172,7 @@ fn submit(
                 JobRecord { id: job.id.clone(), current: index, purged, launched: None, stamps };
             let version = Arc::new(JobVersion { job, number, index, submitted: chance.now });
             unit.extend([Record::Job(record), Record::Version(version.clone())].map(Change::Put));
+            unit.extend(super::deployments::succeed(state, &version, chance));
             chance.pending_evaluation(&version, trigger)
         }
     };

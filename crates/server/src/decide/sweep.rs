@@ -37,6 +37,7 @@ pub(crate) fn sweep(state: &State, id: &JobId) -> Vec<Unit> {
     });
     units.extend(stale.map(|evaluation| vec![Key::Evaluation(evaluation.id)]));
 
+    in_use.extend(state.last_stable(job).map(|stable| stable.index));
     for (age, &index) in versions.keys().rev().enumerate().skip(1) {
         if !in_use.contains(&index) && (age >= KEPT_VERSIONS || record.has_purged(index)) {
             units.push(version_keys(id, index));
@@ -49,5 +50,5 @@ pub(crate) fn sweep(state: &State, id: &JobId) -> Vec<Unit> {
 }
 
 pub(super) fn version_keys(id: &JobId, index: Index) -> Vec<Key> {
-    vec![Key::Version(id.clone(), index), Key::Source(index)]
+    vec![Key::Version(id.clone(), index), Key::Source(index), Key::Deployment(id.clone(), index)]
 }

@@ -17,7 +17,8 @@ pub(crate) struct Tick {
 
 type Timer = fn(&State, &mut Chance) -> Tick;
 
-pub(crate) const TIMERS: &[Timer] = &[delayed_evaluations, super::children::periodic_launches];
+pub(crate) const TIMERS: &[Timer] =
+    &[delayed_evaluations, super::children::periodic_launches, super::deployments::watch];
 
 /// Only wakes the leader, which then runs whatever evaluation is due.
 fn delayed_evaluations(state: &State, _: &mut Chance) -> Tick {

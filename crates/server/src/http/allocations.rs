@@ -71,6 +71,19 @@ pub(super) async fn of_evaluation(
     query.block(|state| state.changed.allocations, view).await
 }
 
+pub(super) async fn of_deployment(
+    Path(id): Path<String>,
+    query: Query,
+) -> Result<Response, Failure> {
+    let view = |state: &State| {
+        let deployment = id.parse().ok().and_then(|id| state.deployments.get(&id));
+        let deployment = deployment.ok_or_else(|| Failure::not_found("deployment not found"))?;
+        let of_job = state.allocations_of(&deployment.job_id);
+        stubs(state, of_job.filter(|found| found.is_in(deployment.id)))
+    };
+    query.block(|state| state.changed.allocations, view).await
+}
+
 pub(super) async fn of_node(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
     let view = |state: &State| {
         let found = id.parse().into_iter().flat_map(|id| state.allocations_on(id));

@@ -27,6 +27,8 @@ impl From<Refusal> for Failure {
             Refusal::NotFound | Refusal::Partition(partitions::Error::Unknown(..)) => {
                 StatusCode::NOT_FOUND
             }
+            Refusal::Unknown(_) | Refusal::UnknownVersion { .. } => StatusCode::NOT_FOUND,
+            Refusal::Invalid(_) => StatusCode::BAD_REQUEST,
             Refusal::Conflict { .. } => StatusCode::CONFLICT,
             Refusal::KindChanged { .. } | Refusal::TooLarge(_) | Refusal::Partition(_) => {
                 StatusCode::BAD_REQUEST

@@ -1,6 +1,6 @@
 //! Reading jobs.
 
-use api::view::{JobStub, JobSubmission, JobSummary, JobVersions, job_status};
+use api::view::{JobStub, JobSubmission, JobSummary, job_status};
 use axum::response::Response;
 use model::{EvalStatus, Index, JobId, JobVersion};
 
@@ -43,21 +43,10 @@ pub(super) async fn summary(JobPath(id): JobPath, query: Query) -> Result<Respon
     about(&id, &query, |state, job| Ok(summarise(state, job))).await
 }
 
-pub(super) async fn versions(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
-    if query.flag("diffs")? {
-        return Err(Failure::bad_request("`diffs` is not supported by this version of Bowline"));
-    }
-    about(&id, &query, |state, job| {
-        let versions = history(job).map(|version| with_status(state, job, version));
-        Ok(JobVersions { versions: versions.collect() })
-    })
-    .await
-}
-
 pub(super) async fn submission(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
     let number = query.parsed::<u64>("version")?;
     about(&id, &query, |state, job| {
-        let version = history(job).find(|version| number.is_none_or(|n| n == version.number));
+        let version = job.history().find(|version| number.is_none_or(|n| n == version.number));
         let source = version.and_then(|version| state.sources.get(&version.index));
         let source = source.ok_or_else(|| Failure::not_found("job source not found"))?;
         Ok(JobSubmission {
@@ -70,19 +59,7 @@ pub(super) async fn submission(JobPath(id): JobPath, query: Query) -> Result<Res
     .await
 }
 
-/// Edits are applied all at once, so no job has a deployment.
-pub(super) async fn latest_deployment(
-    JobPath(id): JobPath,
-    query: Query,
-) -> Result<Response, Failure> {
-    query.block(|state| changed(state, &id), |_| Ok(())).await
-}
-
-pub(super) async fn deployments(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
-    query.block(|state| changed(state, &id), |_| Ok([(); 0])).await
-}
-
-async fn about<T: serde::Serialize>(
+pub(super) async fn about<T: serde::Serialize>(
     id: &JobId,
     query: &Query,
     view: impl FnOnce(&State, JobRef) -> Result<T, Failure>,
@@ -93,15 +70,10 @@ async fn about<T: serde::Serialize>(
     query.block(|state| changed(state, id), view).await
 }
 
-/// Newest first.
-fn history(job: JobRef<'_>) -> impl Iterator<Item = &JobVersion> {
-    let versions = job.all.versions.values().rev().map(|version| &**version);
-    versions.filter(|version| !job.record.has_purged(version.index))
-}
-
-fn with_status(state: &State, job: JobRef, version: &JobVersion) -> api::job::Job {
+pub(super) fn with_status(state: &State, job: JobRef, version: &JobVersion) -> api::job::Job {
     api::job::Job {
         status: Some(status(state, job).to_owned()),
+        stable: Some(state.is_stable(version)),
         create_index: Some(job.record.stamps.create_index),
         ..api::convert::from_model(version)
     }

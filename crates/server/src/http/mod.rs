@@ -3,6 +3,7 @@
 mod agent;
 mod allocations;
 mod children;
+mod deployments;
 mod error;
 mod evaluations;
 mod guard;
@@ -14,6 +15,7 @@ mod query;
 mod submit;
 mod system;
 mod variables;
+mod versions;
 
 use std::sync::Arc;
 
@@ -68,10 +70,7 @@ impl Server {
             .route("/v1/job/{id}/dispatch", put(children::dispatch).post(children::dispatch))
             .route("/v1/job/{id}/periodic/force", put(children::force).post(children::force))
             .route("/v1/job/{id}/summary", get(jobs::summary))
-            .route("/v1/job/{id}/versions", get(jobs::versions))
             .route("/v1/job/{id}/submission", get(jobs::submission))
-            .route("/v1/job/{id}/deployment", get(jobs::latest_deployment))
-            .route("/v1/job/{id}/deployments", get(jobs::deployments))
             .route("/v1/job/{id}/allocations", get(allocations::of_job))
             .route("/v1/job/{id}/evaluations", get(evaluations::of_job))
             .route("/v1/allocations", get(allocations::list))
@@ -87,6 +86,8 @@ impl Server {
             .route("/v1/agent/health", get(agent::health))
             .route("/v1/system/gc", put(system::collect).post(system::collect))
             .route("/v1/status/leader", get(agent::leader))
+            .merge(deployments::routes())
+            .merge(versions::routes())
             .merge(partitions::routes())
             .merge(variables::routes())
             .fallback(unknown_route)

@@ -220,7 +220,7 @@ async fn ask(server: &Server, command: impl FnOnce(Reply) -> Command) -> Result<
     Ok(answer.await.map_err(|_| Failure::internal("the server has stopped"))??)
 }
 
-fn refuse_option(is_used: bool, name: &str) -> Result<(), Failure> {
+pub(super) fn refuse_option(is_used: bool, name: &str) -> Result<(), Failure> {
     let refusal =
         || Failure::bad_request(format!("`{name}` is not supported by this version of Bowline"));
     if is_used { Err(refusal()) } else { Ok(()) }

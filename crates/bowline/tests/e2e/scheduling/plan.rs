@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use testkit::{Host, isolated};
 
 use crate::harness::story::*;
-use crate::harness::{Agent, Outcome, shell_job};
+use crate::harness::{Agent, Alloc, Outcome, shell_job};
 
 const PUBLIC: &str = "host_network \"public\" { interface = \"eth1\" }";
 
@@ -105,7 +105,11 @@ fn random_job(random: &mut fastrand::Rng) -> Value {
         json!({"Name": name, "Count": random.u8(..4), "Networks": [network], "Tasks": [task]})
     };
     let groups: Vec<_> = names.into_iter().map(group).collect();
-    json!({"Job": {"ID": "web", "Update": {"MaxParallel": 0}, "TaskGroups": groups}})
+    let most = random.u8(..3);
+    let canary = most.min(random.u8(..3));
+    // With manual health, a deployment takes its first step and no other.
+    let update = json!({"MaxParallel": most, "Canary": canary, "HealthCheck": "manual"});
+    json!({"Job": {"ID": "web", "Update": update, "TaskGroups": groups}})
 }
 
 #[test]
@@ -115,11 +119,15 @@ fn whatever_the_edit_the_plan_is_what_the_run_then_does() {
         let wanted = || {
             let allocs =
                 agent.allocs("web").into_iter().filter(|alloc| alloc.desired_status == "run");
-            allocs.map(|alloc| (alloc.name.clone(), alloc)).collect::<BTreeMap<_, _>>()
+            let seat = |alloc: &Alloc| {
+                let is_canary = alloc.deployment_status.as_ref().is_some_and(|it| it.canary);
+                (alloc.name.clone(), is_canary.then(|| alloc.id.clone()))
+            };
+            allocs.map(|alloc| (seat(&alloc), alloc)).collect::<BTreeMap<_, _>>()
         };
         let mut random = fastrand::Rng::with_seed(5);
         let mut kinds_seen = BTreeSet::new();
-        for _ in 0..30 {
+        for _ in 0..40 {
             let job = random_job(&mut random).to_string();
             let before = wanted();
             let answer = agent.request("PUT", "/v1/job/web/plan", &[], &job).json();
@@ -133,6 +141,7 @@ fn whatever_the_edit_the_plan_is_what_the_run_then_does() {
                 let (old, new) = (before.get(name), after.get(name));
                 let counts = done.entry(old.or(new).unwrap().task_group.clone()).or_default();
                 *match (old, new) {
+                    (None, _) if name.1.is_some() => &mut counts.canary,
                     (None, _) => &mut counts.place,
                     (_, None) => &mut counts.stop,
                     (Some(old), Some(new)) if old.id != new.id => &mut counts.destructive_update,
@@ -143,12 +152,16 @@ fn whatever_the_edit_the_plan_is_what_the_run_then_does() {
                 } += 1;
             }
             assert_eq!(plan.annotations.by_group, done, "{job}");
+            kinds_seen.extend(done.values().flat_map(|counts| counts.by_name().into_keys()));
+            if agent.get("/v1/job/web/deployment")["Status"] == "running" {
+                // The addresses are those of its end.
+                continue;
+            }
             let total =
                 |count: fn(&GroupUpdates) -> u32| done.values().map(count).sum::<u32>() as usize;
             assert_eq!(plan.opening.len(), total(|it| it.place + it.destructive_update), "{job}");
             assert_eq!(plan.closing.len(), total(|it| it.stop + it.destructive_update), "{job}");
-            kinds_seen.extend(done.values().flat_map(|counts| counts.by_name().into_keys()));
         }
-        assert!(kinds_seen.len() >= 4, "the edits were too alike: {kinds_seen:?}");
+        assert!(kinds_seen.len() >= 6, "the edits were too alike: {kinds_seen:?}");
     });
 }

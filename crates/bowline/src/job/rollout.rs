@@ -1,0 +1,173 @@
+//! Follows a deployment until it is over, and says why it failed.
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use api::view::{AllocationStub, Deployment, Evaluation};
+use model::{JobKind, Timestamp};
+
+use super::progress::Progress;
+use super::startup::{self, Startup};
+use crate::client::{Route, Watch};
+use crate::show::{deployment, placement};
+use crate::terminal::{self, say};
+
+/// Nomad does not wake a watcher of allocations when only the deployment changes.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
+
+/// With an allocation unhealthy and nothing to roll back, a later deadline is not waited for.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Follows an evaluation, and then the deployment that it is part of.
+pub(crate) fn follow_evaluation(progress: &Progress, id: &str) -> Result<ExitCode> {
+    let outcome = progress.follow_evaluation(id)?;
+    match &outcome.deployment {
+        Some(deployment) => follow(progress, deployment),
+        None => Ok(outcome.code),
+    }
+}
+
+/// If it fails and the job is rolled back, that is followed too.
+pub(crate) fn follow(progress: &Progress, deployment: &Deployment) -> Result<ExitCode> {
+    let ended = Follower { progress, told: BTreeSet::new() }.run(deployment)?;
+    if ended.status_description.contains("- rolling back") {
+        let route = Route::new(&["job", &ended.job_id, "deployment"]);
+        let latest: Option<Deployment> = progress.client.get(route)?;
+        if let Some(rollback) = latest.filter(|latest| latest.id != ended.id) {
+            Follower { progress, told: BTreeSet::new() }.run(&rollback)?;
+        }
+    }
+    Ok(u8::from(ended.status != "successful").into())
+}
+
+struct Follower<'a> {
+    progress: &'a Progress<'a>,
+    /// What has been said of each id.
+    told: BTreeSet<(String, String)>,
+}
+
+impl Follower<'_> {
+    fn run(&mut self, first: &Deployment) -> Result<Deployment> {
+        let Progress { client, style } = *self.progress;
+        let name = style.id(&first.id);
+        self.progress.stage(&format!("Monitoring deployment {name:?}"))?;
+        let route = Route::new(&["job", &first.job_id, "allocations"]);
+        let job = client.find(Route::new(&["job", &first.job_id]))?;
+        let job = job.and_then(|job| api::convert::to_model(&job).ok()).map(|it| it.job);
+        let mut watch = Watch::new(client, route.clone());
+        loop {
+            let mut allocs: Vec<AllocationStub> = watch.next_within(LONGEST_WAIT)?;
+            let now: Option<Deployment> = client.find(Route::new(&["deployment", &first.id]))?;
+            let now =
+                now.with_context(|| format!("job {:?} was purged meanwhile", first.job_id))?;
+            if now.is_over() {
+                // They may have changed between the two reads.
+                allocs = client.get(route.clone())?;
+            }
+            allocs.retain(|alloc| alloc.deployment_id == now.id);
+            if let Some(job) = &job {
+                allocs.iter_mut().for_each(|alloc| startup::overlook_short_tasks(alloc, job));
+            }
+            allocs.sort_by_key(|alloc| alloc.create_index);
+            allocs.iter().try_for_each(|alloc| self.report(alloc, &now))?;
+            let is_hopeless = allocs.iter().any(|alloc| is_hopeless(alloc, &now));
+            if now.is_over() || is_hopeless {
+                self.conclude(&now, &allocs)?;
+                return Ok(now);
+            }
+            self.report_standing(&now)?;
+        }
+    }
+
+    fn is_news(&mut self, id: &str, what: &str) -> bool {
+        self.told.insert((id.to_owned(), what.to_owned()))
+    }
+
+    fn report(&mut self, alloc: &AllocationStub, deployment: &Deployment) -> Result<()> {
+        let name = self.progress.allocation(&alloc.id);
+        // One that was updated in place has a past that is not this deployment's.
+        if alloc.create_index >= deployment.create_index {
+            match startup::judge(alloc, JobKind::Service) {
+                Startup::Started if self.is_news(&alloc.id, "started") => {
+                    startup::announce(self.progress, alloc)?;
+                }
+                Startup::TaskFailed { task, event } if self.is_news(&alloc.id, "fault") => {
+                    let (kind, message) = (&event.r#type, &event.display_message);
+                    self.progress.step(&format!("{name} task {task:?}: {kind}: {message}"))?;
+                }
+                _ => {}
+            }
+        }
+        let word = deployment::health(alloc);
+        if word != "unset" && self.is_news(&alloc.id, word) {
+            self.progress.step(&format!("{name} is {word}"))?;
+        }
+        Ok(())
+    }
+
+    fn report_standing(&mut self, now: &Deployment) -> Result<()> {
+        if self.is_news(&now.id, &now.status_description) {
+            self.progress.step(&now.status_description)?;
+        }
+        let groups = now.task_groups.values();
+        let waiting: Vec<_> = groups.filter(|it| it.desired_canaries > 0 && !it.promoted).collect();
+        let is_ready = waiting.iter().all(|it| it.healthy_allocs >= it.desired_canaries);
+        if is_ready && waiting.iter().any(|it| !it.auto_promote) && self.is_news(&now.id, "ready") {
+            let id = self.progress.style.id(&now.id);
+            self.progress.step(&format!(
+                "The canaries are healthy. To go on, run \"bowline deployment promote {id}\""
+            ))?;
+        }
+        for failure in self.unplaced(now)? {
+            if self.is_news(&now.id, &failure) {
+                self.progress.step(&failure)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn unplaced(&self, deployment: &Deployment) -> Result<Vec<String>> {
+        let route = Route::new(&["job", &deployment.job_id, "evaluations"]);
+        let evals: Vec<Evaluation> = self.progress.client.get(route)?;
+        let blocked = evals.iter().filter(|eval| eval.status == "blocked");
+        Ok(blocked.flat_map(|eval| placement::failures(&eval.failed_groups)).collect())
+    }
+
+    fn conclude(&self, ended: &Deployment, allocs: &[AllocationStub]) -> Result<()> {
+        let name = self.progress.style.id(&ended.id);
+        self.progress.stage(&format!("Deployment {name:?} {}", ended.status))?;
+        say(format_args!("\n{}\n", deployment::describe(ended, self.progress.style)))?;
+        if ended.status == "successful" {
+            return Ok(());
+        }
+        if let Some(alloc) = allocs.iter().find(|alloc| deployment::health(alloc) == "unhealthy") {
+            let cause = alloc.deployment_status.as_ref().map_or("", |status| &status.cause);
+            if !cause.is_empty() {
+                let name = self.progress.allocation(&alloc.id);
+                terminal::error(format_args!("Error: {name} is unhealthy: {cause}"));
+            }
+        }
+        let faults = allocs.iter().filter_map(|alloc| Some((alloc, startup::last_fault(alloc)?)));
+        if let Some((alloc, fault)) =
+            faults.min_by_key(|(it, _)| deployment::health(it) == "healthy")
+        {
+            startup::explain(self.progress, alloc, &fault);
+        }
+        let verdict = match ended.is_over() {
+            true => format!("is {}: {}", ended.status, ended.status_description),
+            false => "has an unhealthy allocation. It goes on until its progress deadline".into(),
+        };
+        terminal::error(format_args!("Error: deployment {name:?} {verdict}"));
+        Ok(())
+    }
+}
+
+fn is_hopeless(alloc: &AllocationStub, deployment: &Deployment) -> bool {
+    let is_far = |time: Timestamp| time > Timestamp::now() + PATIENCE;
+    let group = deployment.task_groups.get(&alloc.task_group);
+    deployment::health(alloc) == "unhealthy"
+        && alloc.next_allocation.is_empty()
+        && group.is_some_and(|it| !it.auto_revert && it.require_progress_by.is_some_and(is_far))
+}

@@ -1,0 +1,157 @@
+//! Reading and steering deployments.
+
+use api::view::{
+    self, AllocHealthRequest, DeploymentUpdateResponse, FailRequest, PauseRequest, PromoteRequest,
+};
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{self, Path};
+use axum::response::Response;
+use axum::routing::{get, put};
+use model::{Deployment, JobId};
+
+use super::query::{JobPath, Query};
+use super::submit::decode;
+use super::{Api, Failure, allocations, jobs, page};
+use crate::decide::deployments::{self, Order};
+use crate::state::State;
+
+pub(super) fn routes() -> Router<Api> {
+    Router::new()
+        .route("/v1/deployments", get(list))
+        .route("/v1/deployment/{id}", get(read))
+        .route("/v1/deployment/allocations/{id}", get(allocations::of_deployment))
+        .route("/v1/deployment/fail/{id}", put(fail).post(fail))
+        .route("/v1/deployment/pause/{id}", put(pause).post(pause))
+        .route("/v1/deployment/promote/{id}", put(promote).post(promote))
+        .route("/v1/deployment/allocation-health/{id}", put(rule).post(rule))
+        .route("/v1/job/{id}/deployment", get(latest_of_job))
+        .route("/v1/job/{id}/deployments", get(of_job))
+}
+
+fn show(state: &State, deployment: &Deployment) -> Option<view::Deployment> {
+    let job = state.job(&deployment.job_id)?;
+    let version = job.all.versions.get(&deployment.job_index)?;
+    let allocations = state.allocations_of(&deployment.job_id);
+    Some(view::Deployment::new(deployment, version, job.record.stamps.create_index, allocations))
+}
+
+/// Newest first, and without those of a purged job that had the same id.
+fn history<'a>(state: &'a State, id: &JobId) -> impl Iterator<Item = &'a Deployment> {
+    let versions = state.job(id).into_iter().flat_map(|job| job.history());
+    versions.filter_map(|version| state.deployment_of(version))
+}
+
+async fn list(query: Query) -> Result<Response, Failure> {
+    let view = |state: &State| {
+        let all = state.jobs.keys().filter(|id| query.covers(id)).flat_map(|id| history(state, id));
+        all.filter(|found| query.matches_prefix(found.id))
+            .filter_map(|found| Some((page::by_age(&found.stamps, found.id), show(state, found)?)))
+            .collect()
+    };
+    page::list(&query, |state| state.changed.deployments, view).await
+}
+
+async fn read(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+    let id = id.parse().ok();
+    let changed = |state: &State| {
+        let found = id.and_then(|id| state.deployments.get(&id));
+        found.map_or(state.changed.deployments, |found| found.stamps.modify_index)
+    };
+    let view = |state: &State| {
+        id.and_then(|id| show(state, state.deployments.get(&id)?)).ok_or_else(not_found)
+    };
+    query.block(changed, view).await
+}
+
+async fn latest_of_job(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
+    let view = |state: &State| Ok(history(state, &id).find_map(|found| show(state, found)));
+    query.block(|state| jobs::changed(state, &id), view).await
+}
+
+async fn of_job(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
+    let view = |state: &State| {
+        Ok(history(state, &id).filter_map(|found| show(state, found)).collect::<Vec<_>>())
+    };
+    query.block(|state| jobs::changed(state, &id), view).await
+}
+
+async fn fail(
+    extract::State(api): extract::State<Api>,
+    Path(id): Path<String>,
+    query: Query,
+    body: Bytes,
+) -> Result<Response, Failure> {
+    let FailRequest { deployment_id } =
+        if body.is_empty() { FailRequest::default() } else { decode(&api, &body)? };
+    steer(&query, &id, &deployment_id, Order::Fail).await
+}
+
+async fn pause(
+    extract::State(api): extract::State<Api>,
+    Path(id): Path<String>,
+    query: Query,
+    body: Bytes,
+) -> Result<Response, Failure> {
+    let PauseRequest { deployment_id, pause } = decode(&api, &body)?;
+    steer(&query, &id, &deployment_id, Order::Pause(pause)).await
+}
+
+async fn promote(
+    extract::State(api): extract::State<Api>,
+    Path(id): Path<String>,
+    query: Query,
+    body: Bytes,
+) -> Result<Response, Failure> {
+    // The time is the server's to say.
+    let PromoteRequest { deployment_id, all, groups, promoted_at: _ } = decode(&api, &body)?;
+    if !all && groups.is_empty() {
+        return Err(Failure::bad_request("give `All` or `Groups`"));
+    }
+    steer(&query, &id, &deployment_id, Order::Promote((!all).then_some(groups))).await
+}
+
+async fn rule(
+    extract::State(api): extract::State<Api>,
+    Path(id): Path<String>,
+    query: Query,
+    body: Bytes,
+) -> Result<Response, Failure> {
+    let AllocHealthRequest { deployment_id, healthy, unhealthy } = decode(&api, &body)?;
+    let said = healthy.iter().map(|id| (id, true)).chain(unhealthy.iter().map(|id| (id, false)));
+    let mut rulings = std::collections::BTreeMap::new();
+    for (text, is_healthy) in said {
+        let refuse = |why| Failure::bad_request(format!("allocation {text:?} {why}"));
+        let id = text.parse().map_err(|_| refuse("is not a whole id"))?;
+        if rulings.insert(id, is_healthy) == Some(!is_healthy) {
+            return Err(refuse("is called both healthy and unhealthy"));
+        }
+    }
+    if rulings.is_empty() {
+        return Err(Failure::bad_request(
+            "give `HealthyAllocationIDs` or `UnhealthyAllocationIDs`",
+        ));
+    }
+    steer(&query, &id, &deployment_id, Order::Rule(Vec::from_iter(rulings))).await
+}
+
+async fn steer(query: &Query, id: &str, in_body: &str, order: Order) -> Result<Response, Failure> {
+    if !in_body.is_empty() && in_body != id {
+        return Err(Failure::bad_request("Deployment ID does not match"));
+    }
+    let id = id.parse().map_err(|_| not_found())?;
+    let (steered, index) =
+        query.write(move |state, chance| deployments::steer(state, id, order, chance)).await?;
+    let response = DeploymentUpdateResponse {
+        eval_id: steered.evaluation.to_string(),
+        eval_create_index: index,
+        deployment_modify_index: index,
+        reverted_job_version: steered.reverted_to,
+        index,
+    };
+    Ok(query.answer(index, Ok(response)))
+}
+
+fn not_found() -> Failure {
+    Failure::not_found("deployment not found")
+}

@@ -1,0 +1,128 @@
+//! A job's history, and reverting and scaling it.
+
+use api::view::{
+    GroupScale, JobVersions, RegisterResponse, RevertRequest, ScaleRequest, ScaleStatus,
+};
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract;
+use axum::response::Response;
+use axum::routing::{get, put};
+use model::{ClientStatus, Group};
+
+use super::jobs::{about, with_status};
+use super::query::{JobPath, Query};
+use super::submit::{decode, refuse_option};
+use super::{Api, Failure};
+use crate::decide::{Chance, Receipt, Refusal, versions};
+use crate::record::Unit;
+use crate::state::State;
+
+pub(super) fn routes() -> Router<Api> {
+    Router::new()
+        .route("/v1/job/{id}/versions", get(list))
+        .route("/v1/job/{id}/revert", put(revert).post(revert))
+        .route("/v1/job/{id}/scale", get(scale_status).put(scale).post(scale))
+}
+
+async fn list(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
+    refuse_option(query.text("diff_tag").is_some(), "diff_tag")?;
+    let base = query.parsed::<u64>("diff_version")?;
+    let with_diffs = query.flag("diffs")? || base.is_some();
+    about(&id, &query, |state, job| {
+        let olds: Vec<_> = match base {
+            Some(number) => vec![job.version(number)?; job.history().count()],
+            None => job.history().skip(1).filter(|_| with_diffs).collect(),
+        };
+        let pairs = job.history().zip(olds);
+        Ok(JobVersions {
+            versions: job.history().map(|version| with_status(state, job, version)).collect(),
+            diffs: pairs.map(|(new, old)| api::diff::diff(Some(&old.job), &new.job)).collect(),
+        })
+    })
+    .await
+}
+
+async fn revert(
+    extract::State(api): extract::State<Api>,
+    JobPath(id): JobPath,
+    query: Query,
+    body: Bytes,
+) -> Result<Response, Failure> {
+    let RevertRequest { job_id, job_version, enforce_prior_version: prior } = decode(&api, &body)?;
+    if job_id != id.as_str() {
+        return Err(Failure::bad_request("`JobID` must be given, and match the path"));
+    }
+    store(&query, move |state, chance| versions::revert(state, &id, job_version, prior, chance))
+        .await
+}
+
+async fn scale(
+    extract::State(api): extract::State<Api>,
+    JobPath(id): JobPath,
+    query: Query,
+    body: Bytes,
+) -> Result<Response, Failure> {
+    // Scaling events, which the remarks are for, are not kept; and there are no policies.
+    let ScaleRequest {
+        count,
+        mut target,
+        error,
+        job_modify_index,
+        message: _,
+        meta: _,
+        policy_override: _,
+    } = decode(&api, &body)?;
+    refuse_option(error, "Error")?;
+    if target.get("Job").is_some_and(|job| job != id.as_str()) {
+        return Err(Failure::bad_request("`Target.Job` does not match the path"));
+    }
+    let (count, group) = (count.zip(target.remove("Group")))
+        .ok_or_else(|| Failure::bad_request("give `Count` and `Target.Group`"))?;
+    let check = Some(job_modify_index).filter(|index| *index != 0);
+    store(&query, move |state, chance| versions::scale(state, &id, &group, count, check, chance))
+        .await
+}
+
+async fn scale_status(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
+    about(&id, &query, |state, job| {
+        let count = |group: &Group| {
+            let mut scale = GroupScale { desired: group.count, ..GroupScale::default() };
+            for it in state.allocations_of(&id).filter(|it| it.is_live() && it.group == group.name)
+            {
+                scale.placed += 1;
+                scale.running += u32::from(it.status.client == ClientStatus::Running);
+                scale.healthy += u32::from(it.is_healthy() == Some(true));
+                scale.unhealthy += u32::from(it.is_healthy() == Some(false));
+            }
+            (group.name.to_string(), scale)
+        };
+        Ok(ScaleStatus {
+            job_id: id.to_string(),
+            namespace: id.namespace.to_string(),
+            job_create_index: job.record.stamps.create_index,
+            job_modify_index: job.current.index,
+            job_stopped: job.current.job.stop,
+            task_groups: job.current.job.groups.iter().map(count).collect(),
+        })
+    })
+    .await
+}
+
+async fn store(
+    query: &Query,
+    decide: impl FnOnce(&State, &mut Chance) -> Result<(Unit, Receipt), Refusal> + Send + 'static,
+) -> Result<Response, Failure> {
+    let decide = |state: &State, chance: &mut Chance| {
+        decide(state, chance).map(|(unit, receipt)| (vec![unit], receipt))
+    };
+    let (receipt, index) = query.write(decide).await?;
+    let response = RegisterResponse {
+        eval_id: receipt.eval_id(),
+        eval_create_index: index,
+        job_modify_index: receipt.job_index,
+        warnings: receipt.warning.unwrap_or_default(),
+        index,
+    };
+    Ok(query.answer(index, Ok(response)))
+}
