@@ -14,7 +14,8 @@ has() { command -v "$1" > /dev/null; }
 missing_packages() {
     for pair in ip:iproute2 nft:nftables iptables:iptables conntrack:conntrack socat:socat \
         tcpdump:tcpdump ping:iputils-ping curl:curl shellcheck:shellcheck python3:python3 \
-        setpriv:util-linux strace:strace perl:perl-base script:bsdutils sqlite3:sqlite3; do
+        setpriv:util-linux strace:strace perl:perl-base script:bsdutils sqlite3:sqlite3 \
+        git:git openssl:openssl pgrep:procps zip:zip xz:xz-utils bzip2:bzip2 zstd:zstd; do
         has "${pair%:*}" || printf ' %s' "${pair#*:}"
     done
     # Tests run busybox where there are no libraries, so a dynamic one will not do.

@@ -22,7 +22,7 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     // Every task's shim and every installed plugin is this program too, and must start quickly.
-    if let Some(code) = shim::dispatch().or_else(plugins::dispatch) {
+    if let Some(code) = shim::dispatch().or_else(plugins::dispatch).or_else(artifacts::dispatch) {
         return code;
     }
     cli::run(std::env::args_os().skip(1))

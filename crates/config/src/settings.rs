@@ -73,6 +73,7 @@ pub struct Client {
     pub garbage: Garbage,
     /// A path from the cgroup root with no leading slash and no `..`. `None` leaves the default.
     pub cgroup_parent: Option<String>,
+    pub artifact: model::artifact::Limits,
     pub raw_exec: DriverPolicy,
     pub exec: DriverPolicy,
     pub isolation: Isolation,

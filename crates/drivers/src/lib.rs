@@ -6,6 +6,7 @@
 mod alloc_dir;
 mod capabilities;
 mod command;
+mod destination;
 mod error;
 mod launch;
 mod run;
@@ -22,6 +23,7 @@ use model::{AllocId, CoreSet, Support, Timestamp};
 use shim::RunDir;
 
 pub use alloc_dir::{AllocDir, DirError, TaskPaths};
+pub use destination::{Destination, owner_ids};
 pub use error::{RecoverError, StartError};
 pub use launch::Launch;
 pub use linux::cgroup::Version as CgroupVersion;

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::artifact::Artifact;
 use crate::{
     Action, Affinity, Constraint, DiskHandover, Driver, Group, GroupName, Job, JobId, JobKind,
     Lifecycle, LogLimits, Network, ReschedulePolicy, Resources, RestartPolicy, Signal, SpreadRule,
@@ -55,6 +56,8 @@ pub struct TaskShape {
     pub payload_file: Option<String>,
     #[serde(default)]
     pub volume_mounts: Vec<VolumeMount>,
+    #[serde(default)]
+    pub artifacts: Vec<Artifact>,
     pub logs_disabled: bool,
 }
 
@@ -180,6 +183,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
             volume_mounts,
             restart,
             payload_file,
+            artifacts,
             logs_disabled,
             log_limits,
             kill_signal,
@@ -195,6 +199,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
             resources: *resources,
             payload_file: payload_file.clone(),
             volume_mounts: volume_mounts.clone(),
+            artifacts: artifacts.clone(),
             logs_disabled: *logs_disabled,
         };
         let tuning = TaskTuning {

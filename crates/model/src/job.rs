@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::artifact::Artifact;
 use crate::{
     Action, Affinity, Constraint, DiskHandover, Driver, GroupName, Index, JobId, Lifecycle,
     Network, Preferences, ReschedulePolicy, Resources, RestartPolicy, Signal, TaskName, Text,
@@ -124,6 +125,8 @@ pub struct Task {
     /// Where a dispatched job's payload is written, below `local`.
     #[serde(default)]
     pub payload_file: Option<String>,
+    #[serde(default)]
+    pub artifacts: Vec<Artifact>,
     pub logs_disabled: bool,
     pub log_limits: LogLimits,
     /// `None` leaves the choice to the driver.

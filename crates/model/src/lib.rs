@@ -3,6 +3,7 @@
 //! These types are strict, and their JSON is the stored form. Nomad's JSON stays in `api`.
 
 mod allocation;
+pub mod artifact;
 mod change;
 mod constraint;
 mod cores;

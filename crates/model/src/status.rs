@@ -127,6 +127,8 @@ crate::words! {
         Received = "Received",
         TaskSetup = "Task Setup",
         SetupFailure = "Setup Failure",
+        DownloadingArtifacts = "Downloading Artifacts",
+        FailedArtifactDownload = "Failed Artifact Download",
         DriverFailure = "Driver Failure",
         Started = "Started",
         Terminated = "Terminated",

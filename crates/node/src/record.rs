@@ -52,6 +52,9 @@ pub(crate) struct Progress {
     pub status: AllocStatus,
     pub sandbox: Sandbox,
     pub runs: BTreeMap<TaskName, Runs>,
+    /// How many of each task's artifacts are in place.
+    #[serde(default)]
+    pub downloaded: BTreeMap<TaskName, usize>,
     /// The boot that its runs belong to. Empty if that is not known, which proves nothing.
     #[serde(default)]
     pub boot_id: String,

@@ -2,6 +2,7 @@
 //!
 //! Every struct is taken apart with no `..`, so each field takes effect, or is refused by name.
 
+mod artifact;
 mod constraint;
 mod driver;
 mod family;

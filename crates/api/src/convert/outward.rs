@@ -147,6 +147,7 @@ fn task(task: &model::Task) -> wire::Task {
         restart_policy: Some(restart(&task.restart)),
         meta: texts(&task.meta),
         kill_timeout: nanoseconds(task.kill_timeout),
+        artifacts: task.artifacts.iter().map(super::artifact::write).collect(),
         log_config: Some(wire::LogConfig {
             max_files: Some(task.log_limits.max_files.into()),
             max_file_size_mb: Some(task.log_limits.max_file_size_mb.into()),

@@ -73,6 +73,11 @@ fn check_task(task: &Task, scope: &Scope, at: &Field) {
         scope
             .require(&mount.destination, &at.key("VolumeMounts").item(position).key("Destination"));
     }
+    for (position, artifact) in task.artifacts.iter().enumerate() {
+        let at = at.key("Artifacts").item(position);
+        scope.require(&artifact.source, &at.key("GetterSource"));
+        scope.require(&artifact.destination, &at.key("RelativeDest"));
+    }
 
     let (command, args, work_dir) = match &task.driver {
         Driver::RawExec(config) => (&config.command, &config.args, &config.work_dir),

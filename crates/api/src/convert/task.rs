@@ -5,7 +5,7 @@ use std::time::Duration;
 use model::{DEFAULT, LogLimits, MAX_CORES, MemoryMax, Operator, Resources, RestartPolicy, Signal};
 
 use super::field::{Field, given};
-use super::{constraint, driver, policy, preference, volume};
+use super::{artifact, constraint, driver, policy, preference, volume};
 use crate::job as wire;
 
 pub(super) const NO_SERVICES: &str = "Remove it, and reach the task by its published port.";
@@ -55,7 +55,6 @@ pub(super) fn read(
     let use_env = "Pass the value in `env`.";
     at.refuse_used(&[
         (!services.is_empty(), "Services[0]", "service", NO_SERVICES),
-        (!artifacts.is_empty(), "Artifacts[0]", "artifact", "Install the files on the node."),
         (!templates.is_empty(), "Templates[0]", "template", "Pass values in `env` or `args`."),
         (csi_plugin_config.is_some(), "CSIPluginConfig", "csi_plugin", volume::NO_CSI),
         (vault.is_some(), "Vault", "vault", use_env),
@@ -82,6 +81,7 @@ pub(super) fn read(
     let resources = read_resources(&resources.clone().unwrap_or_default(), &at.key("Resources"));
     let restart =
         policy::merge_restart(group_restart, restart_policy.as_ref(), &at.key("RestartPolicy"));
+    let artifacts = artifact::read_all(artifacts, at);
     let (logs_disabled, log_limits) =
         read_logs(&log_config.clone().unwrap_or_default(), &at.key("LogConfig"));
     let kill_signal = read_signal(kill_signal, &at.key("KillSignal"));
@@ -105,6 +105,7 @@ pub(super) fn read(
         volume_mounts,
         restart,
         payload_file,
+        artifacts,
         logs_disabled,
         log_limits,
         kill_signal,

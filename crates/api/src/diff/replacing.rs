@@ -59,6 +59,7 @@ fn spell(path: &[&str]) -> String {
         ["volumes", name, rest @ ..] => (format!("volume[{name:?}]"), rest),
         ["volume_mounts"] => return "volume_mount".to_owned(),
         ["ports", label, rest @ ..] => (format!("port[{label:?}]"), rest),
+        ["artifacts", ..] => ("artifact".to_owned(), &[][..]),
         ["memory_max", ..] => ("memory_max".to_owned(), &[][..]),
         ["driver", _, rest @ ..] => ("config".to_owned(), rest),
         [map @ ("env" | "meta"), key, rest @ ..] => (format!("{map}[{key:?}]"), rest),

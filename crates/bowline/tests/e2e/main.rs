@@ -2,6 +2,7 @@
 
 mod agent;
 mod api;
+mod artifacts;
 mod bad_input;
 mod cli;
 mod cni_networks;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use ipnet::Ipv4Net;
 use model::{Capacity, HostVolume};
 
-use super::{Reader, drivers, values};
+use super::{Reader, artifact, drivers, values};
 use crate::merged::Merged;
 use crate::networks::{Networking, Selector, parse_cidr};
 use crate::{Bridge, Client};
@@ -57,6 +57,7 @@ pub(super) fn build(reader: &mut Reader, dev: bool) -> Client {
             .unwrap_or(DEFAULT_MAX_KILL_TIMEOUT),
         garbage: super::garbage::of_client(reader),
         cgroup_parent: reader.parse("client.cgroup_parent", values::cgroup_parent),
+        artifact: artifact::build(reader),
         raw_exec: drivers::raw_exec(reader, dev),
         exec: drivers::policy(reader, "exec"),
         isolation: drivers::isolation(reader),

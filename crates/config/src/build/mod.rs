@@ -1,5 +1,6 @@
 //! Turns merged settings into a [`Config`], checking each value.
 
+mod artifact;
 mod client;
 mod drivers;
 mod garbage;

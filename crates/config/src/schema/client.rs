@@ -46,7 +46,7 @@ pub(super) const CLIENT: &[Rule] = &[
         Shape::Named(&[known("name retry_attempts retry_interval exit_on_failure")]),
     )
     .unused("Bowline never probes cloud metadata"),
-    block("artifact", ARTIFACT).unused("Bowline fetches no artifacts yet"),
+    block("artifact", ARTIFACT),
     block("template", TEMPLATE).unused("Bowline renders no templates yet"),
 ];
 
@@ -61,11 +61,18 @@ const RESERVED: &[Rule] = &[
     known("iops").unused("Bowline does not schedule disk operations"),
 ];
 
-const ARTIFACT: &[Rule] = &[known(
-    "http_read_timeout http_max_size gcs_timeout git_timeout hg_timeout s3_timeout
-     decompression_size_limit decompression_file_count_limit disable_artifact_inspection
-     disable_filesystem_isolation filesystem_isolation_extra_paths set_environment_variables",
-)];
+const ARTIFACT: &[Rule] = &[
+    keys(
+        "http_read_timeout http_max_size git_timeout decompression_size_limit
+         set_environment_variables",
+        Shape::Text,
+    ),
+    keys("decompression_file_count_limit", Shape::Number),
+    known("gcs_timeout hg_timeout s3_timeout").unused("Bowline downloads only by HTTP and git"),
+    known("disable_artifact_inspection").unused("an artifact's links are kept, and never followed"),
+    known("disable_filesystem_isolation filesystem_isolation_extra_paths")
+        .unused("a download can read what `nobody` can, and can write only to its own folder"),
+];
 
 const TEMPLATE: &[Rule] = &[
     known(

@@ -18,6 +18,7 @@ pub(super) enum Ending {
     },
     /// The exit, unless it was stopped before it started.
     Stopped(Option<Exit>),
+    NotDownloaded(String),
     NotLaunched {
         cause: String,
         permanent: bool,
@@ -61,6 +62,10 @@ impl Task<'_> {
                     {
                         return bury(task, false);
                     }
+                    judge()
+                }
+                Ending::NotDownloaded(cause) => {
+                    task.record(event(EventKind::FailedArtifactDownload, &cause));
                     judge()
                 }
                 Ending::NotLaunched { cause, permanent } => {

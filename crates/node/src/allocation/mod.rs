@@ -1,6 +1,7 @@
 //! One allocation on this node: what is wanted of it, and how far it has got.
 
 mod adoption;
+mod artifacts;
 mod control;
 mod ending;
 mod handover;

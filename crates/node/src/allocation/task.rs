@@ -109,7 +109,11 @@ impl<'a> Task<'a> {
                 self.blame(&halt);
                 return Ending::Stopped(None);
             }
-            () = self.await_turn() => {}
+            downloaded = async { self.await_turn().await; Box::pin(self.download_artifacts()).await } => {
+                if let Err(cause) = downloaded {
+                    return Ending::NotDownloaded(cause);
+                }
+            }
         }
         let launch = match self.launch() {
             Ok(launch) => launch,

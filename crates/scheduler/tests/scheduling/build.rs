@@ -116,6 +116,7 @@ pub(crate) fn group(name: &str, count: u32) -> Group {
         resources: Resources { cpu_mhz: 100, memory_mb: 100, ..Resources::default() },
         restart,
         payload_file: None,
+        artifacts: Vec::new(),
         logs_disabled: false,
         log_limits: LogLimits { max_files: 10, max_file_size_mb: 10 },
         kill_signal: None,
