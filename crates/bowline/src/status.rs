@@ -40,7 +40,9 @@ fn describe(client: &Client, prefix: &str, style: Style) -> Result<String> {
         ([], [], []) => {
             bail!("No job, allocation, node or evaluation with prefix {prefix:?} found")
         }
-        ([one], [], []) => alloc::status::describe(client, &one.id, false, style),
+        ([one], [], []) => {
+            alloc::status::describe(client, &one.id, alloc::status::Detail::Usual, style)
+        }
         ([], [one], []) => node_status::describe(client, &one.id, false, style),
         ([], [], [one]) => Ok(eval::describe(one, style)),
         _ => bail!(

@@ -7,7 +7,8 @@ use linux::cgroup::Limits;
 use model::driver::ExecConfig;
 use model::{AllocId, CoreSet, Driver, LogLimits, NamespaceMode, Resources, TaskName};
 use rustix::process::{getegid, geteuid};
-use shim::protocol;
+use shim::Visit;
+use shim::protocol::{self, Started};
 use shim::spec::{Container, Logs, Network, Privileges, Program, Spec, VolumeBind};
 
 use crate::user::{self, User};
@@ -82,6 +83,34 @@ impl Drivers {
                 limits: in_bytes(limits),
             }),
         })
+    }
+
+    /// The same for another command in a task that is running. Blocks.
+    pub(crate) fn prepare_visit(
+        &self,
+        task: Started,
+        mut launch: Launch,
+        command: (String, Vec<String>),
+        terminal: bool,
+    ) -> Result<Visit, StartError> {
+        let name = launch.user.as_deref();
+        let ((user, privileges), is_confined) = match &mut launch.driver {
+            Driver::RawExec(config) => {
+                (config.command, config.args) = command;
+                (self.raw_exec_user(name)?, false)
+            }
+            Driver::Exec(config) => {
+                (config.command, config.args) = command;
+                (self.exec_user(name, config)?, true)
+            }
+        };
+        if terminal {
+            launch.env.entry("TERM".to_owned()).or_insert_with(|| "xterm".to_owned());
+        }
+        let task_dir =
+            if is_confined { "/".into() } else { launch.alloc_dir.task_dir(&launch.task) };
+        let program = program(launch.driver, environment(launch.env, &user), &task_dir)?;
+        Ok(Visit { task, program, privileges, is_confined, terminal })
     }
 
     fn raw_exec_user(&self, name: Option<&str>) -> Result<(User, Privileges), StartError> {

@@ -4,15 +4,18 @@
 //! this process: dropping a [`Run`] leaves the task alone, and [`Drivers::recover`] finds it again.
 
 mod alloc_dir;
+mod browse;
 mod capabilities;
 mod command;
 mod destination;
 mod error;
 mod launch;
 mod run;
+mod session;
 mod settings;
 mod user;
 mod view;
+mod visit;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -23,11 +26,13 @@ use model::{AllocId, CoreSet, Support, Timestamp};
 use shim::RunDir;
 
 pub use alloc_dir::{AllocDir, DirError, TaskPaths};
+pub use browse::Entry;
 pub use destination::{Destination, owner_ids};
 pub use error::{RecoverError, StartError};
 pub use launch::Launch;
-pub use linux::cgroup::Version as CgroupVersion;
+pub use linux::cgroup::{MemoryUsage, Usage, Version as CgroupVersion};
 pub use run::{Exit, Recovered, Run};
+pub use session::{Finished, Input, Output, Session};
 pub use settings::Settings;
 pub use shim::spec::VolumeBind;
 

@@ -92,8 +92,17 @@ impl Run {
         blocking(move || started.signal(signal.number())).await
     }
 
+    pub async fn usage(&self) -> crate::Usage {
+        let started = self.started.clone();
+        blocking(move || started.usage()).await
+    }
+
     pub fn set_log_limits(&self, limits: LogLimits) {
         self.request(Request::LogLimits(in_bytes(limits)));
+    }
+
+    pub(crate) fn started(&self) -> &Started {
+        &self.started
     }
 
     fn request(&self, request: Request) {

@@ -12,6 +12,7 @@ use linux::isolation::{Namespace, unshare};
 use linux::{process, signal};
 use rustix::fs::Mode;
 use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, setsid, umask, waitpid};
+use serde::de::DeserializeOwned;
 
 use crate::control::Control;
 use crate::logs::{Output, Pipes};
@@ -30,7 +31,7 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
-    fn passing(error: impl Display) -> Self {
+    pub(crate) fn passing(error: impl Display) -> Self {
         Self { message: error.to_string(), permanent: false }
     }
 }
@@ -50,7 +51,7 @@ fn run() -> io::Result<()> {
     let listener = UnixListener::from(listener);
     let dir = RunDir::inherited(lock, env::args_os().nth(1).unwrap_or_default().into());
     let (mut agent, _) = listener.accept()?;
-    let spec = read_spec(&agent)?;
+    let spec: Spec = read_spec(&agent)?;
     let launched = match fork(&spec) {
         Ok(Side::Task { cgroups, pipes, shim }) => {
             // Through /proc/self/fd, an open folder would be a way out of the task's root.
@@ -85,7 +86,7 @@ fn leave_agent() -> io::Result<File> {
     signal::child_events()
 }
 
-fn read_spec(agent: &UnixStream) -> io::Result<Spec> {
+pub(crate) fn read_spec<T: DeserializeOwned>(agent: &UnixStream) -> io::Result<T> {
     let mut line = Vec::new();
     BufReader::new(agent).read_until(b'\n', &mut line)?;
     Ok(serde_json::from_slice(&line)?)
@@ -170,7 +171,7 @@ impl HeldTask {
 }
 
 /// A successful exec closes the socket in silence.
-fn await_exec(mut task: UnixStream) -> Result<(), Failure> {
+pub(crate) fn await_exec(mut task: UnixStream) -> Result<(), Failure> {
     let mut report = Vec::new();
     // Both calls fail if the child has given up already, and its report is read all the same.
     let _ = task.write_all(b"go");

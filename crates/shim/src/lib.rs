@@ -13,15 +13,21 @@ mod run_dir;
 pub mod spec;
 mod supervisor;
 mod task;
+mod visit;
 
 use std::env;
 use std::process::ExitCode;
 
 pub use run_dir::{Error, RunDir, State};
+pub use visit::Visit;
 
 const PROGRAM_NAME: &str = "bowline-shim";
 
-/// Runs the shim if this process was started as one. Call it first thing in `main`.
+/// Runs the shim, or a visit, if this process was started as one. Call it first thing in `main`.
 pub fn dispatch() -> Option<ExitCode> {
-    (env::args_os().next()? == PROGRAM_NAME).then(launch::main)
+    match env::args_os().next()?.to_str()? {
+        PROGRAM_NAME => Some(launch::main()),
+        visit::PROGRAM_NAME => Some(visit::main()),
+        _ => None,
+    }
 }

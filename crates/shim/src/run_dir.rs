@@ -254,6 +254,10 @@ impl Started {
             .ok_or_else(|| io::Error::new(ErrorKind::NotFound, "the task has ended"))
     }
 
+    pub fn usage(&self) -> linux::cgroup::Usage {
+        self.cgroups.usage()
+    }
+
     /// Signals the main process. It needs no shim, so it works with those of any version.
     pub fn signal(&self, number: i32) -> io::Result<()> {
         let signal = Signal::from_named_raw(number).ok_or(ErrorKind::InvalidInput)?;

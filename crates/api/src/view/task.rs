@@ -40,6 +40,9 @@ super::views! {
         /// Where in `file` the data ends.
         #[serde(skip_serializing_if = "Option::is_none")]
         offset: Option<u64>,
+        /// `file truncated` or `file deleted`.
+        #[serde(skip_serializing_if = "String::is_empty")]
+        file_event: String,
     }
 
     /// A socket that waits for callers inside an allocation's network namespace.
@@ -97,6 +100,19 @@ impl From<&model::TaskEvent> for TaskEvent {
 impl LogFrame {
     /// `file` is such as `alloc/logs/web.stdout.0`, and `end` is the offset just after `bytes`.
     pub fn new(file: impl Into<String>, bytes: &[u8], end: u64) -> Self {
-        Self { data: BASE64_STANDARD.encode(bytes), file: file.into(), offset: Some(end) }
+        Self {
+            data: BASE64_STANDARD.encode(bytes),
+            file: file.into(),
+            offset: Some(end),
+            ..Self::default()
+        }
+    }
+
+    pub fn event(file: &str, event: &str) -> Self {
+        Self { file: file.to_owned(), file_event: event.to_owned(), ..Self::default() }
+    }
+
+    pub fn bytes(&self) -> Result<Vec<u8>, base64::DecodeError> {
+        BASE64_STANDARD.decode(&self.data)
     }
 }

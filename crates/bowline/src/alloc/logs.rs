@@ -5,15 +5,15 @@ use std::sync::mpsc;
 use std::thread;
 
 use anyhow::{Context, Result};
-use api::view::TaskState;
 
 use super::choose::{self, ByJob};
 use crate::client::{Client, Connection, Route};
 use crate::show::Style;
 use crate::terminal;
 
-const DEFAULT_TAIL_LINES: usize = 10;
-const FIRST_TAIL_BYTES: usize = 16 * 1024;
+const DEFAULT_TAIL_LINES: u64 = 10;
+/// For Nomad, whose API counts only in bytes.
+const BYTES_IN_A_LINE: u64 = 120;
 const CHUNK_BYTES: usize = 64 * 1024;
 
 #[derive(clap::Args)]
@@ -37,19 +37,31 @@ pub(crate) struct Args {
     /// Keep printing until the task has ended for good; both streams, unless one is named
     #[arg(long = "f")]
     follow: bool,
+    #[command(flatten)]
+    start: Start,
+    #[command(flatten)]
+    style: Style,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Clone, Copy, Default, clap::Args)]
+pub(crate) struct Start {
     /// Start near the end: 10 lines before it, unless -n or -c is given
     #[arg(long)]
     tail: bool,
     /// Start this many lines before the end
     #[arg(long = "n", value_name = "LINES", conflicts_with = "bytes")]
-    lines: Option<usize>,
+    lines: Option<u64>,
     /// Start this many bytes before the end
     #[arg(long = "c", value_name = "BYTES")]
-    bytes: Option<usize>,
-    #[command(flatten)]
-    style: Style,
-    #[command(flatten)]
-    connection: Connection,
+    pub(super) bytes: Option<u64>,
+}
+
+impl Start {
+    pub(super) fn lines(self) -> Option<u64> {
+        self.lines.or((self.tail && self.bytes.is_none()).then_some(DEFAULT_TAIL_LINES))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,13 +79,14 @@ pub(crate) struct Log<'a> {
 }
 
 impl Log<'_> {
-    /// Passes `sink` the whole log, or its `last` bytes, piece by piece.
+    /// Passes `sink` the log from `start` on, piece by piece.
     pub(crate) fn read(
         &self,
-        last: Option<usize>,
+        start: Start,
         follow: bool,
         mut sink: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
+        let last = start.lines().map(|count| count.saturating_mul(BYTES_IN_A_LINE)).or(start.bytes);
         let route = Route::new(&["client", "fs", "logs", self.alloc])
             .with("task", self.task)
             .with("type", if self.stream == Stream::Stdout { "stdout" } else { "stderr" })
@@ -81,6 +94,8 @@ impl Log<'_> {
             .with("offset", last.unwrap_or(0))
             .with("follow", follow)
             .with("plain", true);
+        let route =
+            start.lines().into_iter().fold(route, |route, count| route.with("lines", count));
         let mut body = (self.client.stream(route))
             .with_context(|| format!("cannot read the log of task {:?}", self.task))?;
         let mut chunk = vec![0; CHUNK_BYTES];
@@ -94,29 +109,14 @@ impl Log<'_> {
         }
     }
 
-    /// The API counts in bytes, so this reads ever further back until it has enough.
-    pub(crate) fn last_lines(&self, count: usize) -> Result<Vec<u8>> {
-        let mut window = FIRST_TAIL_BYTES;
-        loop {
-            let mut text = Vec::new();
-            self.read(Some(window), false, |chunk| {
-                text.extend_from_slice(chunk);
-                Ok(())
-            })?;
-            match start_of_last_lines(&text, count) {
-                Some(start) => return Ok(text.split_off(start)),
-                None if text.len() < window => return Ok(text),
-                None => window = window.saturating_mul(4),
-            }
-        }
+    pub(crate) fn last_lines(&self, count: u64) -> Result<Vec<u8>> {
+        let mut text = Vec::new();
+        self.read(Start { lines: Some(count), ..Start::default() }, false, |chunk| {
+            text.extend_from_slice(chunk);
+            Ok(())
+        })?;
+        Ok(text)
     }
-}
-
-/// `None` unless `text` has more than `count` lines.
-fn start_of_last_lines(text: &[u8], count: usize) -> Option<usize> {
-    let mut lines = text.split_inclusive(|byte| *byte == b'\n').rev();
-    let length: usize = lines.by_ref().take(count).map(<[u8]>::len).sum();
-    lines.next().map(|_| text.len() - length)
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
@@ -130,11 +130,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         (false, false) if !args.follow => &[Stream::Stdout],
         _ => &[Stream::Stdout, Stream::Stderr],
     };
-    let (follow, bytes) = (args.follow, args.bytes);
-    let lines = args.lines.or((args.tail && bytes.is_none()).then_some(DEFAULT_TAIL_LINES));
-    // A task that has yet to start has no last lines, and -f waits for its first.
-    let has_started = full.stub.task_states.get(&task).is_some_and(TaskState::has_started);
-    let lines = lines.filter(|_| has_started || !follow);
+    let (start, follow) = (args.start, args.follow);
     let (report, results) = mpsc::channel();
     for (position, &stream) in streams.iter().enumerate() {
         let (client, alloc, task) = (client.clone(), alloc.clone(), task.clone());
@@ -150,26 +146,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         // Not joined: when one stream fails, the other may never end.
         thread::spawn(move || {
             let log = Log { client: &client, alloc: &alloc, task: &task, stream };
-            report.send(match lines.map(|count| log.last_lines(count)) {
-                Some(Ok(text)) if follow => log.read(Some(text.len()), true, print),
-                Some(text) => text.and_then(|text| print(&text)),
-                None => log.read(bytes, follow, print),
-            })
+            report.send(log.read(start, follow, print))
         });
     }
     drop(report);
     results.into_iter().collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_unfinished_line_counts_as_one() {
-        assert_eq!(start_of_last_lines(b"a\nb\nc\n", 2), Some(2));
-        assert_eq!(start_of_last_lines(b"a\nb\nc", 1), Some(4));
-        assert_eq!(start_of_last_lines(b"a\nb\n", 0), Some(4));
-        assert_eq!(start_of_last_lines(b"a\nb\n", 2), None);
-    }
 }

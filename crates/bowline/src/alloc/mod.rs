@@ -1,7 +1,11 @@
 //! `bowline alloc`.
 
 mod choose;
+mod console;
 pub(crate) mod control;
+pub(crate) mod exec;
+pub(crate) mod fs;
 mod listeners;
 pub(crate) mod logs;
 pub(crate) mod status;
+mod usage;

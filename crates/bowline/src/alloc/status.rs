@@ -1,10 +1,10 @@
 //! `bowline alloc status`.
 
 use anyhow::{Result, bail};
-use api::view::{Allocation, AllocationStub, Listener, TaskState};
+use api::view::{AllocStats, Allocation, AllocationStub, Listener, ResourceUsage, TaskState};
 use serde_json::Value;
 
-use super::listeners;
+use super::{listeners, usage};
 use crate::client::{Client, Connection, Route};
 use crate::show::{self, Style, pairs, row, section, table, units};
 use crate::terminal::{bold, say};
@@ -16,6 +16,9 @@ pub(crate) struct Args {
     /// Show one line for each task
     #[arg(long)]
     short: bool,
+    /// Show more of what each task uses
+    #[arg(long)]
+    stats: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -25,12 +28,24 @@ pub(crate) struct Args {
     connection: Connection,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Detail {
+    Short,
+    Usual,
+    Stats,
+}
+
 pub(crate) fn run(args: &Args) -> Result<()> {
     let client = args.connection.client()?;
     let found = args.allocation.as_ref().map(|prefix| client.one::<AllocationStub>(prefix));
     let route = match (found.transpose()?, args.json) {
         (Some(alloc), false) => {
-            return Ok(say(describe(&client, &alloc.id, args.short, args.style)?)?);
+            let detail = match (args.short, args.stats) {
+                (true, _) => Detail::Short,
+                (false, false) => Detail::Usual,
+                (false, true) => Detail::Stats,
+            };
+            return Ok(say(describe(&client, &alloc.id, detail, args.style)?)?);
         }
         (Some(alloc), true) => Route::new(&["allocation", &alloc.id]),
         (None, true) => Route::new(&["allocations"]),
@@ -39,11 +54,11 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     show::print_json(&client.get::<Value>(route)?)
 }
 
-pub(crate) fn describe(client: &Client, id: &str, short: bool, style: Style) -> Result<String> {
+pub(crate) fn describe(client: &Client, id: &str, detail: Detail, style: Style) -> Result<String> {
     let full: Allocation = client.get(Route::new(&["allocation", id]))?;
     let alloc = &full.stub;
     let mut text = overview(&full, style);
-    if short {
+    if detail == Detail::Short {
         let rows = alloc.task_states.iter().map(|(name, task)| {
             let last = task.events.last();
             let kind = last.map_or("", |event| &event.r#type);
@@ -61,7 +76,13 @@ pub(crate) fn describe(client: &Client, id: &str, short: bool, style: Style) -> 
         text += &section(&title, &addresses(alloc));
         text.extend(port_advice(client, alloc).iter().map(|line| format!("\n{line}")));
     }
-    text.extend(alloc.task_states.iter().map(|(name, task)| describe_task(alloc, name, task)));
+    // The rest is worth showing even if the node cannot be asked.
+    let ask = || client.get::<AllocStats>(Route::new(&["client", "allocation", id, "stats"])).ok();
+    let stats = (alloc.client_status == "running").then(ask).flatten().unwrap_or_default();
+    for (name, task) in &alloc.task_states {
+        let used = stats.tasks.get(name).map(|task| &task.resource_usage);
+        text += &describe_task(alloc, name, task, used, detail);
+    }
     Ok(text)
 }
 
@@ -113,11 +134,18 @@ fn port_advice(client: &Client, alloc: &AllocationStub) -> Vec<String> {
     listeners::advice(&alloc.allocated_resources.shared.ports, &open)
 }
 
-fn describe_task(alloc: &AllocationStub, name: &str, task: &TaskState) -> String {
+fn describe_task(
+    alloc: &AllocationStub,
+    name: &str,
+    task: &TaskState,
+    used: Option<&ResourceUsage>,
+    detail: Detail,
+) -> String {
+    let details = used.filter(|_| detail == Detail::Stats).map(usage::details).unwrap_or_default();
     let granted = &alloc.allocated_resources;
     let resources = granted.tasks.get(name).map(|task| {
-        let cpu = format!("{} MHz", task.cpu.cpu_shares);
-        row![cpu, units::size(task.memory.memory_mb), units::size(granted.shared.disk_mb), " "]
+        let [cpu, memory] = usage::against(used, task.cpu.cpu_shares, task.memory.memory_mb);
+        row![cpu, memory, units::size(granted.shared.disk_mb), " "]
     });
     let times = [
         row!["Started At", units::optional_date(task.started_at)],
@@ -129,7 +157,7 @@ fn describe_task(alloc: &AllocationStub, name: &str, task: &TaskState) -> String
     let events =
         events.map(|event| row![units::date(event.time), event.r#type, event.display_message]);
     format!(
-        "\n\n{}\nTask Resources:\n{}\n\nTask Events:\n{}\n\nRecent Events:\n{}",
+        "\n\n{}\nTask Resources:\n{}{details}\n\nTask Events:\n{}\n\nRecent Events:\n{}",
         bold(&format!("Task {name:?} is {:?}", task.state)),
         table(&["CPU", "Memory", "Disk", "Addresses"], resources),
         pairs(times),

@@ -87,6 +87,10 @@ fn respell(
             }
         } else {
             arguments.push(word);
+            // What follows is another program's command line.
+            if command.get_positionals().any(Arg::is_trailing_var_arg_set) {
+                arguments.extend(words.by_ref());
+            }
         }
     }
     Ok(Some([flags, arguments].concat()))

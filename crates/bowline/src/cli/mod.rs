@@ -83,6 +83,12 @@ enum Command {
     Init(job::init::Args),
     /// Short for "alloc logs"
     Logs(alloc::logs::Args),
+    /// Short for "alloc exec"
+    Exec(alloc::exec::Args),
+    /// Short for "job action"
+    Action(alloc::exec::ActionArgs),
+    /// Short for "alloc fs"
+    Fs(alloc::fs::Args),
     /// Print the version
     Version,
 }
@@ -101,6 +107,8 @@ enum JobCommand {
     Plan(job::plan::Args),
     /// Stop jobs
     Stop(job::stop::Args),
+    /// Run one of a job's actions inside its task
+    Action(alloc::exec::ActionArgs),
     /// Restart or replace a job's allocations, a batch at a time
     Restart(job::restart::Args),
     /// Show a job, or list them all
@@ -136,6 +144,10 @@ enum AllocCommand {
     Status(alloc::status::Args),
     /// Print a task's output
     Logs(alloc::logs::Args),
+    /// Run a command inside a task
+    Exec(alloc::exec::Args),
+    /// List or print an allocation's files
+    Fs(alloc::fs::Args),
     /// Restart an allocation's tasks where they are
     Restart(alloc::control::RestartArgs),
     /// Send a signal to an allocation's tasks
@@ -208,6 +220,11 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Logs(args) | Command::Alloc(AllocCommand::Logs(args)) => {
             done(alloc::logs::run(&args))
         }
+        Command::Exec(args) | Command::Alloc(AllocCommand::Exec(args)) => alloc::exec::run(&args),
+        Command::Action(args) | Command::Job(JobCommand::Action(args)) => {
+            alloc::exec::action(&args)
+        }
+        Command::Fs(args) | Command::Alloc(AllocCommand::Fs(args)) => done(alloc::fs::run(&args)),
         Command::Alloc(AllocCommand::Restart(args)) => done(alloc::control::restart(&args)),
         Command::Alloc(AllocCommand::Signal(args)) => done(alloc::control::signal(&args)),
         Command::Alloc(AllocCommand::Stop(args)) => alloc::control::stop(&args),

@@ -4,12 +4,12 @@
 const COMMANDS: &[(&str, &str)] = &[
     (
         "",
-        "acl action agent-info exec fmt fs license login monitor operator \
+        "acl agent-info fmt license login monitor operator \
          plugin quota recommendation scaling sentinel server service setup start tls \
          ui volume",
     ),
-    ("job", "action eval scaling-events start tag"),
-    ("alloc", "checks exec fs pause"),
+    ("job", "eval scaling-events start tag"),
+    ("alloc", "checks pause"),
     ("node", "config drain eligibility identity intro meta"),
     ("node pool", "init"),
     ("var", "init lock"),
@@ -39,7 +39,7 @@ const FLAGS: &[(&str, &str)] = &[
     ("validate", "vault-namespace"),
     ("inspect", "t with-vars"),
     ("init", "connect list-templates template"),
-    ("alloc status", "stats t ui"),
+    ("alloc status", "t ui"),
     ("node status", "allocs filter os page-token per-page stats t ui"),
     ("var put", "template ui verbose"),
     ("var get", "template ui"),

@@ -2,6 +2,7 @@
 
 mod connection;
 mod lookup;
+mod socket;
 mod watch;
 
 pub(crate) use connection::Connection;
@@ -126,20 +127,25 @@ impl Client {
         self.decode(&route, self.send(method, route.clone(), body, Some(ANSWER_TIMEOUT))?)
     }
 
-    fn send(
-        &self,
-        method: Method,
-        mut route: Route,
-        body: Vec<u8>,
-        timeout: Option<Duration>,
-    ) -> Result<Response<Body>, Error> {
-        let Connection { address, namespace, region, token } = &self.connection;
+    fn url(&self, mut route: Route) -> String {
+        let Connection { address, namespace, region, .. } = &self.connection;
         for (key, value) in [("namespace", namespace), ("region", region)] {
             if let Some(value) = value.as_ref().filter(|value| !value.is_empty()) {
                 route = route.with(key, value);
             }
         }
-        let mut request = Request::builder().method(method).uri(format!("{address}{}", route.0));
+        format!("{address}{}", route.0)
+    }
+
+    fn send(
+        &self,
+        method: Method,
+        route: Route,
+        body: Vec<u8>,
+        timeout: Option<Duration>,
+    ) -> Result<Response<Body>, Error> {
+        let Connection { address, token, .. } = &self.connection;
+        let mut request = Request::builder().method(method).uri(self.url(route));
         if let Some(token) = token {
             request = request.header("X-Nomad-Token", token);
         }

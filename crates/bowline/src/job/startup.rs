@@ -16,7 +16,7 @@ use crate::terminal;
 
 /// How long running services are still watched, so that one that dies at once is not called good.
 const SETTLING: Duration = Duration::from_millis(500);
-const STDERR_LINES: usize = 10;
+const STDERR_LINES: u64 = 10;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Startup<'a> {

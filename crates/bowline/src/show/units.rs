@@ -35,13 +35,18 @@ pub(crate) fn ago(time: UnixNanos, now: UnixNanos) -> String {
 }
 
 pub(crate) fn size(mebibytes: u64) -> String {
-    let (unit, name) = match mebibytes {
-        0 => return "0 B".to_owned(),
-        1..1024 => return format!("{mebibytes} MiB"),
-        1024..1_048_576 => (1024.0, "GiB"),
-        _ => (1_048_576.0, "TiB"),
+    match mebibytes {
+        1..1024 => format!("{mebibytes} MiB"),
+        _ => bytes(mebibytes.saturating_mul(1 << 20)),
+    }
+}
+
+pub(crate) fn bytes(count: u64) -> String {
+    let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
+    let Some((shift, name)) = units.into_iter().find(|(shift, _)| count >> shift > 0) else {
+        return format!("{count} B");
     };
-    let amount = mebibytes as f64 / unit;
+    let amount = count as f64 / (1_u64 << shift) as f64;
     format!("{amount:.*} {name}", usize::from(amount < 10.0))
 }
 

@@ -28,7 +28,7 @@ pub(super) fn relay(log: &Log, name: &str, events: &Sender<Event>) -> Result<()>
         },
     };
     let mut lines = Lines { prefix: format!("{name} | "), unfinished: Vec::new() };
-    let outcome = log.read(None, true, |chunk| {
+    let outcome = log.read(Default::default(), true, |chunk| {
         print(lines.push(chunk));
         Ok(())
     });

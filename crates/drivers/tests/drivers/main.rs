@@ -9,6 +9,7 @@ mod lifecycle;
 mod logs;
 mod raw_exec;
 mod recovery;
+mod visits;
 
 use std::process::ExitCode;
 use std::thread;
@@ -36,6 +37,7 @@ fn main() -> ExitCode {
         ("logs", logs::STORIES),
         ("raw_exec", raw_exec::STORIES),
         ("recovery", recovery::STORIES),
+        ("visits", visits::STORIES),
     ];
     let trials = modules
         .iter()

@@ -5,6 +5,7 @@
 
 mod group;
 mod hierarchy;
+mod usage;
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Write};
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use group::Group;
 use hierarchy::Hierarchy;
 pub use hierarchy::{Limits, Version};
+pub use usage::{MemoryUsage, Usage};
 
 const SHIMS: &str = "bowline-shims";
 const MOUNT_TABLE: &str = "/proc/self/mountinfo";

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use drivers::Run;
+use drivers::{Run, Session};
 use model::{EventKind, Signal, TaskName, TaskPhase};
 
 use super::task::Task;
@@ -16,6 +16,8 @@ pub(crate) enum ControlError {
     Ending,
     #[error("cannot signal task {:?}: {cause}", task.as_str())]
     Signal { task: TaskName, cause: io::Error },
+    #[error("{0}")]
+    Exec(String),
 }
 
 impl Allocation {
@@ -81,6 +83,20 @@ impl Allocation {
         run.signal(signal).await.map_err(|cause| ControlError::Signal { task: name.clone(), cause })
     }
 
+    /// Runs a program and its arguments inside a running task, as that task's user. For a script,
+    /// call `finish` on the result, under a timeout.
+    pub(crate) async fn exec_in(
+        &self,
+        name: &TaskName,
+        command: (String, Vec<String>),
+        terminal: bool,
+    ) -> Result<Session, ControlError> {
+        let run = self.present_run(name).await?;
+        let launch = Task::new(self, name).launch().map_err(ControlError::Exec)?;
+        let session = self.node.drivers.exec(&run, launch, command, terminal).await;
+        session.map_err(|error| ControlError::Exec(error.to_string()))
+    }
+
     pub(crate) fn running_tasks(&self) -> Vec<TaskName> {
         let mut tasks = self.living_tasks();
         tasks.retain(|name| self.phase(name) == Some(TaskPhase::Running));
@@ -88,7 +104,7 @@ impl Allocation {
     }
 
     /// Just after the agent has started, this waits for the task to be found again.
-    pub(super) async fn present_run(&self, name: &TaskName) -> Result<Run, ControlError> {
+    pub(crate) async fn present_run(&self, name: &TaskName) -> Result<Run, ControlError> {
         let (mut runs, mut progress) = (self.present_runs.subscribe(), self.progress.subscribe());
         while self.phase(name) == Some(TaskPhase::Running) {
             if let Some(run) = runs.borrow_and_update().get(name) {

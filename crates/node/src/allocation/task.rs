@@ -127,7 +127,7 @@ impl<'a> Task<'a> {
         }
     }
 
-    fn launch(&self) -> Result<Launch, String> {
+    pub(super) fn launch(&self) -> Result<Launch, String> {
         let Allocation { node, dir, .. } = self.allocation;
         let spec = self.allocation.wanted.borrow().spec.clone();
         let shape = &spec.replace;

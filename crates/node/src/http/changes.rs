@@ -34,7 +34,8 @@ impl Changes {
 
     pub(super) fn watch(&self, dir: &Path) -> io::Result<watch::Receiver<()>> {
         let mut watched = self.watched();
-        let flags = WatchFlags::MODIFY | WatchFlags::CREATE | WatchFlags::DONT_FOLLOW;
+        let flags =
+            WatchFlags::MODIFY | WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::DONT_FOLLOW;
         let descriptor = inotify::add_watch(&self.inotify, dir, flags)?;
         Ok(watched.entry(descriptor).or_default().subscribe())
     }

@@ -19,7 +19,8 @@ impl From<ControlError> for Failure {
     fn from(error: ControlError) -> Self {
         let status = match error {
             ControlError::NotRunning(_) | ControlError::Ending => StatusCode::CONFLICT,
-            _ => StatusCode::INTERNAL_SERVER_ERROR,
+            ControlError::Exec(_) => StatusCode::BAD_REQUEST,
+            ControlError::Signal { .. } => StatusCode::INTERNAL_SERVER_ERROR,
         };
         (status, error.to_string())
     }

@@ -4,9 +4,10 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
 
+use api::view::LastLines;
 use drivers::AllocDir;
 
-const CHUNK_BYTES: usize = 64 << 10;
+pub(super) const CHUNK_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Position {
@@ -40,6 +41,31 @@ impl LogReader {
         self.position =
             locate(&files, if from_end { total.saturating_sub(offset) } else { offset });
         Ok(locate(&files, total))
+    }
+
+    /// The same for `count` lines back from the end.
+    pub(super) fn seek_lines(&mut self, count: u64) -> io::Result<Position> {
+        let files = self.files()?;
+        let last = locate(&files, u64::MAX);
+        let (mut search, mut piece) = (LastLines::new(count), vec![0; CHUNK_BYTES]);
+        for &(file, mut end) in files.iter().rev() {
+            // One that was rotated away meanwhile takes the older ones with it.
+            let Ok(open) = self.dir.open_log(&format!("{}{file}", self.prefix)) else { break };
+            let mut found = None;
+            while end > 0 && found.is_none() {
+                let start = end.saturating_sub(CHUNK_BYTES as u64);
+                let wanted = usize::try_from(end - start).unwrap_or(CHUNK_BYTES);
+                let length = open.read_at(&mut piece[..wanted], start)?;
+                found = search.look_back(&piece[..length]).map(|within| start + within);
+                end = start;
+            }
+            (self.position, self.open) =
+                (Position { file, offset: found.unwrap_or(0) }, Some(open));
+            if found.is_some() {
+                break;
+            }
+        }
+        Ok(last)
     }
 
     /// The next bytes; none at the end of the newest file.

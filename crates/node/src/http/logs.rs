@@ -21,7 +21,7 @@ use crate::record::Progress;
 use crate::{Shared, blocking};
 
 /// How often an idle stream shows that it is alive.
-const HEARTBEAT: Duration = Duration::from_secs(5);
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize)]
 pub(super) struct Parameters {
@@ -35,11 +35,13 @@ pub(super) struct Parameters {
     origin: Origin,
     #[serde(default)]
     offset: u64,
+    /// Our own: start this many lines before the end, whatever `origin` and `offset` say.
+    lines: Option<u64>,
 }
 
 #[derive(Default, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
-enum Origin {
+pub(super) enum Origin {
     #[default]
     #[serde(alias = "")]
     Start,
@@ -51,7 +53,7 @@ pub(super) async fn stream(
     Path(id): Path<String>,
     Query(parameters): Query<Parameters>,
 ) -> Result<Response, Failure> {
-    let Parameters { task, r#type, follow, plain, origin, offset } = parameters;
+    let Parameters { task, r#type, follow, plain, origin, offset, lines } = parameters;
     let refuse = |status, why| Err((status, why));
     if !["stdout", "stderr"].contains(&r#type.as_str()) {
         return refuse(StatusCode::BAD_REQUEST, "the log type must be stdout or stderr".to_owned());
@@ -75,10 +77,14 @@ pub(super) async fn stream(
     }
 
     let mut reader = LogReader::new(allocation.dir.clone(), &task, &r#type);
-    let (reader, end) =
-        blocking(move || reader.seek(offset, origin == Origin::End).map(|end| (reader, end)))
-            .await
-            .map_err(internal)?;
+    let seek = move || {
+        let end = match lines {
+            Some(count) => reader.seek_lines(count),
+            None => reader.seek(offset, origin == Origin::End),
+        };
+        end.map(|end| (reader, end))
+    };
+    let (reader, end) = blocking(seek).await.map_err(internal)?;
     let log_dir = allocation.dir.log_dir();
     let end = (!follow).then_some(end);
     let tail = Tail { node, task, log_dir, progress, changes: None, end, plain };

@@ -2,8 +2,11 @@
 
 mod changes;
 mod control;
+mod exec;
+mod files;
 mod log_files;
 mod logs;
+mod stats;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,12 +31,20 @@ impl Node {
     pub fn router(&self) -> Router {
         Router::new()
             .route("/v1/client/fs/logs/{id}", get(logs::stream))
+            .route("/v1/client/fs/ls/{id}", get(files::list))
+            .route("/v1/client/fs/stat/{id}", get(files::stat))
+            .route("/v1/client/fs/cat/{id}", get(files::read))
+            .route("/v1/client/fs/readat/{id}", get(files::read))
+            .route("/v1/client/fs/stream/{id}", get(files::stream))
+            .route("/v1/client/allocation/{id}/stats", get(stats::read))
             .route("/v1/client/allocation/{id}/listeners", get(listeners))
             .route(
                 "/v1/client/allocation/{id}/restart",
                 put(control::restart).post(control::restart),
             )
             .route("/v1/client/allocation/{id}/signal", put(control::signal).post(control::signal))
+            .route("/v1/client/allocation/{id}/exec", get(exec::exec))
+            .route("/v1/job/{id}/action", get(exec::action))
             .with_state(self.0.clone())
     }
 }

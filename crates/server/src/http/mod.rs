@@ -1,5 +1,6 @@
 //! Nomad's HTTP API.
 
+mod actions;
 mod agent;
 mod allocations;
 mod children;
@@ -69,6 +70,7 @@ impl Server {
             .route("/v1/job/{id}/plan", put(submit::plan).post(submit::plan))
             .route("/v1/job/{id}/dispatch", put(children::dispatch).post(children::dispatch))
             .route("/v1/job/{id}/periodic/force", put(children::force).post(children::force))
+            .route("/v1/job/{id}/actions", get(actions::list))
             .route("/v1/job/{id}/summary", get(jobs::summary))
             .route("/v1/job/{id}/submission", get(jobs::submission))
             .route("/v1/job/{id}/allocations", get(allocations::of_job))

@@ -3,6 +3,7 @@
 mod mount_point;
 mod program;
 mod root;
+mod visitor;
 
 use std::convert::Infallible;
 use std::fs::{self, File};
@@ -20,7 +21,8 @@ use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use crate::launch::Failure;
 use crate::logs::Pipes;
-use crate::spec::{Network, Privileges, Spec};
+use crate::spec::{Network, Privileges, Program, Spec};
+pub(crate) use visitor::{Place, visit};
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -43,9 +45,13 @@ impl<T, E: Into<io::Error>> Step<T> for Result<T, E> {
     }
 }
 
-pub(crate) fn run(spec: &Spec, cgroups: &Group, pipes: Option<&Pipes>, mut shim: UnixStream) -> ! {
+pub(crate) fn run(spec: &Spec, cgroups: &Group, pipes: Option<&Pipes>, shim: UnixStream) -> ! {
     let Err(error) = become_task(spec, cgroups, pipes, &shim);
-    let permanent = matches!(&error, Error::Program(error) if error.is_permanent());
+    give_up(&error, shim)
+}
+
+fn give_up(error: &Error, mut shim: UnixStream) -> ! {
+    let permanent = matches!(error, Error::Program(error) if error.is_permanent());
     let failure = Failure { message: error.to_string(), permanent };
     let _ = shim.write_all(&serde_json::to_vec(&failure).unwrap_or_default());
     process::exit(1)
@@ -55,7 +61,7 @@ fn become_task(
     spec: &Spec,
     cgroups: &Group,
     pipes: Option<&Pipes>,
-    mut shim: &UnixStream,
+    shim: &UnixStream,
 ) -> Result<Infallible, Error> {
     rustix::process::setsid().step("start a session")?;
     cgroups.join()?;
@@ -66,18 +72,30 @@ fn become_task(
         None => cover_name_files(&spec.network)?,
     }
     connect_streams(pipes).step("connect the standard streams")?;
-    match &spec.privileges {
+    assume(&spec.privileges)?;
+    start_program(&spec.program, spec.container.is_some(), shim)
+}
+
+fn assume(privileges: &Privileges) -> Result<(), Error> {
+    match privileges {
         Privileges::Inherited => Ok(()),
         Privileges::User(identity) => identity.assume(),
         Privileges::Bounded(identity, mask) => identity.assume_with_capabilities(*mask),
     }
-    .step("change the user and capabilities")?;
-    let work_dir = &spec.program.work_dir;
+    .step("change the user and capabilities")
+}
+
+fn start_program(
+    program: &Program,
+    is_confined: bool,
+    mut shim: &UnixStream,
+) -> Result<Infallible, Error> {
+    let work_dir = &program.work_dir;
     env::set_current_dir(work_dir)
         .map_err(|cause| program::Error::WorkDir { path: work_dir.clone(), cause })?;
     shim.read_exact(&mut [0; 2]).step("get the shim's leave to start")?;
     linux::signal::reset_all();
-    Err(program::exec(&spec.program, spec.container.is_some()).into())
+    Err(program::exec(program, is_confined).into())
 }
 
 /// A task must not inherit the agent's shelter from the OOM killer.

@@ -93,9 +93,9 @@ fn misuse_ends_with_1_and_help_with_0() {
     isolated(|host| {
         bowline(host, &[]).exits(1).complains("Usage: bowline <command>");
         bowline(host, &["job", "run"]).exits(1).complains("<FILE>");
-        bowline(host, &["alloc", "exec", "x"])
+        bowline(host, &["alloc", "pause", "x"])
             .exits(1)
-            .complains("\"alloc exec\" is not supported");
+            .complains("\"alloc pause\" is not supported");
         bowline(host, &["agent", "--help"]).succeeds().prints("\n  -dev\n");
         bowline(host, &["-v"]).succeeds().prints(concat!("Bowline v", env!("CARGO_PKG_VERSION")));
     });

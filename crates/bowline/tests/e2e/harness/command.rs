@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, thread};
@@ -15,9 +15,20 @@ pub(super) const TEMP_FOLDER: &str = "tmp";
 
 /// `bowline` in the host's folder, with none of the caller's environment but `PATH`.
 pub(crate) fn command(host: &Host, args: &[&str]) -> Command {
+    program(host, env!("CARGO_BIN_EXE_bowline").as_ref(), args)
+}
+
+/// The same for Nomad's own command line, which finds our agent at its usual address.
+pub(crate) fn nomad_command(host: &Host, args: &[&str]) -> Command {
+    let mut command = program(host, &testkit::nomad(), args);
+    command.env("CHECKPOINT_DISABLE", "1");
+    command
+}
+
+fn program(host: &Host, path: &Path, args: &[&str]) -> Command {
     let temp = host.dir().join(TEMP_FOLDER);
     fs::create_dir_all(&temp).expect("make the temporary folder");
-    let mut command = Command::new(env!("CARGO_BIN_EXE_bowline"));
+    let mut command = Command::new(path);
     command.args(args).current_dir(host.dir()).stdin(Stdio::null());
     command.env_clear().env("PATH", env::var_os("PATH").unwrap_or_default()).env("TMPDIR", temp);
     command
@@ -144,6 +155,10 @@ impl Background {
             assert!(line.is_some() || !has_ended, "it ended without printing {text:?}");
             line.map(|line| line.trim_end().to_owned())
         })
+    }
+
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
     }
 
     pub(crate) fn signal(&self, signal: Signal) {

@@ -5,4 +5,6 @@ mod environment;
 mod exec;
 mod groups;
 mod lifecycle;
+mod looking;
+mod visits;
 mod volumes;
