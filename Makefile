@@ -101,5 +101,11 @@ bench-cni: tools build
 	$(AS_ROOT) python3 bench/cni.py --plugins $(CARGO_TARGET_DIR)/cni \
 	    --versus $(or $(CNI_DIR),$(PEERS)/conda/lib/cni) --resident 0 250 $(ARGS)
 
+.PHONY: bench-docker
+bench-docker: tools build
+	$(AS_ROOT) python3 bench/orchestrator.py --agent $(BOWLINE) --driver docker --count 30 \
+	    --versus $(PEERS)/conda/bin/nomad --cni-path $(PEERS)/conda/lib/cni \
+	    --docker-path $(PEERS)/docker:$(PEERS)/containerd $(ARGS)
+
 bench-batch: tools build
 	$(AS_ROOT) python3 -B bench/batch_runs.py --agent $(BOWLINE) $(ARGS)

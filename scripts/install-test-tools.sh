@@ -5,7 +5,7 @@ set -eu
 
 PATH=$PATH:/usr/sbin:/sbin
 as_root=$(dirname "$0")/as-root.sh
-# Nomad, the reference CNI plugins, kubelet and containerd go here, and not into the system.
+# Nomad, the reference CNI plugins, kubelet, containerd and Docker go here, and not into the system.
 peers=${BOWLINE_PEERS:-${XDG_CACHE_HOME:-$HOME/.cache}/bowline/peers}
 
 has() { command -v "$1" > /dev/null; }
@@ -29,25 +29,35 @@ missing_packages() {
 # One unreachable source need not stop us; the next step fails if it matters.
 update_apt() { "$as_root" apt-get update -qq || true; }
 
-# Installing these packages would start a service, so they are only unpacked.
-install_containerd() {
+# Usage: unpack FOLDER "PACKAGE..." PROGRAM...
+# Installing these packages would start a service, so their programs are only unpacked.
+unpack() {
+    folder=$peers/$1 wanted=$2
+    shift 2
+    if [ -d "$folder" ]; then return; fi
     mkdir -p "$peers"
     scratch=$(mktemp -d "$peers/unpacking.XXXXXX")
     trap 'rm -rf "$scratch"' EXIT
     mkdir "$scratch/programs"
     if has apt-get; then
-        echo "Unpacking containerd and runc into $peers"
+        echo "Unpacking $wanted into $folder"
         update_apt
-        (cd "$scratch" && apt-get download -qq containerd runc)
+        # shellcheck disable=SC2086 # One word for each package.
+        (cd "$scratch" && apt-get download -qq $wanted)
         for package in "$scratch"/*.deb; do dpkg-deb --extract "$package" "$scratch"; done
-        find "$scratch/usr" -type f -path '*bin/*' -exec mv -t "$scratch/programs" {} +
-    elif has containerd && has ctr && has runc; then
-        ln -s "$(command -v containerd)" "$(command -v ctr)" "$scratch/programs"
+        find "$scratch/usr" ! -type d -path '*bin/*' -exec mv -t "$scratch/programs" {} +
     else
-        echo "Some tests will fail until containerd and runc are installed." >&2
-        return
+        for program; do
+            if ! has "$program"; then
+                echo "Some tests will fail until $program is installed." >&2
+                rm -rf "$scratch"
+                return
+            fi
+            ln -s "$(command -v "$program")" "$scratch/programs"
+        done
     fi
-    mv "$scratch/programs" "$peers/containerd"
+    mv "$scratch/programs" "$folder"
+    rm -rf "$scratch"
 }
 
 install_conda_peers() {
@@ -76,7 +86,8 @@ if [ -n "$packages" ]; then
         apt-get install -qq -y --no-install-recommends $packages
 fi
 
-if [ ! -d "$peers/containerd" ]; then install_containerd; fi
+unpack containerd "containerd runc" containerd ctr runc
+unpack docker "docker.io docker-registry tini" dockerd docker docker-registry
 for file in bin/nomad bin/kubelet bin/cnitool lib/cni/bridge; do
     if [ ! -f "$peers/conda/$file" ]; then
         install_conda_peers

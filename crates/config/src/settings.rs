@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ipnet::{Ipv4Net, Ipv6Net};
-use model::{Capacity, CoreSet, DriverPolicy, HostVolume, Isolation};
+use model::{Capacity, CoreSet, DockerPolicy, DriverPolicy, HostVolume, Isolation};
 
 use crate::Http;
 use crate::networks::Networking;
@@ -76,6 +76,7 @@ pub struct Client {
     pub artifact: model::artifact::Limits,
     pub raw_exec: DriverPolicy,
     pub exec: DriverPolicy,
+    pub docker: DockerPolicy,
     pub isolation: Isolation,
 }
 

@@ -77,7 +77,7 @@ impl AllocDir {
     pub fn task_paths<T>(&self, task: &TaskName, driver: &Driver<T>) -> TaskPaths {
         let (alloc_dir, own) = match driver {
             Driver::RawExec(_) => (self.shared_dir(), self.task_dir(task)),
-            Driver::Exec(_) => ("/alloc".into(), "/".into()),
+            Driver::Exec(_) | Driver::Docker(_) => ("/alloc".into(), "/".into()),
         };
         TaskPaths { alloc_dir, task_dir: own.join("local"), secrets_dir: own.join("secrets") }
     }
@@ -157,6 +157,18 @@ impl AllocDir {
         let mut file = File::create_new(path)?;
         file.set_permissions(fs::Permissions::from_mode(0o755))?;
         io::Write::write_all(&mut file, bytes)
+    }
+
+    /// Only the image knows a container's user, so `secrets` is open to all. It is mounted by
+    /// itself, and on the host the task's own folder keeps it private.
+    pub(crate) fn prepare_container(&self, task: &TaskName) -> Result<(), DirError> {
+        self.prepare_task(task, None)?;
+        let open_secrets = || {
+            let dir = open_dir(CWD, self.task_dir(task))?;
+            fchmod(&dir, Mode::from_raw_mode(PRIVATE))?;
+            Ok(fchmod(open_dir(&dir, "secrets")?, Mode::from_raw_mode(OPEN))?)
+        };
+        open_secrets().map_err(|cause| DirError::Create { path: self.task_dir(task), cause })
     }
 
     fn create_shared(&self) -> io::Result<OwnedFd> {

@@ -1,4 +1,4 @@
-//! Which capabilities an `exec` task gets.
+//! Which capabilities a task gets.
 
 use model::Capability;
 use rustix::thread::CapabilitySet;
@@ -21,7 +21,7 @@ const DEFAULT: CapabilitySet = CapabilitySet::AUDIT_WRITE
 #[error(
     "cap_add asks for \"{0}\", which this node does not allow; add it to allow_caps in the agent's plugin \"exec\" block"
 )]
-pub struct NotAllowed(Capability);
+pub struct NotAllowed(pub(crate) Capability);
 
 /// The allowed defaults, less `drop`, plus `add`, as a bit mask. Naming a capability in either
 /// list outweighs "all" in the other.

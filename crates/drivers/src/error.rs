@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::{DirError, capabilities, user};
+use crate::{DirError, capabilities, docker, user};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -16,8 +16,12 @@ pub enum StartError {
     Capability(#[from] capabilities::NotAllowed),
     #[error("work_dir {0:?} is not an absolute path; start it with / or ${{NOMAD_TASK_DIR}}")]
     RelativeWorkDir(String),
+    #[error("a container can be started only through Docker")]
+    NotAProcess,
     #[error("cannot read chroot_env source {}: {cause}", path.display())]
     View { path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    Docker(#[from] docker::Error),
     #[error(transparent)]
     Dir(#[from] DirError),
     #[error(transparent)]
@@ -33,7 +37,11 @@ impl StartError {
     /// Whether trying again cannot help.
     pub fn is_permanent(&self) -> bool {
         match self {
-            Self::Unavailable(_) | Self::Capability(_) | Self::RelativeWorkDir(_) => true,
+            Self::Unavailable(_)
+            | Self::Capability(_)
+            | Self::RelativeWorkDir(_)
+            | Self::NotAProcess => true,
+            Self::Docker(error) => error.is_permanent(),
             Self::User(error) => !matches!(error, user::Error::Read { .. }),
             Self::RunDir(error) => !matches!(error, shim::Error::Io { .. }),
             Self::View { .. } | Self::Dir(_) | Self::Shim(_) => false,

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use linux::cgroup::Limits;
 use model::driver::ExecConfig;
-use model::{AllocId, CoreSet, Driver, LogLimits, NamespaceMode, Resources, TaskName};
+use model::{
+    AllocId, AllocatedPort, CoreSet, Driver, LogLimits, NamespaceMode, Resources, TaskName,
+};
 use rustix::process::{getegid, geteuid};
 use shim::Visit;
 use shim::protocol::{self, Started};
@@ -32,6 +34,9 @@ pub struct Launch {
     pub cores: Option<CoreSet>,
     /// Outer mounts first. `raw_exec` has none.
     pub volumes: Vec<VolumeBind>,
+    pub node_cpu_mhz: u64,
+    /// The group's, by label.
+    pub ports: BTreeMap<String, AllocatedPort>,
     /// `None` discards the output.
     pub logs: Option<LogLimits>,
     pub netns: Option<PathBuf>,
@@ -40,6 +45,13 @@ pub struct Launch {
     pub hosts_file: Option<PathBuf>,
     /// Shown to the task as `/etc/resolv.conf`.
     pub resolv_conf: Option<PathBuf>,
+}
+
+impl Launch {
+    pub(crate) fn log_files(&self) -> Option<Logs> {
+        let (dir, task) = (self.alloc_dir.log_dir(), self.task.to_string());
+        self.logs.map(|limits| Logs { dir, task, limits: in_bytes(limits) })
+    }
 }
 
 impl Drivers {
@@ -54,8 +66,10 @@ impl Drivers {
                 let (user, privileges) = self.exec_user(launch.user.as_deref(), config)?;
                 (user, privileges, Some(self.container(&launch, config)?), 0)
             }
+            Driver::Docker(_) => return Err(StartError::NotAProcess),
         };
-        let Launch { alloc_id, alloc_dir, task, driver, env, resources, logs, .. } = launch;
+        let logs = launch.log_files();
+        let Launch { alloc_id, alloc_dir, task, driver, env, resources, .. } = launch;
         let owner = (!matches!(privileges, Privileges::Inherited)).then_some(&user.identity);
         alloc_dir.prepare_task(&task, owner)?;
         let task_dir = alloc_dir.task_dir(&task);
@@ -77,11 +91,7 @@ impl Drivers {
             },
             cores: launch.cores.map(|cores| cores.to_string()),
             oom_score_adj,
-            logs: logs.map(|limits| Logs {
-                dir: alloc_dir.log_dir(),
-                task: task.to_string(),
-                limits: in_bytes(limits),
-            }),
+            logs,
         })
     }
 
@@ -103,6 +113,7 @@ impl Drivers {
                 (config.command, config.args) = command;
                 (self.exec_user(name, config)?, true)
             }
+            Driver::Docker(_) => return Err(StartError::NotAProcess),
         };
         if terminal {
             launch.env.entry("TERM".to_owned()).or_insert_with(|| "xterm".to_owned());
@@ -198,6 +209,7 @@ fn program(
     let (command, args, work_dir) = match driver {
         Driver::RawExec(config) => (config.command, config.args, config.work_dir),
         Driver::Exec(config) => (config.command, config.args, config.work_dir),
+        Driver::Docker(_) => return Err(StartError::NotAProcess),
     };
     let work_dir = match work_dir {
         Some(dir) if !dir.starts_with('/') => return Err(StartError::RelativeWorkDir(dir)),

@@ -1,4 +1,4 @@
-//! The task drivers, `raw_exec` and `exec`. Internal to Bowline.
+//! The task drivers, `docker`, `exec` and `raw_exec`. Internal to Bowline.
 //!
 //! Each run of a task has a shim and a directory of its own. Nothing that a task needs lives in
 //! this process: dropping a [`Run`] leaves the task alone, and [`Drivers::recover`] finds it again.
@@ -8,6 +8,7 @@ mod browse;
 mod capabilities;
 mod command;
 mod destination;
+mod docker;
 mod error;
 mod launch;
 mod run;
@@ -22,12 +23,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use linux::cgroup::{self, Cgroups};
-use model::{AllocId, CoreSet, Support, Timestamp};
+use model::{AllocId, CoreSet, Driver, Support, Timestamp};
 use shim::RunDir;
+use shim::spec::Work;
 
 pub use alloc_dir::{AllocDir, DirError, TaskPaths};
 pub use browse::Entry;
 pub use destination::{Destination, owner_ids};
+pub use docker::{Docker, DockerSettings, Images, PULL_PROGRESS, Presence};
 pub use error::{RecoverError, StartError};
 pub use launch::Launch;
 pub use linux::cgroup::{MemoryUsage, Usage, Version as CgroupVersion};
@@ -41,21 +44,27 @@ pub use shim::spec::VolumeBind;
 pub struct Drivers {
     settings: Arc<Settings>,
     cgroups: Arc<Cgroups>,
+    docker: Arc<Docker>,
 }
 
 impl Drivers {
     pub fn new(settings: Settings) -> Result<Self, cgroup::Error> {
         Ok(Self {
             cgroups: Cgroups::discover(settings.cgroup_parent())?.into(),
+            docker: Docker::new(settings.docker.clone()).into(),
             settings: settings.into(),
         })
+    }
+
+    pub fn docker(&self) -> &Arc<Docker> {
+        &self.docker
     }
 
     pub fn cgroup_parent(&self) -> &str {
         self.settings.cgroup_parent()
     }
 
-    /// Whether each driver, by name, can run tasks here.
+    /// Whether each driver, by name, can run tasks here. For Docker, see [`Docker::presence`].
     pub fn health(&self) -> BTreeMap<String, Support> {
         let support =
             |obstacle: Option<String>| obstacle.map_or(Support::Available, Support::Missing);
@@ -78,9 +87,16 @@ impl Drivers {
     /// Starts one run of a task, and returns once its command has been executed.
     ///
     /// `run_dir` is made if need be, and serves one run only. The task's previous run must have ended.
+    /// A container's images come from [`Docker::fetch`].
     pub async fn start(&self, run_dir: &Path, launch: Launch) -> Result<Run, StartError> {
         let (drivers, dir) = (self.clone(), run_dir.to_owned());
-        let shim = run::blocking(move || run::spawn_shim(&dir, &drivers.prepare(launch)?)).await?;
+        let shim = if let Driver::Docker(config) = launch.driver.clone() {
+            let work = self.prepare_container(run_dir, launch, *config).await?;
+            run::blocking(move || run::spawn_shim(&dir, &work)).await?
+        } else {
+            let work = move || drivers.prepare(launch).map(|spec| Work::Process(spec.into()));
+            run::blocking(move || run::spawn_shim(&dir, &work()?)).await?
+        };
         Run::launch(run_dir, shim).await
     }
 

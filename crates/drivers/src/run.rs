@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use model::{LogLimits, Signal, TaskExit, Timestamp};
 use shim::protocol::{self, Exited, Greeting, Request, Started, Status};
-use shim::spec::Spec;
+use shim::spec::Work;
 use shim::{RunDir, State};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
@@ -58,6 +58,15 @@ pub struct Run {
 }
 
 impl Run {
+    /// What stops it, unless its job says otherwise: for a container, its image's `STOPSIGNAL`.
+    pub fn usual_stop_signal(&self) -> Signal {
+        let Some(container) = &self.started.docker else { return Signal::INT };
+        let given = container.stop_signal.as_deref().unwrap_or_default();
+        let mut all = Signal::names().filter_map(Signal::from_name);
+        let named = Signal::from_name(given).or_else(|| Signal::from_name(&format!("SIG{given}")));
+        named.or_else(|| all.find(|it| given.parse() == Ok(it.number()))).unwrap_or(Signal::TERM)
+    }
+
     /// The main process, as the host numbers it.
     pub fn pid(&self) -> i32 {
         self.started.pid
@@ -89,12 +98,19 @@ impl Run {
     /// Sends `signal` to the main process.
     pub async fn signal(&self, signal: Signal) -> io::Result<()> {
         let started = self.started.clone();
-        blocking(move || started.signal(signal.number())).await
+        blocking(move || match &started.docker {
+            Some(it) => it.engine.signal(&it.id, signal.number()).map_err(io::Error::other),
+            None => started.signal(signal.number()),
+        })
+        .await
     }
 
     pub async fn usage(&self) -> crate::Usage {
         let started = self.started.clone();
-        blocking(move || started.usage()).await
+        blocking(move || {
+            started.docker.as_ref().map_or_else(|| started.usage(), crate::docker::usage)
+        })
+        .await
     }
 
     pub fn set_log_limits(&self, limits: LogLimits) {
@@ -150,8 +166,8 @@ pub(crate) struct NewShim {
 }
 
 /// Blocks until the shim has been executed.
-pub(crate) fn spawn_shim(run_dir: &Path, spec: &Spec) -> Result<NewShim, StartError> {
-    let spec = protocol::line(spec).map_err(|error| StartError::Shim(error.into()))?;
+pub(crate) fn spawn_shim(run_dir: &Path, work: &Work) -> Result<NewShim, StartError> {
+    let spec = protocol::line(work).map_err(|error| StartError::Shim(error.into()))?;
     let (command, connection) = RunDir::prepare_shim(run_dir)?;
     let child = Command::from(command).spawn().map_err(StartError::Shim)?;
     failpoint::reach(failpoint::Step::ShimSpawned);

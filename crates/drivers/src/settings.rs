@@ -2,10 +2,13 @@
 
 use model::{DriverPolicy, Isolation};
 
+use crate::DockerSettings;
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub raw_exec: DriverPolicy,
     pub exec: DriverPolicy,
+    pub docker: DockerSettings,
     pub isolation: Isolation,
     /// A path from the cgroup root. `None` is `nomad.slice`.
     pub cgroup_parent: Option<String>,

@@ -15,12 +15,12 @@ use tokio::sync::{mpsc, watch};
 use crate::run::blocking;
 use crate::{Drivers, Input, Launch, Output, Run, Session, StartError};
 
-const CHUNK_BYTES: usize = 32 << 10;
+pub(crate) const CHUNK_BYTES: usize = 32 << 10;
 /// The most that a pipe holds. More comes from something that the command left running.
 const MOST_LEFT_BYTES: usize = 1 << 20;
 const START_TIME: Duration = Duration::from_secs(30);
 /// Ctrl-D, since a terminal cannot be half closed.
-const END_OF_FILE: &[u8] = b"\x04";
+pub(crate) const END_OF_FILE: &[u8] = b"\x04";
 
 impl Drivers {
     /// Runs a command with the user, environment, files, network and limits of `run`, which was
@@ -32,6 +32,9 @@ impl Drivers {
         command: (String, Vec<String>),
         terminal: bool,
     ) -> Result<Session, StartError> {
+        if let Some(container) = run.started().docker.clone() {
+            return Ok(self.docker.exec(container, command, terminal).await?);
+        }
         let (drivers, task) = (self.clone(), run.started().clone());
         let visit =
             blocking(move || drivers.prepare_visit(task, launch, command, terminal)).await?;

@@ -7,12 +7,14 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Text;
+use crate::driver_docker::DockerConfig;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Driver<T = Text> {
     RawExec(RawExecConfig<T>),
     Exec(ExecConfig<T>),
+    Docker(Box<DockerConfig<T>>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +41,7 @@ impl<T> Driver<T> {
         match self {
             Self::RawExec(_) => "raw_exec",
             Self::Exec(_) => "exec",
+            Self::Docker(_) => "docker",
         }
     }
 }
@@ -52,6 +55,7 @@ impl Driver {
         let list = |texts: &[Text]| texts.iter().map(&resolve).collect::<Result<_, E>>();
         let optional = |text: &Option<Text>| text.as_ref().map(&resolve).transpose();
         Ok(match self {
+            Self::Docker(config) => Driver::Docker(Box::new(config.resolve(&resolve)?)),
             Self::RawExec(config) => Driver::RawExec(RawExecConfig {
                 command: resolve(&config.command)?,
                 args: list(&config.args)?,

@@ -10,6 +10,7 @@ mod cores;
 mod deployment;
 mod dispatch;
 pub mod driver;
+pub mod driver_docker;
 mod driver_policy;
 mod duration;
 mod evaluation;
@@ -45,7 +46,7 @@ pub use deployment::{
 };
 pub use dispatch::{InvalidPayload, Origin, Parameterized, Payload, PayloadRule};
 pub use driver::{Capability, Driver, NamespaceMode};
-pub use driver_policy::{DriverPolicy, Isolation};
+pub use driver_policy::{DockerPolicy, DriverPolicy, Isolation, StrayPolicy};
 pub use duration::{InvalidDuration, format_duration, parse_duration};
 pub use evaluation::{EvalStatus, Evaluation, PlacementFailure, Trigger};
 pub use id::{

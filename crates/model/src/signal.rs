@@ -45,6 +45,7 @@ pub struct Signal(u8);
 impl Signal {
     pub const INT: Self = Self(2);
     pub const KILL: Self = Self(9);
+    pub const TERM: Self = Self(15);
 
     pub fn names() -> impl Iterator<Item = &'static str> {
         NAMES.into_iter()

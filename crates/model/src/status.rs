@@ -129,6 +129,7 @@ crate::words! {
         SetupFailure = "Setup Failure",
         DownloadingArtifacts = "Downloading Artifacts",
         FailedArtifactDownload = "Failed Artifact Download",
+        Driver = "Driver",
         DriverFailure = "Driver Failure",
         Started = "Started",
         Terminated = "Terminated",

@@ -33,6 +33,16 @@ impl Shared {
         .await
     }
 
+    /// From now on, removes stray containers and unused images. Every allocation must be known.
+    pub(crate) fn collect_from_docker(self: &Arc<Self>) {
+        let (node, docker) = (self.clone(), self.drivers.docker());
+        tokio::spawn(docker.clone().collect_images());
+        tokio::spawn(docker.clone().collect_strays(move || {
+            let all = node.allocations.borrow();
+            all.iter().filter(|(_, allocation)| !allocation.is_over()).map(|(id, _)| *id).collect()
+        }));
+    }
+
     /// An orphan that the server names as `open` is taken up again with its files, and one that is
     /// `finished` keeps them for as long as it is named.
     pub(crate) fn collect(

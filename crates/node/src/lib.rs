@@ -122,6 +122,12 @@ impl Node {
         let drivers = Drivers::new(drivers::Settings {
             raw_exec: client.raw_exec.clone(),
             exec: client.exec.clone(),
+            docker: drivers::DockerSettings {
+                policy: client.docker.clone(),
+                node_id: header.node,
+                node_name: settings.name.clone(),
+                state_dir: settings.state_dir.clone(),
+            },
             isolation: client.isolation.clone(),
             cgroup_parent: client.cgroup_parent.clone(),
         })?;
@@ -167,6 +173,7 @@ impl Node {
             }
         }
         shared.launch_kept(allocations)?;
+        shared.collect_from_docker();
         let interval = shared.settings.client.garbage.interval;
         tokio::spawn(Shared::collect_garbage(Arc::downgrade(&shared), interval));
         Ok(Self(shared))

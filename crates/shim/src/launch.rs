@@ -18,9 +18,9 @@ use crate::control::Control;
 use crate::logs::{Output, Pipes};
 use crate::name_files::NameFiles;
 use crate::protocol::{self, Greeting, Started, VERSION};
-use crate::spec::Spec;
+use crate::spec::{Spec, Work};
 use crate::supervisor::Supervisor;
-use crate::{RunDir, task};
+use crate::{RunDir, docker, task};
 
 /// Why a task never ran.
 #[derive(Debug, serde::Serialize, serde::Deserialize)]
@@ -36,7 +36,7 @@ impl Failure {
     }
 }
 
-fn cannot(action: &str) -> impl FnOnce(io::Error) -> Failure {
+pub(crate) fn cannot(action: &str) -> impl FnOnce(io::Error) -> Failure {
     move |cause| Failure::passing(format_args!("the shim cannot {action}: {cause}"))
 }
 
@@ -51,7 +51,10 @@ fn run() -> io::Result<()> {
     let listener = UnixListener::from(listener);
     let dir = RunDir::inherited(lock, env::args_os().nth(1).unwrap_or_default().into());
     let (mut agent, _) = listener.accept()?;
-    let spec: Spec = read_spec(&agent)?;
+    let spec = match read_spec(&agent)? {
+        Work::Process(spec) => spec,
+        Work::Docker(spec) => return docker::run(&spec, &dir, listener, agent),
+    };
     let launched = match fork(&spec) {
         Ok(Side::Task { cgroups, pipes, shim }) => {
             // Through /proc/self/fd, an open folder would be a way out of the task's root.
@@ -150,6 +153,7 @@ impl HeldTask {
                 start_ticks: process::start_ticks(pid),
                 cgroups: cgroups.clone(),
                 shim_pid: getpid().as_raw_pid(),
+                docker: None,
             };
             dir.write_started(&started).map_err(Failure::passing)?;
             await_exec(task).map(|()| (started, outputs))

@@ -5,6 +5,7 @@
 //! the agent.
 
 mod control;
+mod docker;
 mod launch;
 mod logs;
 mod name_files;

@@ -5,6 +5,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use engine::Engine;
 use linux::cgroup::Group;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +22,17 @@ pub struct Started {
     pub(crate) cgroups: Group,
     #[serde(default)]
     pub(crate) shim_pid: i32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub docker: Option<InDocker>,
+}
+
+/// The container that a run is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InDocker {
+    pub engine: Engine,
+    pub id: String,
+    /// The image's `STOPSIGNAL`.
+    pub stop_signal: Option<String>,
 }
 
 /// The `exit` file.

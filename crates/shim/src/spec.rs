@@ -2,11 +2,32 @@
 
 use std::path::PathBuf;
 
+use engine::Engine;
 use linux::cgroup::{Cgroups, Limits};
 use linux::isolation::Identity;
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::LogLimits;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Work {
+    Process(Box<Spec>),
+    Docker(Box<DockerSpec>),
+}
+
+/// A container that is made, and not yet started.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct DockerSpec {
+    pub engine: Engine,
+    pub id: String,
+    pub tty: bool,
+    /// Whether it stays once it has ended.
+    pub keep: bool,
+    /// For the shim itself.
+    pub cgroups: Cgroups,
+    /// `None` leaves the output to Docker.
+    pub logs: Option<Logs>,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Spec {

@@ -53,3 +53,10 @@ pub fn containerd() -> PathBuf {
 pub fn ctr() -> PathBuf {
     installed("containerd/ctr")
 }
+
+/// `dockerd`, its command line `docker`, or `docker-registry`. The daemon needs their folder, and
+/// containerd's, on its `PATH`.
+#[track_caller]
+pub fn docker(program: &str) -> PathBuf {
+    installed(&format!("docker/{program}"))
+}

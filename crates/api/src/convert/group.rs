@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use model::{DiskHandover, JobKind, ReschedulePolicy, RestartPolicy};
 
+use super::driver::docker;
 use super::field::{Field, given};
 use super::job::{MAX_COUNT, NO_DRAINING};
 use super::task::{NO_CONSUL, NO_SERVICES};
 use super::{constraint, network, policy, preference, task, volume};
 use crate::job as wire;
 
-const MAX_TASKS: usize = 100;
+pub(super) const MAX_TASKS: usize = 100;
 const DEFAULT_DISK_MB: u32 = 300;
 
 pub(super) fn read(
@@ -43,7 +44,7 @@ pub(super) fn read(
         scaling,
         consul,
         prevent_reschedule_on_lost: stay_lost,
-    } = group;
+    } = &*super::task_ports::move_to_group(group, at);
 
     let one_machine = "Remove it: the server and the node are one process.";
     at.refuse_used(&[
@@ -77,7 +78,7 @@ pub(super) fn read(
     let constraints = constraint::read_all(constraints, at);
     let preferences = preference::read(affinities, spreads, at);
     let meta = at.key("Meta").variables(meta);
-    let network = network::read(networks, &at.key("Networks"));
+    let network = network::read(networks, &docker::forwarded_ports(tasks), &at.key("Networks"));
     let (disk_mb, disk_handover) = read_disk(ephemeral_disk.as_ref(), &at.key("EphemeralDisk"));
     let restart = policy::merge_restart(
         RestartPolicy::default_for(kind),
@@ -93,7 +94,7 @@ pub(super) fn read(
     let at_update = if update.is_some() { &own_update } else { at_job_update };
     let update = super::update::merge(job_update, update.as_ref(), kind, at_update);
     super::update::check(&update, at_update);
-    let tasks = read_tasks(tasks, restart, disk_mb, at);
+    let tasks = read_tasks(tasks, &network, restart, disk_mb, at);
     let volumes = volume::read_all(volumes, at);
     // Positions are those of the JSON only if every task could be read.
     if tasks.len() == group.tasks.len() {
@@ -128,6 +129,7 @@ fn read_disk(disk: Option<&wire::EphemeralDisk>, at: &Field) -> (u32, DiskHandov
 
 fn read_tasks(
     tasks: &[wire::Task],
+    network: &model::Network,
     restart: RestartPolicy,
     disk_mb: u32,
     group: &Field,
@@ -140,6 +142,7 @@ fn read_tasks(
     for (task, at) in group.key("Tasks").items("tasks", tasks, MAX_TASKS) {
         let Some(task) = task::read(task, restart, &at) else { continue };
         at.key("Name").unique("task name", task.name.as_str(), &mut names);
+        docker::check_network(&task.driver, network, &at.key("Config"));
         let logs_mb =
             u64::from(task.log_limits.max_files) * u64::from(task.log_limits.max_file_size_mb);
         if !task.logs_disabled && logs_mb >= u64::from(disk_mb) {

@@ -16,6 +16,7 @@ mod policy;
 mod preference;
 mod references;
 mod task;
+mod task_ports;
 #[cfg(test)]
 mod tests;
 mod update;

@@ -11,7 +11,8 @@ use crate::job as wire;
 /// Of each kind, static and dynamic.
 const MAX_PORTS: usize = 1024;
 
-pub(super) fn read(networks: &[wire::Network], at: &Field) -> Network {
+/// `forwarded` are the labels of ports whose `to` a driver honours in host mode.
+pub(super) fn read(networks: &[wire::Network], forwarded: &BTreeSet<&str>, at: &Field) -> Network {
     if networks.len() > 1 {
         at.item(1).error("a group can have only one `network`", "Merge the blocks.".to_owned());
     }
@@ -45,7 +46,7 @@ pub(super) fn read(networks: &[wire::Network], at: &Field) -> Network {
         .into_iter()
         .flat_map(|(key, ports)| at.key(key).items("ports", ports, MAX_PORTS));
     Network {
-        ports: read_ports(ports, &mode),
+        ports: read_ports(ports, &mode, forwarded),
         cni_args: given(cni)
             .map(|cni| read_cni_args(cni, &mode, &at.key("CNI")))
             .unwrap_or_default(),
@@ -96,13 +97,14 @@ fn read_cni_args(cni: &wire::Cni, mode: &NetworkMode, at: &Field) -> BTreeMap<St
 fn read_ports<'a>(
     ports: impl Iterator<Item = (&'a wire::Port, Field<'a>)>,
     mode: &NetworkMode,
+    forwarded: &BTreeSet<&str>,
 ) -> BTreeMap<String, Port> {
     let mut labels = BTreeSet::new();
     let mut holders = BTreeMap::new();
     let mut read = BTreeMap::new();
     for (wire, at) in ports {
         let label = &wire.label;
-        let port = read_port(wire, mode, &at);
+        let port = read_port(wire, mode, forwarded.contains(label.as_str()), &at);
         at.key("Label").unique("port label", label, &mut labels);
         if let Some(number) = port.fixed
             && let Some(holder) = holders.insert((port.host_network.clone(), number), label)
@@ -115,7 +117,7 @@ fn read_ports<'a>(
     read
 }
 
-fn read_port(port: &wire::Port, mode: &NetworkMode, at: &Field) -> Port {
+fn read_port(port: &wire::Port, mode: &NetworkMode, is_forwarded: bool, at: &Field) -> Port {
     let wire::Port { label, value, to, host_network, ignore_collision } = port;
     if label.is_empty() || label.len() > 128 || label.contains(|c: char| c == '=' || c.is_control())
     {
@@ -130,7 +132,7 @@ fn read_port(port: &wire::Port, mode: &NetworkMode, at: &Field) -> Port {
     }
     let use_bridge = "Set `mode = \"bridge\"`.".to_owned();
     match mode {
-        NetworkMode::Host if to.is_some() && to != fixed => at.key("To").warn(
+        NetworkMode::Host if to.is_some() && to != fixed && !is_forwarded => at.key("To").warn(
             format!("in host mode nothing is forwarded to `to` of port {label:?}; it only sets NOMAD_PORT_{label}"),
             use_bridge,
         ),

@@ -3,8 +3,10 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::{Driver, Group, Job, Node, Task, Text, variables};
+use model::{Group, Job, Node, Task, Text, variables};
+use serde_json::Value;
 
+use super::driver;
 use super::field::Field;
 
 /// A search for the nearest name is slow, and a job may hold any number of slips.
@@ -79,14 +81,7 @@ fn check_task(task: &Task, scope: &Scope, at: &Field) {
         scope.require(&artifact.destination, &at.key("RelativeDest"));
     }
 
-    let (command, args, work_dir) = match &task.driver {
-        Driver::RawExec(config) => (&config.command, &config.args, &config.work_dir),
-        Driver::Exec(config) => (&config.command, &config.args, &config.work_dir),
-    };
-    let at = at.key("Config");
-    scope.require(command, &at.key("command"));
-    scope.require_each(args, &at.key("args"));
-    work_dir.iter().for_each(|path| scope.require(path, &at.key("work_dir")));
+    scope.require_within(&driver::write(&task.driver).into(), &at.key("Config"));
 }
 
 impl<'a> Scope<'a> {
@@ -98,6 +93,19 @@ impl<'a> Scope<'a> {
     fn require(&self, text: &Text, at: &Field) {
         if let Some((name, help)) = self.slip(text) {
             at.error(format!("${{{name}}} is not set here"), help);
+        }
+    }
+
+    fn require_within(&self, value: &Value, at: &Field) {
+        match value {
+            Value::String(text) => self.require(&text.into(), at),
+            Value::Array(items) => {
+                items.iter().enumerate().for_each(|(n, it)| self.require_within(it, &at.item(n)));
+            }
+            Value::Object(fields) => {
+                fields.iter().for_each(|(key, it)| self.require_within(it, &at.key(key)));
+            }
+            _ => {}
         }
     }
 

@@ -150,7 +150,7 @@ fn read_resources(resources: &wire::Resources, at: &Field) -> Resources {
         memory_mb,
         memory_max_mb,
         disk_mb,
-        networks,
+        networks: _moved_to_the_group,
         devices,
         numa,
         secrets_mb,
@@ -158,7 +158,6 @@ fn read_resources(resources: &wire::Resources, at: &Field) -> Resources {
     } = resources;
     at.refuse_used(&[
         (given(disk_mb).is_some(), "DiskMB", "disk", "Use the group's `ephemeral_disk`."),
-        (!networks.is_empty(), "Networks[0]", "resources.network", "Move it to the group."),
         (!devices.is_empty(), "Devices[0]", "device", "Remove it."),
         (given(numa).is_some(), "NUMA", "numa", "Remove it."),
         (given(secrets_mb).is_some(), "SecretsMB", "resources.secrets", "Remove it."),

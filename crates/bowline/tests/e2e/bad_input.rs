@@ -49,7 +49,7 @@ fn a_slip_is_shown_in_its_line_with_the_nearest_word() {
 fn what_is_not_built_is_refused_by_name() {
     isolated(|host| {
         let agent = Agent::start(host, "");
-        assert_refused(&agent, "raw_exec", "docker", "\"docker\" is not supported");
+        assert_refused(&agent, "raw_exec", "podman", "\"podman\" is not supported");
         let service = "service { name = \"web\" }\n network {";
         assert_refused(&agent, "network {", service, "`service` is not supported");
     });

@@ -7,6 +7,7 @@ mod bad_input;
 mod cli;
 mod cni_networks;
 mod deployments;
+mod docker;
 mod drop_in;
 mod harness;
 mod kinds;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use ipnet::Ipv4Net;
 use model::{Capacity, HostVolume};
 
-use super::{Reader, artifact, drivers, values};
+use super::{Reader, artifact, docker, drivers, values};
 use crate::merged::Merged;
 use crate::networks::{Networking, Selector, parse_cidr};
 use crate::{Bridge, Client};
@@ -60,6 +60,7 @@ pub(super) fn build(reader: &mut Reader, dev: bool) -> Client {
         artifact: artifact::build(reader),
         raw_exec: drivers::raw_exec(reader, dev),
         exec: drivers::policy(reader, "exec"),
+        docker: docker::policy(reader),
         isolation: drivers::isolation(reader),
     }
 }

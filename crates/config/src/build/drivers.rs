@@ -30,7 +30,7 @@ pub(super) fn check_options(reader: &mut Reader) {
             "fingerprint.denylist" | "fingerprint.blacklist" if listed.all(is_probe) => continue,
             "env.denylist" | "env.blacklist" => "tasks do not inherit the agent's environment",
             _ if name.starts_with("fingerprint.") => "Bowline always detects the same few things",
-            _ if name.starts_with("docker.") => "Bowline has no docker driver yet",
+            _ if name.starts_with("docker.") => "Docker's settings go in plugin \"docker\"",
             _ => "Bowline has no such option",
         };
         let help = did_you_mean(name, OPTIONS).filter(|_| !name.starts_with("env."));
@@ -102,13 +102,12 @@ pub(super) fn isolation(reader: &mut Reader) -> Isolation {
         default_pid_mode: mode("plugin \"exec\".config.default_pid_mode"),
         default_ipc_mode: mode("plugin \"exec\".config.default_ipc_mode"),
         no_pivot_root: reader.merged.is_on("plugin \"exec\".config.no_pivot_root"),
-        allow_caps: allow_caps(reader),
+        allow_caps: allow_caps(reader, "plugin \"exec\".config.allow_caps"),
         chroot_env: chroot_env(reader),
     }
 }
 
-fn allow_caps(reader: &mut Reader) -> Option<Vec<Capability>> {
-    let key = "plugin \"exec\".config.allow_caps";
+pub(super) fn allow_caps(reader: &mut Reader, key: &str) -> Option<Vec<Capability>> {
     let Value::List(names) = &reader.merged.values.get(key)?.value else { return None };
     let capability = |name: &String| {
         let found = Capability::from_name(name.trim());

@@ -2,6 +2,7 @@
 
 mod artifact;
 mod client;
+mod docker;
 mod drivers;
 mod garbage;
 mod runnable;

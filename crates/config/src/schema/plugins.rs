@@ -7,8 +7,8 @@ pub(crate) fn plugin(name: &str) -> (&'static [Rule], Option<&'static str>) {
     match name {
         "raw_exec" => (RAW_EXEC, None),
         "exec" => (EXEC, None),
-        "docker" => (DOCKER, Some("Bowline has no docker driver yet")),
-        _ => (OTHER, Some("Bowline's task drivers are exec and raw_exec")),
+        "docker" => (DOCKER, None),
+        _ => (OTHER, Some("Bowline's task drivers are docker, exec and raw_exec")),
     }
 }
 
@@ -45,25 +45,36 @@ const EXEC: &[Rule] = &[
 
 const OTHER: &[Rule] = &[known("name args config")];
 
-const DOCKER: &[Rule] = &[known("name args"), block("config", DOCKER_CONFIG)];
+const DOCKER: &[Rule] = &[known("name"), ARGS, block("config", DOCKER_CONFIG)];
 
 const DOCKER_CONFIG: &[Rule] = &[
-    known(
-        "endpoint allow_privileged allow_caps allow_runtimes nvidia_runtime pids_limit extra_labels
-         pull_activity_timeout image_pull_timeout infra_image infra_image_pull_timeout
-         disable_log_collection windows_allow_insecure_container_admin oom_score_adj
-         container_exists_attempts",
+    keys(
+        "endpoint infra_image infra_image_pull_timeout image_pull_timeout pull_activity_timeout",
+        Shape::Text,
     ),
-    block("allowed_modes", &[known("pid ipc userns uts")]),
-    block("auth", &[known("config helper")]),
-    block("tls", &[known("cert key ca")]),
-    block("logging", &[known("type config")]),
-    block("volumes", &[known("enabled selinuxlabel")]),
+    keys("allow_privileged disable_log_collection", Shape::Bool),
+    keys("allow_caps allow_runtimes extra_labels", Shape::List),
+    keys("pids_limit oom_score_adj", Shape::Number),
+    known("nvidia_runtime").unused("Bowline has no devices; a task can set runtime itself"),
+    known("windows_allow_insecure_container_admin").unused("it is for Windows"),
+    known("container_exists_attempts").unused("a container in the way is removed"),
+    block("allowed_modes", &[keys("pid ipc userns uts", Shape::List)]),
+    block("auth", &[keys("config helper", Shape::Text)]),
+    block("tls", &[known("cert key ca")]).unused("Bowline reaches Docker only by its Unix socket"),
+    block("logging", &[keys("type", Shape::Text), keys("config", Shape::Map)]),
+    block("volumes", &[keys("enabled", Shape::Bool), keys("selinuxlabel", Shape::Text)]),
+    block("gc", DOCKER_GC),
+];
+
+const DOCKER_GC: &[Rule] = &[
+    keys("image container", Shape::Toggle),
+    keys("image_delay", Shape::Text),
     block(
-        "gc",
+        "dangling_containers",
         &[
-            known("image image_delay container"),
-            block("dangling_containers", &[known("enabled dry_run period creation_grace")]),
+            keys("enabled", Shape::Toggle),
+            keys("dry_run", Shape::Bool),
+            keys("period creation_grace", Shape::Text),
         ],
     ),
 ];

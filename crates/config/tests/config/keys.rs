@@ -34,7 +34,7 @@ fn a_key_that_means_nothing_here_warns_once() {
         ("consul { ssl = true, token = \"a\" }\nconsul { name = \"b\" }", "consul"),
         ("tls { http = false, rpc = true }", "tls"),
         ("client { options { docker.volumes.enabled = true } }", "\"docker.volumes.enabled\""),
-        ("plugin \"docker\" { config { volumes { enabled = true } } }", "plugin \"docker\""),
+        ("plugin \"docker\" { config { tls { ca = \"a\" } } }", "plugin \"docker\".config.tls"),
         ("plugin \"lxc\" { config { anything = 1 } }", "plugin \"lxc\""),
     ] {
         assert_one(&warnings(load(text)), &[&format!("{name} has no effect: "), "agent.hcl:1:"]);

@@ -41,9 +41,15 @@ impl<'a> Node<'a> {
             no_pivot_root: false,
         };
         let (raw_exec, exec) = (DriverPolicy::default(), DriverPolicy::default());
+        let docker = drivers::DockerSettings {
+            policy: Default::default(),
+            node_id: model::NodeId::from_bits(1),
+            node_name: "node1".into(),
+            state_dir: host.dir().into(),
+        };
         Self {
             host,
-            settings: Settings { raw_exec, exec, isolation, cgroup_parent: None },
+            settings: Settings { raw_exec, exec, docker, isolation, cgroup_parent: None },
             alloc_dir: AllocDir::new(host.dir().join("data/alloc/one")),
             runtime: Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap(),
             // Too long for a socket's address.
@@ -79,6 +85,8 @@ impl<'a> Node<'a> {
             resources: Resources { cpu_mhz: 100, memory_mb: 64, ..Resources::default() },
             cores: None,
             volumes: Vec::new(),
+            node_cpu_mhz: 1000,
+            ports: BTreeMap::new(),
             logs: Some(LogLimits { max_files: 10, max_file_size_mb: 10 }),
             netns: None,
             hostname: None,
@@ -157,7 +165,10 @@ pub(crate) fn exec_config(task: &mut Launch) -> &mut ExecConfig<String> {
 
 pub(crate) fn set_work_dir(task: &mut Launch, dir: &str) {
     let (Driver::Exec(ExecConfig { work_dir, .. })
-    | Driver::RawExec(RawExecConfig { work_dir, .. })) = &mut task.driver;
+    | Driver::RawExec(RawExecConfig { work_dir, .. })) = &mut task.driver
+    else {
+        panic!("a container")
+    };
     *work_dir = Some(dir.to_owned());
 }
 

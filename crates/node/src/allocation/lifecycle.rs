@@ -83,6 +83,7 @@ impl Allocation {
         }
 
         self.expose_host_ports(&self.node, false).await;
+        self.release_containers().await;
         self.remove_sandbox().await;
         self.node.database.flush().await;
         drop(address);

@@ -2,6 +2,7 @@
 
 mod adoption;
 mod artifacts;
+mod containers;
 mod control;
 mod ending;
 mod handover;

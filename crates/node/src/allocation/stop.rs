@@ -53,7 +53,7 @@ impl Task<'_> {
             self.allocation.node.database.flush().await;
         }
         let TaskTuning { kill_signal, kill_timeout, .. } = self.tuning();
-        let signal = kill_signal.unwrap_or(Signal::INT);
+        let signal = kill_signal.unwrap_or(run.usual_stop_signal());
         let timeout = kill_timeout.min(self.allocation.node.settings.client.max_kill_timeout);
         run.stop(signal, timeout);
         let capped = if timeout < kill_timeout { " (the node's max_kill_timeout)" } else { "" };

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use drivers::{Drivers, Exit, Launch, Recovered, Run};
+use drivers::{Drivers, Exit, Launch, Recovered, Run, StartError};
 use failpoint::Step;
 use model::{EventKind, TaskEvent, TaskName, TaskPhase, TaskState, TaskTuning, Timestamp};
 
@@ -119,8 +119,19 @@ impl<'a> Task<'a> {
             Ok(launch) => launch,
             Err(cause) => return Ending::NotLaunched { cause, permanent: true },
         };
-        match self.allocation.node.drivers.start(&self.run_dir(), launch).await {
-            Ok(run) => self.watch(run).await,
+        let images = tokio::select! {
+            biased;
+            images = Box::pin(self.fetch_images(&launch)) => images,
+            halt = self.halted() => {
+                self.blame(&halt);
+                return Ending::Stopped(None);
+            }
+        };
+        let (drivers, run_dir) = (&self.allocation.node.drivers, self.run_dir());
+        let start =
+            async { Ok::<_, StartError>((images?, drivers.start(&run_dir, launch).await?)) };
+        match Box::pin(start).await {
+            Ok((_held, run)) => self.watch(run).await,
             Err(error) => {
                 Ending::NotLaunched { cause: error.to_string(), permanent: error.is_permanent() }
             }
@@ -153,6 +164,8 @@ impl<'a> Task<'a> {
             resources,
             cores: cores.map(|cores| cores.ids),
             volumes,
+            node_cpu_mhz: node.description.borrow().total.cpu_mhz,
+            ports: self.allocation.wanted.borrow().assigned.grant.ports.clone(),
             logs: (!task.logs_disabled).then(|| self.tuning().log_limits),
             netns: view.namespace,
             hostname: view.hostname,

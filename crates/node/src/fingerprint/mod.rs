@@ -1,6 +1,7 @@
 //! How the node describes itself, now and whenever its addresses or CNI folders change.
 
 mod cni;
+mod docker;
 mod folders;
 mod grace;
 mod machine;
@@ -66,9 +67,11 @@ pub(crate) fn start(
     let surveyor =
         Surveyor { reloadable: reloadable.clone(), network: network.clone(), stand_in, fixed };
     let mut first = surveyor.describe()?;
+    docker::add(drivers, &mut first)?;
     complain(None, &first);
     grace.extend(&grace.awaited(), &mut first.addresses, Instant::now());
     let (publish, description) = watch::channel(Arc::new(first));
+    tokio::spawn(docker::follow(drivers.docker().presence(), publish.clone()));
     cni::start(network.clone(), reloadable.clone(), publish.clone())?;
     spawn_thread("addresses", move || {
         if let Err(error) = follow(watcher, grace, &surveyor, &publish) {
@@ -102,6 +105,7 @@ fn follow(
                 complain(Some(&before), &node);
                 revise(publish, |now| {
                     cni::carry_over(now, &mut node);
+                    docker::carry_over(now, &mut node);
                     node
                 });
             }
@@ -114,7 +118,7 @@ fn follow(
     }
 }
 
-/// Two threads each keep a part of the description, so each starts from the other's last word.
+/// Several writers each keep a part of the description, so each starts from the last word.
 fn revise(publish: &watch::Sender<Arc<Node>>, next: impl FnOnce(&Node) -> Node) {
     publish.send_if_modified(|node| {
         let next = Arc::new(next(node));

@@ -6,13 +6,13 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::buffer::spare_capacity;
-use rustix::fs::{CWD, Mode, fchmod};
+use rustix::fs::{Mode, fchmod};
 use rustix::io::{Errno, ioctl_fionbio, ioctl_fionread, read};
 use rustix::pipe::{PipeFlags, pipe_with};
 
 use crate::protocol::LogLimits;
 use crate::spec::Logs;
-use rotation::RotatingLog;
+pub(crate) use rotation::RotatingLog;
 
 pub(crate) struct Pipes {
     pub(crate) stdout: Pipe,
@@ -49,12 +49,8 @@ pub(crate) struct Output {
 
 impl Output {
     pub(crate) fn both(logs: &Logs, pipes: Pipes) -> io::Result<Vec<Self>> {
-        let open = |(stream, pipe): (&str, Pipe)| {
-            let dir = linux::fs::open_dir(CWD, &logs.dir)?;
-            let log = RotatingLog::resume(dir, format!("{}.{stream}.", logs.task), logs.limits);
-            Ok(Self { pipe: Some(pipe.reader), log })
-        };
-        [("stdout", pipes.stdout), ("stderr", pipes.stderr)].into_iter().map(open).collect()
+        let both = RotatingLog::both(logs)?.into_iter().zip([pipes.stdout, pipes.stderr]);
+        Ok(both.map(|(log, pipe)| Self { pipe: Some(pipe.reader), log }).collect())
     }
 
     pub(crate) fn pipe(&self) -> Option<BorrowedFd<'_>> {

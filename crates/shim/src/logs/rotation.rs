@@ -8,11 +8,12 @@ use rustix::fs::{AtFlags, Mode, OFlags, openat, unlinkat};
 use rustix::io::Errno;
 
 use crate::protocol::LogLimits;
+use crate::spec::Logs;
 
 /// A file ends at the first line break this close to its limit, so no shorter line is split.
 const LINE_SLACK: u64 = 32 * 1024;
 
-pub(super) struct RotatingLog {
+pub(crate) struct RotatingLog {
     dir: OwnedFd,
     prefix: String,
     limits: LogLimits,
@@ -24,8 +25,17 @@ pub(super) struct RotatingLog {
 }
 
 impl RotatingLog {
+    /// Standard output's, then standard error's.
+    pub(crate) fn both(logs: &Logs) -> io::Result<[Self; 2]> {
+        let open = |stream| {
+            let dir = linux::fs::open_dir(rustix::fs::CWD, &logs.dir)?;
+            io::Result::Ok(Self::resume(dir, format!("{}.{stream}.", logs.task), logs.limits))
+        };
+        Ok([open("stdout")?, open("stderr")?])
+    }
+
     /// Carries on in the newest file, which an earlier run of the task may have left.
-    pub(super) fn resume(dir: OwnedFd, prefix: String, limits: LogLimits) -> Self {
+    fn resume(dir: OwnedFd, prefix: String, limits: LogLimits) -> Self {
         let mut log = Self { dir, prefix, limits, index: 0, file: None, size: 0, dropped: 0 };
         if let Some(newest) = log.indexes().into_iter().max() {
             log.index = newest;
@@ -44,17 +54,17 @@ impl RotatingLog {
         log
     }
 
-    pub(super) fn dropped_bytes(&self) -> u64 {
+    pub(crate) fn dropped_bytes(&self) -> u64 {
         self.dropped
     }
 
-    pub(super) fn set_limits(&mut self, limits: LogLimits) {
+    pub(crate) fn set_limits(&mut self, limits: LogLimits) {
         self.limits = limits;
         self.prune();
     }
 
     /// Drops and counts what cannot be written, so that a full disk never blocks the task.
-    pub(super) fn write(&mut self, mut bytes: &[u8]) {
+    pub(crate) fn write(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             let room = self.limits.max_file_bytes.max(1).saturating_sub(self.size);
             let (length, ends_file) =

@@ -6,5 +6,5 @@ mod exec;
 mod groups;
 mod lifecycle;
 mod looking;
-mod visits;
+pub(crate) mod visits;
 mod volumes;

@@ -9,7 +9,7 @@ use std::thread;
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
-use testkit::{eventually, isolated, wait_until};
+use testkit::{Host, eventually, isolated, wait_until};
 
 use crate::harness::story::*;
 use crate::harness::{Agent, BRIDGE, Background, Outcome, command, nomad_command, shell_job};
@@ -160,21 +160,26 @@ fn a_terminal_has_a_name_a_size_that_follows_ours_and_ctrl_c() {
     isolated(|host| {
         let agent = Agent::start(host, "");
         let web = agent.run_until(&under_exec(&shell_job("web", "", WAITS)), "running");
-        let script = "trap 'exit 7' INT; tty; while :; do stty size; sleep 0.05; done";
-        for cli in [command, nomad_command] {
-            let mut screen =
-                Screen::start(cli(host, &["alloc", "exec", &web.id, "sh", "-c", script]));
-            screen.wait_for("/dev/pts/");
-            screen.wait_for("30 100");
-            tcsetwinsize(&screen.keyboard, size(41)).unwrap();
-            kill_process(Pid::from_child(&screen.program), Signal::WINCH).unwrap();
-            screen.wait_for("41 100");
-            screen.keyboard.write_all(b"\x03").unwrap();
-            assert_eq!(
-                eventually("the end", || screen.program.try_wait().unwrap()).code(),
-                Some(7)
-            );
-            assert!(tcgetattr(&screen.keyboard).unwrap().local_modes.contains(LocalModes::ECHO));
-        }
+        assert_terminal_works(host, &web.id);
     });
+}
+
+pub(crate) fn assert_terminal_works(host: &Host, alloc: &str) {
+    let script = "trap 'exit 7' INT; tty; while :; do stty size; sleep 0.05; done";
+    for cli in [command, nomad_command] {
+        let mut screen = Screen::start(cli(host, &["alloc", "exec", alloc, "sh", "-c", script]));
+        screen.wait_for("/dev/pts/");
+        screen.wait_for("30 100");
+        tcsetwinsize(&screen.keyboard, size(41)).expect("a terminal");
+        kill_process(Pid::from_child(&screen.program), Signal::WINCH).expect("a terminal");
+        screen.wait_for("41 100");
+        screen.keyboard.write_all(b"\x03").expect("a terminal");
+        assert_eq!(
+            eventually("the end", || screen.program.try_wait().expect("a terminal")).code(),
+            Some(7)
+        );
+        assert!(
+            tcgetattr(&screen.keyboard).expect("a terminal").local_modes.contains(LocalModes::ECHO)
+        );
+    }
 }
