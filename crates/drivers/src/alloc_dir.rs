@@ -109,6 +109,11 @@ impl AllocDir {
             .map_err(|cause| DirError::Move { path: previous.root.clone(), cause })
     }
 
+    /// Whether `alloc/data` was made, and has not been taken over.
+    pub fn has_data(&self) -> bool {
+        self.shared_dir().join("data").exists()
+    }
+
     /// Removes everything, without following a link or entering a mount. Stop the tasks first.
     pub fn remove(&self) -> Result<(), DirError> {
         linux::tree::remove(&self.root)

@@ -49,6 +49,7 @@ impl Shared {
         let ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
         let all = self.allocations.borrow();
         let over = all.iter().filter(|(id, each)| ledger.finished.contains(id) && each.is_over());
+        let over = over.filter(|(_, each)| !each.keeps_files_for_successor());
         let dated = over.map(|(id, each)| {
             (each.progress.borrow().status.finished().unwrap_or_default(), *id, each.clone())
         });

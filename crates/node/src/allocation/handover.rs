@@ -1,11 +1,18 @@
 //! A sticky `ephemeral_disk`: files pass from an allocation to the one that replaces it.
 
-use model::EventKind;
+use model::{ClientStatus, EventKind};
 
 use super::Allocation;
 use crate::blocking;
 
 impl Allocation {
+    /// Whether it has failed, and still has the files that its rescheduling is to take over.
+    pub(crate) fn keeps_files_for_successor(&self) -> bool {
+        let is_sticky = self.wanted.borrow().spec.replace.disk_handover.keeps_files();
+        let has_failed = self.progress.borrow().status.client == ClientStatus::Failed;
+        is_sticky && has_failed && self.dir.has_data()
+    }
+
     /// Safe to repeat. `announce` says whether the tasks' events should tell how it went.
     pub(super) async fn take_over_files(&self, announce: bool) -> Result<(), String> {
         let wanted = self.wanted.borrow().clone();

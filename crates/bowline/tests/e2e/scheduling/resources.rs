@@ -1,7 +1,7 @@
 //! `memory_max`, `cores`, the sticky disk, preferences and priority, on a real node.
 
 use rustix::process::Signal;
-use testkit::{Host, isolated};
+use testkit::{Host, isolated, wait_until};
 
 use crate::harness::story::*;
 use crate::harness::{Agent, NO_RETRY, batch_job, shell_job};
@@ -93,6 +93,22 @@ fn a_sticky_disk_passes_to_the_replacement_and_a_plain_one_does_not() {
                 db.assert_event("t", "Took over the ephemeral_disk");
             }
         }
+    });
+}
+
+#[test]
+fn a_failed_allocations_sticky_disk_outlasts_garbage_collection_until_it_is_taken_over() {
+    isolated(|host| {
+        let agent = Agent::start(host, &client("gc_max_allocs = 1\ngc_interval = \"100ms\""));
+        let sticky = format!("{NO_RETRY}\nephemeral_disk {{ sticky = true }}");
+        let fails = "echo kept >$NOMAD_ALLOC_DIR/data/f; exit 1";
+        agent.run_until(&shell_job("db", &sticky, fails), "failed");
+        let [older, ..] =
+            ["a", "b", "c"].map(|id| agent.run_until(&batch_job(id, "", "true"), "complete"));
+        wait_until("a collection", || !host.dir().join("data/alloc").join(&older.id).exists());
+
+        let mended = shell_job("db", &sticky, "cat $NOMAD_ALLOC_DIR/data/f; exec sleep 600");
+        agent.wait_for_log(&agent.run_until(&mended, "running"), "t", "kept");
     });
 }
 
