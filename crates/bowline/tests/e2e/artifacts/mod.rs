@@ -23,16 +23,16 @@ struct Site {
 
 impl Site {
     fn start(host: &Host, port: u16) -> Self {
-        let listener = TcpListener::bind(("127.0.0.1", port)).unwrap();
+        let listener = TcpListener::bind(("127.0.0.1", port)).expect("a free port");
         let (folder, requests) = (host.dir().join("www"), Arc::<Mutex<Vec<String>>>::default());
-        fs::create_dir_all(&folder).unwrap();
+        fs::create_dir_all(&folder).expect("make the folder");
         let seen = requests.clone();
         thread::spawn(move || {
             let mut stalled = Vec::new();
             for stream in listener.incoming().flatten() {
                 let lines = BufReader::new(&stream).lines().map_while(Result::ok);
                 let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-                seen.lock().unwrap().push(head.join("\n"));
+                seen.lock().expect("the requests").push(head.join("\n"));
                 match head.first().and_then(|line| line.split([' ', '?']).nth(1)) {
                     Some("/stall") | None => stalled.push(stream),
                     Some(path) => answer(stream, &folder, path),
@@ -43,7 +43,7 @@ impl Site {
     }
 
     fn requests(&self) -> Vec<String> {
-        self.requests.lock().unwrap().clone()
+        self.requests.lock().expect("the requests").clone()
     }
 }
 
