@@ -31,6 +31,7 @@ crate::words! {
         JobRegister = "job-register",
         JobDeregister = "job-deregister",
         PeriodicJob = "periodic-job",
+        RollingUpdate = "rolling-update",
         NodeUpdate = "node-update",
         AllocStop = "alloc-stop",
         AllocFailure = "alloc-failure",

@@ -65,13 +65,18 @@ impl Job {
 }
 
 crate::words! {
-    JobKind { Service = "service", Batch = "batch" }
+    JobKind { Service = "service", Batch = "batch", System = "system", SysBatch = "sysbatch" }
 }
 
 impl JobKind {
     /// Whether its tasks are meant to end.
     pub fn is_batch(self) -> bool {
-        self == Self::Batch
+        matches!(self, Self::Batch | Self::SysBatch)
+    }
+
+    /// Whether it runs on every node that qualifies.
+    pub fn is_per_node(self) -> bool {
+        matches!(self, Self::System | Self::SysBatch)
     }
 }
 

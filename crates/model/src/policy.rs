@@ -25,8 +25,8 @@ crate::words! {
 impl RestartPolicy {
     pub fn default_for(kind: JobKind) -> Self {
         let (attempts, interval) = match kind {
-            JobKind::Service => (2, 30 * MINUTE),
-            JobKind::Batch => (3, 24 * HOUR),
+            JobKind::Service | JobKind::System => (2, 30 * MINUTE),
+            JobKind::Batch | JobKind::SysBatch => (3, 24 * HOUR),
         };
         Self {
             attempts,
@@ -56,7 +56,7 @@ crate::words! {
 impl ReschedulePolicy {
     pub fn default_for(kind: JobKind) -> Self {
         match kind {
-            JobKind::Service => Self {
+            JobKind::Service | JobKind::System => Self {
                 attempts: 0,
                 interval: Duration::ZERO,
                 unlimited: true,
@@ -64,6 +64,7 @@ impl ReschedulePolicy {
                 delay_function: DelayFunction::Exponential,
                 max_delay: Duration::from_secs(HOUR),
             },
+            JobKind::SysBatch => Self { attempts: 0, ..Self::default_for(JobKind::Batch) },
             JobKind::Batch => Self {
                 attempts: 1,
                 interval: Duration::from_secs(24 * HOUR),

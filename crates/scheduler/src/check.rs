@@ -36,7 +36,7 @@ pub fn check(input: &Input, plan: &Plan) -> Result<(), Violation> {
     let mut replay = Replay {
         input,
         known: input.allocations.iter().map(|each| (each.id, *each)).collect(),
-        running: live.map(|each| (slot(each), each.id)).collect(),
+        running: live.map(|each| (slot(input, each), each.id)).collect(),
         stopped: HashSet::new(),
         changes: HashMap::new(),
         new_ports: HashMap::new(),
@@ -51,16 +51,19 @@ fn amounts(grant: &Grant) -> [i128; 4] {
     [grant.cpu_mhz, grant.memory_mb, grant.disk_mb, grant.bridge_address.into()].map(i128::from)
 }
 
+type Slot<'a> = (&'a str, u32, bool, Option<NodeId>);
+
 /// A canary runs beside the allocation that has its ordinal.
-fn slot(allocation: &Allocation) -> (&str, u32, bool) {
-    (allocation.group.as_str(), allocation.ordinal, allocation.is_canary())
+fn slot<'a>(input: &Input, allocation: &'a Allocation) -> Slot<'a> {
+    let node = input.job.job.kind.is_per_node().then_some(allocation.node_id);
+    (allocation.group.as_str(), allocation.ordinal, allocation.is_canary(), node)
 }
 
 struct Replay<'a> {
     input: &'a Input<'a>,
     known: HashMap<AllocId, &'a Allocation>,
     /// The latest holder of each group's ordinals.
-    running: HashMap<(&'a str, u32, bool), AllocId>,
+    running: HashMap<Slot<'a>, AllocId>,
     stopped: HashSet<AllocId>,
     /// What the steps so far add to each node, in the order of `RESOURCES`.
     changes: HashMap<NodeId, [i128; 4]>,
@@ -108,7 +111,7 @@ impl<'a> Replay<'a> {
             return Err(Violation::DuplicateId(new.id));
         }
         let job = &self.input.job.job;
-        let holder = self.running.insert(slot(new), new.id);
+        let holder = self.running.insert(slot(self.input, new), new.id);
         let vacant = holder.is_none_or(|holder| self.stopped.contains(&holder));
         let most = |group: &Group| if new.is_canary() { group.update.canary } else { group.count };
         let is_asked_for = job.group(&new.group).is_some_and(|group| new.ordinal < most(group));

@@ -18,6 +18,7 @@ mod reconcile;
 mod reschedule;
 pub mod rollout;
 mod spread;
+mod system;
 mod usage;
 
 use std::collections::BTreeMap;
@@ -29,7 +30,15 @@ use model::{
 
 pub use check::{Violation, check};
 pub use cluster::Cluster;
-pub use planner::schedule;
+
+/// What it takes to bring the job's allocations in line with its newest version.
+pub fn schedule(input: &Input) -> Plan {
+    if input.job.job.kind.is_per_node() {
+        system::schedule(input)
+    } else {
+        planner::schedule(input)
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Input<'a> {

@@ -3,8 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use fastrand::Rng;
-use model::{Allocation, Grant, Node, NodeId};
+use model::{AllocId, AllocStatus, Allocation, Desired, Grant, Node, NodeId, Stamps};
 
+use crate::Input;
 use crate::candidates::{Candidates, Deck};
 use crate::cluster::{Cluster, Member};
 use crate::failure::{Rejection, Tally};
@@ -22,6 +23,37 @@ const LEAST_SAMPLE: usize = 2;
 pub(crate) struct Spot {
     pub(crate) node: NodeId,
     pub(crate) grant: Grant,
+}
+
+impl Spot {
+    /// A new allocation of the newest version, here.
+    pub(crate) fn allocation(
+        self,
+        input: &Input,
+        rng: &mut Rng,
+        needs: &Needs,
+        ordinal: u32,
+        previous: Option<&Allocation>,
+    ) -> Allocation {
+        Allocation {
+            id: AllocId::from_bits(rng.u128(..)),
+            eval_id: input.eval_id,
+            job_id: input.job.job.id.clone(),
+            job_index: input.job.index,
+            group: needs.group.name.clone(),
+            ordinal,
+            node_id: self.node,
+            grant: self.grant,
+            desired: Desired::Run,
+            no_shutdown_delay: false,
+            previous: previous.map(|previous| previous.id),
+            next: None,
+            reschedulings: Vec::new(),
+            trial: None,
+            status: AllocStatus::default(),
+            stamps: Stamps::default(),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -65,8 +97,11 @@ impl<'a> Placer<'a> {
     }
 
     pub(crate) fn try_node(&mut self, needs: &Needs, node: NodeId) -> Option<Spot> {
-        let member = self.cluster.member(node)?;
-        self.score(needs, member).and_then(|_| self.grant(needs, &member.node)).ok()
+        self.fit(needs, self.cluster.member(node)?).ok()
+    }
+
+    pub(crate) fn fit(&mut self, needs: &Needs, member: &Member) -> Result<Spot, Rejection> {
+        self.score(needs, member).and_then(|_| self.grant(needs, &member.node))
     }
 
     /// For the replacement of an allocation that has been released from `home`. It stays there if

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use fastrand::Rng;
-use model::{AllocId, AllocStatus, Allocation, Desired, Node, NodeId, Role, Stamps};
+use model::{Allocation, Node, NodeId, Role};
 
 use crate::candidates::Candidates;
 use crate::needs::Needs;
@@ -14,16 +14,16 @@ use crate::reconcile::{Edit, Seat, Vacancy, Wanted, reconcile};
 use crate::spread::Spread;
 use crate::{Input, Plan, Step, ports};
 
-const NOT_NEEDED: &str = "alloc not needed due to job update";
-const UPDATING: &str = "alloc is being updated due to job update";
-const ADDRESS_GONE: &str = "alloc is being replaced because its node lost the address of its port";
+pub(crate) const NOT_NEEDED: &str = "alloc not needed due to job update";
+pub(crate) const UPDATING: &str = "alloc is being updated due to job update";
+pub(crate) const ADDRESS_GONE: &str =
+    "alloc is being replaced because its node lost the address of its port";
 
 /// Attempts at an exchange that leave out single misfits. Later ones leave out their whole groups,
 /// which bounds the work.
 const FINE_ATTEMPTS: usize = 4;
 
-/// What it takes to bring the job's allocations in line with its newest version.
-pub fn schedule(input: &Input) -> Plan {
+pub(crate) fn schedule(input: &Input) -> Plan {
     let groups = Needs::of_each_group(&input.job.job);
     let static_numbers = ports::static_numbers(&input.job.job);
     let held = pace::held_versions(input);
@@ -251,22 +251,9 @@ impl<'a> Planner<'a> {
     ) -> Allocation {
         let deployment = self.input.deployment.filter(|it| it.job_index == version);
         let allocation = Allocation {
-            id: AllocId::from_bits(self.rng.u128(..)),
-            eval_id: self.input.eval_id,
-            job_id: self.input.job.job.id.clone(),
             job_index: version,
-            group: needs.group.name.clone(),
-            ordinal,
-            node_id: spot.node,
-            grant: spot.grant,
-            desired: Desired::Run,
-            no_shutdown_delay: false,
-            previous: previous.map(|previous| previous.id),
-            next: None,
-            reschedulings: Vec::new(),
             trial: deployment.and_then(|it| it.trial(&needs.group.name, role)),
-            status: AllocStatus::default(),
-            stamps: Stamps::default(),
+            ..spot.allocation(self.input, &mut self.rng, needs, ordinal, previous)
         };
         self.placer.take(needs, &allocation);
         allocation
@@ -307,7 +294,7 @@ fn is_serving(allocation: &Allocation) -> bool {
         && allocation.is_healthy() != Some(false)
 }
 
-fn lost_address(node: &Node, allocation: &Allocation) -> bool {
+pub(crate) fn lost_address(node: &Node, allocation: &Allocation) -> bool {
     // An address that the node still offers is not lost: the replacement would get it again.
     let offered = |ip| node.host_networks.values().any(|network| network.addresses.contains(ip));
     let mut addresses = allocation.grant.ports.values().map(|port| &port.host_ip);

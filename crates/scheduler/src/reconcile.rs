@@ -12,7 +12,7 @@ use crate::needs::Needs;
 use crate::pace::{Allowance, Stage};
 use crate::reschedule::{self, Verdict};
 
-const RESCHEDULED: &str = "alloc was rescheduled because it failed";
+pub(crate) const RESCHEDULED: &str = "alloc was rescheduled because it failed";
 
 #[derive(Default)]
 pub(crate) struct Work<'a> {
@@ -195,7 +195,7 @@ impl<'a> Work<'a> {
     }
 }
 
-fn edit(input: &Input, needs: &Needs, from: Index) -> Edit {
+pub(crate) fn edit(input: &Input, needs: &Needs, from: Index) -> Edit {
     if from == input.job.index {
         return Edit::None;
     }

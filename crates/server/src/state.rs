@@ -210,11 +210,17 @@ impl State {
             }
         }
         self.usage.add(&new);
+        // A node collects only what it is told is finished. Many that stop are told of together.
+        let is_stopping = |each: &Allocation| !each.is_live() && !each.status.client.is_terminal();
+        let has_finished = new.status.client.is_terminal()
+            && old.as_ref().is_some_and(|old| !old.status.client.is_terminal())
+            && !self.allocations_on(new.node_id).any(is_stopping);
         let work = self.on_node.entry(new.node_id).or_default();
         work.allocations.insert(new.id);
         let is_hurried =
             old.as_ref().is_some_and(|old| old.no_shutdown_delay != new.no_shutdown_delay);
         if is_hurried
+            || has_finished
             || old.is_none_or(|old| old.desired != new.desired || old.job_index != new.job_index)
         {
             work.assigned = self.index;

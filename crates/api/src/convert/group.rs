@@ -86,8 +86,11 @@ pub(super) fn read(
         &at.key("RestartPolicy"),
     );
     let at_reschedule = at.key("ReschedulePolicy");
-    let reschedule =
-        policy::merge_reschedule(job_reschedule, reschedule_policy.as_ref(), &at_reschedule);
+    let reschedule = policy::merge_reschedule(
+        job_reschedule,
+        reschedule_policy.as_ref().filter(|_| !kind.is_per_node()),
+        &at_reschedule,
+    );
     let shutdown_delay =
         at.key("ShutdownDelay").duration("shutdown_delay", shutdown_delay.unwrap_or(0));
     let own_update = at.key("Update");

@@ -78,10 +78,11 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
     if name.contains(char::is_control) {
         at.key("Name").error(format!("the job name {name:?} holds a control character"), None);
     }
-    let kind = read_kind(given(r#type), &at.key("Type"));
+    let kind = given(r#type).map_or(JobKind::Service, |word| at.key("Type").word("job type", word));
+    super::per_node::check(job, kind, at);
     let reschedule = policy::merge_reschedule(
         ReschedulePolicy::default_for(kind),
-        reschedule.as_ref(),
+        reschedule.as_ref().filter(|_| !kind.is_per_node()),
         &at.key("Reschedule"),
     );
     let at_update = at.key("Update");
@@ -115,18 +116,6 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
         parameterized,
         origin,
     })
-}
-
-fn read_kind(word: Option<&String>, at: &Field) -> JobKind {
-    match word.map(String::as_str) {
-        None => JobKind::Service,
-        Some(word @ ("system" | "sysbatch")) => {
-            let cure = "Use \"service\" or \"batch\", with a `distinct_hosts` constraint.";
-            at.refuse(&format!("job type {word:?}"), cure);
-            JobKind::Service
-        }
-        Some(word) => at.word("job type", word),
-    }
 }
 
 fn read_datacenters(names: &[String], at: &Field) -> Vec<String> {

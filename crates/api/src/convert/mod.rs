@@ -12,6 +12,7 @@ mod job;
 mod lifecycle;
 mod network;
 mod outward;
+mod per_node;
 mod policy;
 mod preference;
 mod references;

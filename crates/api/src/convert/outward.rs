@@ -72,7 +72,7 @@ fn group(group: &model::Group, kind: model::JobKind) -> wire::TaskGroup {
         tasks: group.tasks.iter().map(task).collect(),
         restart_policy: Some(restart(&group.restart)),
         update: super::update::write(&group.update, kind),
-        reschedule_policy: Some(wire::ReschedulePolicy {
+        reschedule_policy: (!kind.is_per_node()).then(|| wire::ReschedulePolicy {
             attempts: Some(reschedule.attempts.into()),
             interval: nanoseconds(reschedule.interval),
             delay: nanoseconds(reschedule.delay),

@@ -68,7 +68,7 @@ pub(super) fn merge(
 }
 
 fn is_updated(kind: JobKind) -> bool {
-    kind != JobKind::Batch
+    !kind.is_batch()
 }
 
 /// Checks a group's merged policy. `at` is the innermost block that it has.

@@ -83,7 +83,8 @@ pub fn job_status<'a>(
     allocs: impl IntoIterator<Item = &'a model::Allocation>,
     evaluating: bool,
 ) -> &'static str {
-    if (job.is_parent() && !job.stop) || allocs.into_iter().any(model::Allocation::is_live) {
+    let is_standing = job.is_parent() || job.kind == model::JobKind::System;
+    if (is_standing && !job.stop) || allocs.into_iter().any(model::Allocation::is_live) {
         "running"
     } else if evaluating && !job.stop {
         "pending"

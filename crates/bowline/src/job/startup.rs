@@ -33,7 +33,7 @@ pub(super) enum Startup<'a> {
 pub(super) fn judge(alloc: &AllocationStub, kind: JobKind) -> Startup<'_> {
     let is_fault = |event: &&TaskEvent| match EventKind::from_word(&event.r#type) {
         Some(EventKind::SetupFailure | EventKind::DriverFailure) => true,
-        Some(EventKind::Terminated) => kind == JobKind::Service && alloc.desired_status == "run",
+        Some(EventKind::Terminated) => !kind.is_batch() && alloc.desired_status == "run",
         _ => false,
     };
     for (task, state) in &alloc.task_states {
@@ -45,9 +45,11 @@ pub(super) fn judge(alloc: &AllocationStub, kind: JobKind) -> Startup<'_> {
         !alloc.task_states.is_empty() && alloc.task_states.values().all(TaskState::has_started);
     let ending = alloc.is_over() || alloc.desired_status != "run";
     match kind {
-        JobKind::Batch if all_started => Startup::Started,
+        JobKind::Batch | JobKind::SysBatch if all_started => Startup::Started,
         _ if ending => Startup::Ended,
-        JobKind::Service if all_started && alloc.client_status == "running" => Startup::Started,
+        JobKind::Service | JobKind::System if all_started && alloc.client_status == "running" => {
+            Startup::Started
+        }
         _ => Startup::Waiting,
     }
 }
@@ -96,14 +98,14 @@ pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -
     let route = Route::new(&["job", job.id.as_str(), "allocations"]);
     let purged = || format!("job \"{}\" was purged meanwhile", job.id);
     let mut awaited = outcome.created.clone();
-    if job.kind == JobKind::Service {
+    if !job.kind.is_batch() {
         let stored = progress.client.find::<Job>(Route::new(&["job", job.id.as_str()]))?;
         let stored = stored.with_context(purged)?;
         let all = progress.client.get::<Vec<AllocationStub>>(route.clone())?.into_iter();
         awaited.extend(all.filter(|one| is_owed(one, stored.version)).map(|alloc| alloc.id));
     }
     if awaited.is_empty() {
-        if job.kind == JobKind::Batch && outcome.unplaced == 0 {
+        if job.kind.is_batch() && outcome.unplaced == 0 {
             progress.stage(&format!(
                 "Job \"{}\" has nothing new to run. To run it afresh, stop it first",
                 job.id
@@ -141,7 +143,7 @@ pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -
         }
         if started.len() == awaited.len() {
             let settled = *settled.get_or_insert_with(|| Instant::now() + SETTLING);
-            if job.kind == JobKind::Batch || Instant::now() >= settled {
+            if job.kind.is_batch() || Instant::now() >= settled {
                 progress.stage(&match outcome.unplaced {
                     0 => format!("Job \"{}\" has started", job.id),
                     unplaced => format!(

@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
 use api::view::{AllocationStub, Evaluation, TaskEvent, TaskState};
-use model::{EventKind, JobKind, Trigger, Word};
+use model::{EventKind, Trigger, Word};
 
 use super::output::{self, note};
 use super::{Event, Standing};
@@ -92,7 +92,7 @@ impl Follower {
         match EventKind::from_word(&event.r#type) {
             None | Some(Received | TaskSetup | Started | Killing | Killed) => false,
             Some(Terminated) => {
-                let expected = self.job.kind == JobKind::Batch && event.exit_code == 0;
+                let expected = self.job.kind.is_batch() && event.exit_code == 0;
                 alloc.desired_status == "run" && !expected
             }
             Some(_) => true,

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use api::view::Partition;
-use model::{Driver, JobId, JobKind, NetworkMode, PartitionKind};
+use model::{Driver, JobId, NetworkMode, PartitionKind};
 
 use crate::agent::Embedded;
 use crate::client::{Client, Connection};
@@ -156,7 +156,7 @@ impl Session {
 
     /// That is how a service is meant to end, but batch work is left undone.
     fn interrupted_code(&self, signal: i32) -> u8 {
-        let has_service = self.jobs.iter().any(|each| each.job.kind == JobKind::Service);
+        let has_service = self.jobs.iter().any(|each| !each.job.kind.is_batch());
         if has_service { 0 } else { u8::try_from(128 + signal).unwrap_or(1) }
     }
 

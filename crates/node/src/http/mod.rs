@@ -50,7 +50,8 @@ impl Node {
 }
 
 async fn find(node: &Shared, id: &str) -> Result<Arc<Allocation>, Failure> {
-    let unknown = || (StatusCode::NOT_FOUND, format!("Unknown allocation {id:?}"));
+    let hint = "if it has finished, its files may have been collected: see gc_max_allocs";
+    let unknown = || (StatusCode::NOT_FOUND, format!("Unknown allocation {id:?}; {hint}"));
     let id: AllocId = id.parse().map_err(|_| unknown())?;
     let mut all = node.allocations.subscribe();
     let _ = tokio::time::timeout(ASSIGNMENT_LAG, all.wait_for(|all| all.contains_key(&id))).await;

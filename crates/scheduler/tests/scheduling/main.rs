@@ -13,4 +13,5 @@ mod ports;
 mod preferences;
 mod properties;
 mod simulation;
+mod system;
 mod world;

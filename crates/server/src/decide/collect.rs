@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use model::{Allocation, Desired, Evaluation, JobKind, Keep, Retention, Timestamp};
+use model::{Allocation, ClientStatus, Desired, Evaluation, JobKind, Keep, Retention, Timestamp};
 
 use super::sweep::version_keys;
 use crate::record::{Change, JobRecord, Key, Record, Unit};
@@ -66,7 +66,12 @@ fn is_spent(state: &State, allocation: &Allocation, job: JobRef) -> bool {
     let holds_its_place = allocation.desired == Desired::Run
         && allocation.next.is_none()
         && (allocation.job_index == job.current.index || is_unproven);
-    allocation.status.client.is_terminal() && !holds_its_place
+    let next = allocation.next.and_then(|id| state.allocations.get(&id));
+    let is_wanted = next.is_some_and(|next| next.status.client == ClientStatus::Pending)
+        || state
+            .deployment_of(job.current)
+            .is_some_and(|it| it.is_active() && allocation.is_in(it.id));
+    allocation.status.client.is_terminal() && !holds_its_place && !is_wanted
 }
 
 fn expired<T>(mut all: Vec<(Timestamp, T)>, keep: Keep, now: Timestamp) -> impl Iterator<Item = T> {

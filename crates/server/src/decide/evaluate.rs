@@ -121,7 +121,12 @@ fn conclude(
         ..chance.pending_evaluation(version, trigger)
     };
     if plan.wake_at.is_some() && !has_timer {
-        let timer = follow_up(Trigger::AllocFailure, "created for delayed rescheduling");
+        let timer = match evaluation.trigger {
+            Trigger::RollingUpdate => {
+                follow_up(Trigger::RollingUpdate, "created to go on after `stagger`")
+            }
+            _ => follow_up(Trigger::AllocFailure, "created for delayed rescheduling"),
+        };
         unit.push(Evaluation { wait_until: plan.wake_at, ..timer }.into());
     }
     let mut outcome = Evaluation { failures: plan.failures.clone(), ..evaluation.clone() };

@@ -8,7 +8,7 @@ use model::{
 
 use super::Chance;
 use crate::record::{Change, NodeRecord, Record, Unit};
-use crate::state::State;
+use crate::state::{JobRef, State};
 
 /// `node` is `None` when it has hung up.
 pub(crate) fn describe(
@@ -34,10 +34,23 @@ pub(crate) fn describe(
     };
     let stranded = state.allocations_on(id).filter(lost_its_address);
     let mut units = evaluate_jobs(state, stranded, Trigger::NodeUpdate, chance);
+    let jobs = state.jobs.keys().filter(|_| ready).filter_map(|id| state.visible_job(id));
+    let per_node = jobs.filter(|job| wants_new_nodes(state, *job));
+    units.extend(
+        per_node
+            .map(|job| vec![chance.pending_evaluation(job.current, Trigger::NodeUpdate).into()]),
+    );
     let stamps = known.map_or(Stamps::default(), |known| known.stamps);
     let record = NodeRecord { node, ready, stamps };
     units.push(vec![Change::Put(Record::Node(Box::new(record)))]);
     units
+}
+
+/// A sysbatch job that has ended stays so.
+fn wants_new_nodes(state: &State, job: JobRef) -> bool {
+    let asked = &job.current.job;
+    let is_placed = asked.kind.is_per_node() && !asked.stop && !asked.is_parent();
+    is_placed && !(asked.kind.is_batch() && state.is_over(job))
 }
 
 /// Evaluations come first: after a crash in between, the node says the same again.
@@ -54,12 +67,21 @@ pub(crate) fn report(
         is_news.then_some((known, status))
     });
     let needs_replacing = |(known, status): &(&Allocation, &AllocStatus)| {
-        let is_service = state.version_of(known).is_some_and(|v| v.job.kind == JobKind::Service);
+        let is_service = state.version_of(known).is_some_and(|v| !v.job.kind.is_batch());
         let has_failed = status.client == ClientStatus::Failed;
         known.is_live() && status.client.is_terminal() && (is_service || has_failed)
     };
     let ended = news.clone().filter(needs_replacing).map(|(known, _)| known);
     let mut units = evaluate_jobs(state, ended, Trigger::AllocFailure, chance);
+    // The `stagger` of a system job runs from the start of each replacement.
+    let starts_stagger = |(known, status): &(&Allocation, &AllocStatus)| {
+        known.previous.is_some()
+            && known.status.client != status.client
+            && status.client == ClientStatus::Running
+            && state.version_of(known).is_some_and(|v| v.job.kind == JobKind::System)
+    };
+    let started = news.clone().filter(starts_stagger).map(|(known, _)| known);
+    units.extend(evaluate_jobs(state, started, Trigger::RollingUpdate, chance));
     units.extend(news.map(|(known, status)| {
         vec![Allocation { status: status.clone(), ..known.clone() }.into()]
     }));

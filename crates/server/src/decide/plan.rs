@@ -41,9 +41,10 @@ pub(crate) fn plan(
     for group in &mut diff.task_groups {
         group.updates = updates.get(&group.name).map(GroupUpdates::by_name).unwrap_or_default();
     }
-    let (opening, closing) = match rollout(&after, job) {
-        Some(_) => addresses(before, &rehearse(before, all_at_once(job), chance)?.0, job),
-        None => addresses(before, &after, job),
+    let (opening, closing) = if rollout(&after, job).is_some() || job.kind.is_per_node() {
+        addresses(before, &rehearse(before, all_at_once(job), chance)?.0, job)
+    } else {
+        addresses(before, &after, job)
     };
     Ok(PlanResponse {
         annotations: PlanAnnotations { by_group: updates },

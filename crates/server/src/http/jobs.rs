@@ -16,7 +16,19 @@ pub(super) fn changed(state: &State, id: &JobId) -> Index {
 }
 
 pub(super) async fn list(query: Query) -> Result<Response, Failure> {
-    list_of(&query, |job| query.covers(&job.id)).await
+    let filter = query.text("filter").and_then(filter);
+    list_of(&query, |job| query.covers(&job.id) && filter.is_none_or(|passes| passes(job))).await
+}
+
+/// Those that `nomad job dispatch` and `nomad job periodic force` find their job by.
+pub(super) fn filter(text: &str) -> Option<fn(&model::Job) -> bool> {
+    match text {
+        r#"ParentID == "" and ParameterizedJob is not nil"# => {
+            Some(|job| job.parameterized.is_some())
+        }
+        "Periodic is not nil" => Some(|job| job.periodic.is_some()),
+        _ => None,
+    }
 }
 
 pub(super) async fn list_of(

@@ -4,6 +4,7 @@ mod dispatch;
 mod garbage;
 mod partitions;
 mod periodic;
+mod system;
 
 use std::process::Command;
 

@@ -66,7 +66,7 @@ fn either_command_line_forces_a_launch() {
         let block = "cron = \"0 3 1 1 * 2090\"\n time_zone = \"Asia/Tokyo\"";
         host.write("rare.hcl", periodic("rare", block, "true"));
         agent.cli(&["plan", "rare.hcl"]).exits(1).prints("launch would be at 2089-12-31T");
-        nomad(&agent, &["plan", "rare.hcl"], "").exits(1).prints("2090-01-01T03:00:00+09:00");
+        nomad(&agent, &["plan", "rare.hcl"], "").exits(1).prints("2089-12-31T18:00:00Z");
         nomad(&agent, &["run", "rare.hcl"], "").succeeds().prints("2090-01-01T03:00:00+09:00");
 
         nomad(&agent, &["job", "periodic", "force", "rare"], "").succeeds();
