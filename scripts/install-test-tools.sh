@@ -23,6 +23,8 @@ missing_packages() {
         printf ' busybox-static'
     fi
     python3 -c 'import ensurepip' 2> /dev/null || printf ' python3-venv'
+    /usr/bin/python3 -c 'import grpc' 2> /dev/null || printf ' python3-grpcio'
+    has openssl || printf ' openssl'
     [ -f /usr/share/zoneinfo/Europe/Paris ] || printf ' tzdata'
 }
 

@@ -11,6 +11,7 @@ mod eval;
 mod job;
 mod node_status;
 mod partition;
+mod service;
 mod show;
 mod status;
 mod system;

@@ -21,6 +21,9 @@ use crate::{
 pub struct AllocSpec {
     pub replace: Shape,
     pub in_place: BTreeMap<TaskName, TaskTuning>,
+    /// These too are edited in place.
+    #[serde(default)]
+    pub services: crate::Services,
 }
 
 /// Any difference here needs a new allocation.
@@ -133,6 +136,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         reschedule,
         shutdown_delay: group_shutdown_delay,
         update,
+        services: group_services,
         tasks,
     } = group;
 
@@ -165,6 +169,10 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         tasks: BTreeMap::new(),
     };
     let mut in_place = BTreeMap::new();
+    let mut services = crate::Services {
+        all: group_services.iter().map(|service| (None, service.clone())).collect(),
+        meta: job_meta.clone().into_iter().chain(group_meta.clone()).collect(),
+    };
 
     for task in tasks {
         let Task {
@@ -179,6 +187,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
             meta,
             constraints,
             affinities,
+            services: task_services,
             resources,
             volume_mounts,
             restart,
@@ -214,8 +223,9 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         };
         replace.tasks.insert(name.clone(), shape);
         in_place.insert(name.clone(), tuning);
+        services.all.extend(task_services.iter().map(|it| (Some(name.clone()), it.clone())));
         server_only.group_constraints.extend(constraints);
         server_only.affinities.extend(affinities);
     }
-    (AllocSpec { replace, in_place }, server_only)
+    (AllocSpec { replace, in_place, services }, server_only)
 }

@@ -101,6 +101,8 @@ pub struct Group {
     pub shutdown_delay: Duration,
     #[serde(default)]
     pub update: crate::UpdatePolicy,
+    #[serde(default)]
+    pub services: Vec<crate::Service>,
     pub tasks: Vec<Task>,
 }
 
@@ -123,6 +125,8 @@ pub struct Task {
     pub constraints: Vec<Constraint>,
     #[serde(default)]
     pub affinities: Vec<Affinity>,
+    #[serde(default)]
+    pub services: Vec<crate::Service>,
     pub resources: Resources,
     #[serde(default)]
     pub volume_mounts: Vec<VolumeMount>,

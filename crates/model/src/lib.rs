@@ -4,6 +4,7 @@
 
 mod allocation;
 pub mod artifact;
+mod catalog;
 mod change;
 mod constraint;
 mod cores;
@@ -27,6 +28,7 @@ mod preference;
 pub mod protocol;
 mod resources;
 mod retention;
+mod service;
 mod signal;
 mod status;
 mod text;
@@ -37,6 +39,10 @@ mod volume;
 mod word;
 
 pub use allocation::{AllocatedPort, Allocation, Desired, Grant, Rescheduling};
+pub use catalog::{
+    Catalog, CatalogChanges, CheckState, CheckStatus, Instance, Registration, choose_instances,
+    host_and_port,
+};
 pub use change::{AllocSpec, ServerOnly, Shape, TaskShape, TaskTuning, classify};
 pub use constraint::{Constraint, Operator};
 pub use cores::{CoreSet, InvalidCores, MAX_CORES, NodeCores, TaskCores};
@@ -68,6 +74,10 @@ pub use port_set::{InvalidPorts, PortSet};
 pub use preference::{Affinity, Preferences, SpreadRule, SpreadTarget};
 pub use resources::{DiskHandover, MemoryMax, Resources};
 pub use retention::{Keep, Retention};
+pub use service::{
+    AddressMode, Check, CheckRestart, CheckTls, HttpRequest, OnUpdate, Probe, Provider,
+    SERVICE_NAME_RULE, Service, Services, Thresholds, Weights, is_service_name,
+};
 pub use signal::Signal;
 pub use status::{
     AllocAddress, AllocStatus, ClientStatus, EventKind, TaskEvent, TaskExit, TaskPhase, TaskState,

@@ -29,6 +29,11 @@ pub enum FromNode {
 #[serde(rename_all = "snake_case")]
 pub enum FromServer {
     Assign(Assignment),
+    /// Every service of the cluster. The first on a connection is `whole`, and replaces all.
+    Catalog {
+        whole: bool,
+        changes: crate::CatalogChanges,
+    },
     /// The last message of a connection.
     Refuse {
         reason: String,

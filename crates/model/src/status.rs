@@ -17,11 +17,20 @@ pub struct AllocStatus {
     pub address: Option<AllocAddress>,
     #[serde(default)]
     pub health: Option<crate::Health>,
+    /// Those that should be in the catalog now.
+    #[serde(default)]
+    pub services: Vec<crate::Registration>,
 }
 
 impl Default for AllocStatus {
     fn default() -> Self {
-        Self { client: ClientStatus::Pending, tasks: BTreeMap::new(), address: None, health: None }
+        Self {
+            client: ClientStatus::Pending,
+            tasks: BTreeMap::new(),
+            address: None,
+            health: None,
+            services: Vec::new(),
+        }
     }
 }
 
@@ -144,5 +153,6 @@ crate::words! {
         Killing = "Killing",
         Killed = "Killed",
         Network = "Network",
+        Service = "Service",
     }
 }

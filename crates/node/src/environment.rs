@@ -103,9 +103,7 @@ impl Scope {
         }
         self.set("PARENT_CGROUP", cgroup_parent);
 
-        let meta =
-            task.meta.iter().map(|(key, value)| (format!("META_{key}"), self.resolve(value)));
-        self.set_spellings(&meta.collect::<Vec<_>>(), |name| Some(name.to_uppercase()));
+        self = self.with_meta(&task.meta);
 
         // One entry may name another, one level deep, whatever their order.
         let sibling = |name: &str| task.env.get(name).map(|value| self.resolve(value));
@@ -116,6 +114,12 @@ impl Scope {
         };
         let env: Vec<_> = task.env.iter().map(entry).collect();
         self.variables.extend(env);
+        self
+    }
+
+    pub(crate) fn with_meta(mut self, meta: &BTreeMap<String, Text>) -> Self {
+        let meta = meta.iter().map(|(key, value)| (format!("META_{key}"), self.resolve(value)));
+        self.set_spellings(&meta.collect::<Vec<_>>(), |name| Some(name.to_uppercase()));
         self
     }
 

@@ -12,6 +12,7 @@ mod garbage;
 mod http;
 mod leftovers;
 mod link;
+mod probe;
 mod reconciler;
 mod record;
 mod repair;
@@ -103,6 +104,8 @@ struct Shared {
     reloadable: Arc<Reloadable>,
     upkeep: watch::Sender<repair::Upkeep>,
     outbox: Outbox,
+    /// `None` until a server has sent it.
+    catalog: watch::Sender<Option<Arc<model::Catalog>>>,
     changes: Arc<http::Changes>,
 }
 
@@ -164,6 +167,7 @@ impl Node {
             reloadable,
             upkeep: watch::Sender::default(),
             outbox: Outbox::default(),
+            catalog: watch::Sender::default(),
         });
         orphans.into_iter().for_each(|id| shared.remove_runs(id));
         for (wanted, progress) in &mut allocations {
@@ -181,6 +185,12 @@ impl Node {
 
     pub fn id(&self) -> NodeId {
         self.0.description.borrow().id
+    }
+
+    /// Every service of the cluster, with its health. It is `None` until a server has answered, and
+    /// stays as it was while none does.
+    pub fn catalog(&self) -> watch::Receiver<Option<Arc<model::Catalog>>> {
+        self.0.catalog.subscribe()
     }
 
     /// Takes the host networks and CNI folders of `newer`. Running allocations keep what they have.

@@ -72,6 +72,10 @@ impl Node {
         loop {
             match serde_json::from_str(&lines.next().await.ok_or(LinkError::Closed)??)? {
                 FromServer::Refuse { reason } => return Err(LinkError::Refused(reason)),
+                FromServer::Catalog { whole, changes } => self.0.catalog.send_modify(|catalog| {
+                    catalog.take_if(|_| whole);
+                    std::sync::Arc::make_mut(catalog.get_or_insert_default()).apply(changes);
+                }),
                 FromServer::Assign(assignment) => {
                     // Reports are not acknowledged, so those of an earlier connection may be lost.
                     if std::mem::take(&mut is_first) {

@@ -90,6 +90,9 @@ pub(crate) struct Runs {
     /// Whether the present run is to be ended, and another begun.
     #[serde(default)]
     pub restart_ordered: bool,
+    /// Whether a check gave that order, which then uses a restart attempt.
+    #[serde(default)]
+    pub is_unhealthy: bool,
 }
 
 impl Record {

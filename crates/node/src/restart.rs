@@ -17,6 +17,7 @@ pub(crate) fn judge(policy: &RestartPolicy, runs: Runs, now: Timestamp) -> Resul
             interval_start: Some(start),
             attempts: attempts + 1,
             restart_ordered: false,
+            is_unhealthy: false,
         })
     } else if policy.attempts == 0 {
         Err("Policy allows no restarts".to_owned())

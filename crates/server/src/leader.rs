@@ -75,6 +75,7 @@ impl Leader {
         changed.partitions = state.index;
         changed.variables = state.index;
         changed.deployments = state.index;
+        changed.catalog = state.index;
         for (key, value) in store.load()? {
             let unreadable = |cause| Error::Record { path: path.display().to_string(), key, cause };
             state.apply(Change::Put(serde_json::from_str(&value).map_err(unreadable)?));

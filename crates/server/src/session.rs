@@ -1,8 +1,10 @@
 //! The server's end of one node's connection: a JSON message on each line.
 
+use std::sync::Arc;
+
 use futures_util::{SinkExt, StreamExt};
 use model::protocol::{self, FromNode, FromServer};
-use model::{Index, NodeId};
+use model::{Catalog, Index, NodeId};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::codec::{Framed, LinesCodec, LinesCodecError};
 
@@ -33,6 +35,8 @@ struct Session<'a, S> {
     node: Option<NodeId>,
     /// The index of the last assignment that was sent.
     sent: Option<Index>,
+    /// The catalog as the node has it.
+    catalog: Option<Arc<Catalog>>,
 }
 
 impl Server {
@@ -40,7 +44,7 @@ impl Server {
     pub async fn serve_node(self, stream: impl AsyncRead + AsyncWrite + Unpin) {
         let lines =
             Framed::new(stream, LinesCodec::new_with_max_length(protocol::MAX_MESSAGE_BYTES));
-        let mut session = Session { server: &self, lines, node: None, sent: None };
+        let mut session = Session { server: &self, lines, node: None, sent: None, catalog: None };
         if let Err(error) = session.converse().await {
             // The node logs the reason; if it cannot be told, it has gone and will call again.
             let _ = session.send(&FromServer::Refuse { reason: error.to_string() }).await;
@@ -59,11 +63,18 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
                 let assigned = |node| state.on_node.get(&node).map_or(0, |work| work.assigned);
                 node.is_some_and(|node| Some(assigned(node)) > sent)
             };
+            let catalog = self.catalog.clone();
+            let is_behind = move |state: &State| {
+                catalog.as_ref().is_none_or(|theirs| !Arc::ptr_eq(theirs, &state.catalog))
+            };
             tokio::select! {
                 line = self.lines.next() => match line {
                     Some(line) => self.receive(serde_json::from_str(&line?)?)?,
                     None => return Ok(()),
                 },
+                true = self.server.wait_until(is_behind), if sent.is_some() => {
+                    self.send_catalog().await?;
+                }
                 is_due = self.server.wait_until(is_due) => {
                     self.assign(node.filter(|_| is_due).ok_or(Error::Stopped)?).await?;
                 }
@@ -91,6 +102,14 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
         let assignment = assignment(&self.server.read(), node).ok_or(Error::Damaged)?;
         self.sent = Some(assignment.generation.index);
         self.send(&FromServer::Assign(assignment)).await
+    }
+
+    async fn send_catalog(&mut self) -> Result<(), Error> {
+        let now = self.server.read().catalog.clone();
+        let theirs = self.catalog.replace(now.clone());
+        let whole = theirs.is_none();
+        let changes = now.changes_since(&theirs.unwrap_or_default());
+        self.send(&FromServer::Catalog { whole, changes }).await
     }
 
     async fn send(&mut self, message: &FromServer) -> Result<(), Error> {

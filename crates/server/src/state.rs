@@ -34,6 +34,7 @@ pub(crate) struct State {
     pub deploying: BTreeSet<DeploymentId>,
     /// When this server began to lead.
     pub started: Timestamp,
+    pub catalog: Arc<model::Catalog>,
     pub usage: scheduler::Cluster,
     pub changed: Changed,
 }
@@ -48,6 +49,7 @@ pub(crate) struct Changed {
     pub nodes: Index,
     pub partitions: Index,
     pub variables: Index,
+    pub catalog: Index,
     /// That may have made room for something blocked.
     pub room: Index,
 }
@@ -215,6 +217,10 @@ impl State {
         let has_finished = new.status.client.is_terminal()
             && old.as_ref().is_some_and(|old| !old.status.client.is_terminal())
             && !self.allocations_on(new.node_id).any(is_stopping);
+        if let Some(change) = self.catalog.change_by(&new) {
+            Arc::make_mut(&mut self.catalog).apply(change);
+            self.changed.catalog = self.index;
+        }
         let work = self.on_node.entry(new.node_id).or_default();
         work.allocations.insert(new.id);
         let is_hurried =

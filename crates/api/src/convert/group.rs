@@ -7,7 +7,7 @@ use model::{DiskHandover, JobKind, ReschedulePolicy, RestartPolicy};
 use super::driver::docker;
 use super::field::{Field, given};
 use super::job::{MAX_COUNT, NO_DRAINING};
-use super::task::{NO_CONSUL, NO_SERVICES};
+use super::task::NO_CONSUL;
 use super::{constraint, network, policy, preference, task, volume};
 use crate::job as wire;
 
@@ -48,7 +48,6 @@ pub(super) fn read(
 
     let one_machine = "Remove it: the server and the node are one process.";
     at.refuse_used(&[
-        (!services.is_empty(), "Services[0]", "service", NO_SERVICES),
         (given(migrate).is_some(), "Migrate", "migrate", NO_DRAINING),
         (scaling.is_some(), "Scaling", "scaling", "Change `count` instead."),
         (task::asks_for_consul(consul), "Consul", "consul", NO_CONSUL),
@@ -119,6 +118,7 @@ pub(super) fn read(
         reschedule,
         shutdown_delay,
         update,
+        services: super::service::read_all(services, at),
         tasks,
     })
 }

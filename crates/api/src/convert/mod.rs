@@ -3,6 +3,7 @@
 //! Every struct is taken apart with no `..`, so each field takes effect, or is refused by name.
 
 mod artifact;
+mod check;
 mod constraint;
 mod driver;
 mod family;
@@ -16,6 +17,7 @@ mod per_node;
 mod policy;
 mod preference;
 mod references;
+mod service;
 mod task;
 mod task_ports;
 #[cfg(test)]
@@ -55,8 +57,9 @@ pub struct Accepted {
 /// Checks a job and fills in its defaults. Gives all that is wrong, not just the first thing.
 pub fn to_model(job: &crate::job::Job) -> Result<Accepted, Vec<Problem>> {
     let findings = RefCell::new(Findings::default());
-    let job = job::read(job, &Field::root(&findings));
-    if let Some(job) = job.as_ref().filter(|_| findings.borrow().errors.is_empty()) {
+    let mut job = job::read(job, &Field::root(&findings));
+    if let Some(job) = job.as_mut().filter(|_| findings.borrow().errors.is_empty()) {
+        service::complete(job, &Field::root(&findings));
         family::check(job, &Field::root(&findings));
         references::check(job, &Field::root(&findings));
     }

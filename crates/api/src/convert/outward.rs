@@ -70,6 +70,7 @@ fn group(group: &model::Group, kind: model::JobKind) -> wire::TaskGroup {
         affinities: preference::write_affinities(&group.preferences.affinities),
         spreads: preference::write_spreads(&group.preferences.spreads),
         tasks: group.tasks.iter().map(task).collect(),
+        services: group.services.iter().map(super::service::write).collect(),
         restart_policy: Some(restart(&group.restart)),
         update: super::update::write(&group.update, kind),
         reschedule_policy: (!kind.is_per_node()).then(|| wire::ReschedulePolicy {
@@ -133,6 +134,7 @@ fn task(task: &model::Task) -> wire::Task {
         volume_mounts: volume::write_mounts(&task.volume_mounts),
         affinities: preference::write_affinities(&task.affinities),
         env: texts(&task.env),
+        services: task.services.iter().map(super::service::write).collect(),
         dispatch_payload: task.payload_file.clone().map(|file| wire::DispatchPayload { file }),
         resources: Some(wire::Resources {
             cpu: Some(task.resources.cpu_mhz.into()),
@@ -178,7 +180,7 @@ fn constraints(constraints: &[model::Constraint]) -> Vec<wire::Constraint> {
     constraints.iter().map(write).collect()
 }
 
-fn texts(map: &BTreeMap<String, Text>) -> BTreeMap<String, String> {
+pub(super) fn texts(map: &BTreeMap<String, Text>) -> BTreeMap<String, String> {
     map.iter().map(|(key, value)| (key.clone(), value.to_string())).collect()
 }
 

@@ -8,8 +8,8 @@ use super::field::{Field, given};
 use super::{artifact, constraint, driver, policy, preference, volume};
 use crate::job as wire;
 
-pub(super) const NO_SERVICES: &str = "Remove it, and reach the task by its published port.";
-pub(super) const NO_CONSUL: &str = "Remove it: Bowline does not talk to Consul.";
+pub(super) const NO_CONSUL: &str =
+    "Remove it: the built-in catalog has no namespaces or partitions.";
 
 const DEFAULT_KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -54,7 +54,6 @@ pub(super) fn read(
 
     let use_env = "Pass the value in `env`.";
     at.refuse_used(&[
-        (!services.is_empty(), "Services[0]", "service", NO_SERVICES),
         (!templates.is_empty(), "Templates[0]", "template", "Pass values in `env` or `args`."),
         (csi_plugin_config.is_some(), "CSIPluginConfig", "csi_plugin", volume::NO_CSI),
         (vault.is_some(), "Vault", "vault", use_env),
@@ -106,6 +105,7 @@ pub(super) fn read(
         restart,
         payload_file,
         artifacts,
+        services: super::service::read_all(services, at),
         logs_disabled,
         log_limits,
         kill_signal,

@@ -16,6 +16,7 @@ mod partition;
 mod plan;
 mod request;
 mod resources;
+mod service;
 mod task;
 mod variable;
 
@@ -32,6 +33,7 @@ pub use partition::*;
 pub use plan::*;
 pub use request::*;
 pub use resources::*;
+pub use service::*;
 pub use task::*;
 pub use variable::*;
 

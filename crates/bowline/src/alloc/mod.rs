@@ -1,5 +1,6 @@
 //! `bowline alloc`.
 
+pub(crate) mod checks;
 mod choose;
 mod console;
 pub(crate) mod control;

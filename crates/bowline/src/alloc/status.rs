@@ -76,6 +76,7 @@ pub(crate) fn describe(client: &Client, id: &str, detail: Detail, style: Style) 
         text += &section(&title, &addresses(alloc));
         text.extend(port_advice(client, alloc).iter().map(|line| format!("\n{line}")));
     }
+    text += &super::checks::summary(client, id);
     // The rest is worth showing even if the node cannot be asked.
     let ask = || client.get::<AllocStats>(Route::new(&["client", "allocation", id, "stats"])).ok();
     let stats = (alloc.client_status == "running").then(ask).flatten().unwrap_or_default();

@@ -53,6 +53,9 @@ enum Command {
     /// Create, examine and delete namespaces
     #[command(subcommand)]
     Namespace(partition::NamespaceCommand),
+    /// Examine the catalog of services
+    #[command(subcommand)]
+    Service(crate::service::Command),
     /// Store and read variables, which templates can use
     #[command(subcommand)]
     Var(crate::var::Command),
@@ -148,6 +151,8 @@ enum AllocCommand {
     Exec(alloc::exec::Args),
     /// List or print an allocation's files
     Fs(alloc::fs::Args),
+    /// Show the latest result of each of an allocation's checks
+    Checks(alloc::checks::Args),
     /// Restart an allocation's tasks where they are
     Restart(alloc::control::RestartArgs),
     /// Send a signal to an allocation's tasks
@@ -231,6 +236,8 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Job(JobCommand::Restart(args)) => done(job::restart::run(&args)),
         Command::Node(NodeCommand::Status(args)) => done(node_status::run(&args)),
         Command::Node(NodeCommand::Pool(command)) => done(partition::pool(command)),
+        Command::Service(command) => done(crate::service::run(&command)),
+        Command::Alloc(AllocCommand::Checks(args)) => done(alloc::checks::run(&args)),
         Command::Var(command) => done(crate::var::run(command)),
         Command::Namespace(command) => done(partition::namespace(command)),
         Command::Eval(EvalCommand::Status(args)) => eval::status(&args),

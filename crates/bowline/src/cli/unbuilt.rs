@@ -5,13 +5,14 @@ const COMMANDS: &[(&str, &str)] = &[
     (
         "",
         "acl agent-info fmt license login monitor operator \
-         plugin quota recommendation scaling sentinel server service setup start tls \
+         plugin quota recommendation scaling sentinel server setup start tls \
          ui volume",
     ),
     ("job", "eval scaling-events start tag"),
-    ("alloc", "checks pause"),
+    ("alloc", "pause"),
     ("node", "config drain eligibility identity intro meta"),
     ("node pool", "init"),
+    ("service", "delete"),
     ("var", "init lock"),
     ("eval", "delete"),
     ("system", "reconcile"),
@@ -41,6 +42,9 @@ const FLAGS: &[(&str, &str)] = &[
     ("init", "connect list-templates template"),
     ("alloc status", "t ui"),
     ("node status", "allocs filter os page-token per-page stats t ui"),
+    ("alloc checks", "t"),
+    ("service list", "t"),
+    ("service info", "filter page-token per-page t"),
     ("var put", "template ui verbose"),
     ("var get", "template ui"),
     ("var list", "filter page-token per-page template ui"),

@@ -50,8 +50,8 @@ fn what_is_not_built_is_refused_by_name() {
     isolated(|host| {
         let agent = Agent::start(host, "");
         assert_refused(&agent, "raw_exec", "podman", "\"podman\" is not supported");
-        let service = "service { name = \"web\" }\n network {";
-        assert_refused(&agent, "network {", service, "`service` is not supported");
+        let service = "service { kind = \"mesh-gateway\" }\n network {";
+        assert_refused(&agent, "network {", service, "`kind` is not supported");
     });
 }
 

@@ -15,6 +15,7 @@ mod networking;
 mod recovery;
 mod repair;
 mod scheduling;
+mod services;
 mod tasks;
 mod templates;
 mod up;

@@ -65,6 +65,16 @@ impl Allocation {
         outcome
     }
 
+    /// Restarts a running task, or else all of them, as if it had failed.
+    pub(super) fn restart_unhealthy(&self, only: Option<&TaskName>, reason: &str) {
+        for name in self.running_tasks().iter().filter(|name| only.is_none_or(|it| it == *name)) {
+            Task::new(self, name).update(|task, runs| {
+                task.record(event(EventKind::RestartSignaled, reason));
+                (runs.restart_ordered, runs.is_unhealthy) = (true, true);
+            });
+        }
+    }
+
     /// Waits until every run that was ordered to restart has ended.
     pub(crate) async fn restarts_made(&self) {
         until(&self.progress, |now| now.runs.values().all(|runs| !runs.restart_ordered)).await;

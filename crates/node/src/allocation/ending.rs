@@ -35,11 +35,15 @@ impl Task<'_> {
             let now = Timestamp::now();
             task.withdrawn = None;
             let is_ordered = std::mem::take(&mut runs.restart_ordered) && !is_halted;
+            let is_unhealthy = std::mem::take(&mut runs.is_unhealthy);
             let judge = || restart::judge(&policy, *runs, now);
             let verdict = match ending {
                 Ending::Stopped(Some(exit)) | Ending::Exited(exit) if is_ordered => {
                     task.record(terminated(exit));
-                    return start_over(task, runs);
+                    if !is_unhealthy {
+                        return start_over(task, runs);
+                    }
+                    judge()
                 }
                 Ending::Stopped(exit) => {
                     exit.into_iter().for_each(|exit| task.record(terminated(exit)));

@@ -32,7 +32,10 @@ impl Allocation {
             let now = Timestamp::now();
             began.take_if(|(earlier, _)| *earlier != test);
             let (_, since) = *began.get_or_insert((test, now));
-            let well = well_since(&spec.replace, &progress.borrow_and_update().status);
+            let mut well = well_since(&spec.replace, &progress.borrow_and_update().status);
+            if test.with_checks {
+                well = well.and_then(|since| Ok(since.max(self.services_well_since()?)));
+            }
             let fault = match judge(&test, since, well, now) {
                 Verdict::Healthy => None,
                 Verdict::Unhealthy(why) => Some(why),

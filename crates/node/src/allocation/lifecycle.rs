@@ -51,6 +51,9 @@ impl Allocation {
     ) {
         self.receive();
         let mut running = if recovering { self.recover().await } else { BTreeMap::new() };
+        if running.is_empty() {
+            self.forget_services();
+        }
         // While a task runs, its network is left alone whatever else seems to be true.
         if running.is_empty() && !self.living_tasks().is_empty() {
             let may_start = tokio::select! {
@@ -80,7 +83,9 @@ impl Allocation {
             _ = join_all(tasks.iter().map(run)) => {}
             () = check => {}
             () = self.judge_health() => {}
+            () = self.keep_services() => {}
         }
+        self.forget_services();
 
         self.expose_host_ports(&self.node, false).await;
         self.release_containers().await;
@@ -161,6 +166,7 @@ impl Allocation {
         }
         self.take_over_files(is_first_time).await?;
         self.make_sandbox().await?;
+        self.require_services()?;
         self.expose_host_ports(&self.node, true).await;
         self.node.database.flush().await;
         failpoint::reach(Step::NetworkSaved);

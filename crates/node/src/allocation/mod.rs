@@ -13,6 +13,7 @@ mod order;
 mod payload;
 mod recovery;
 mod sandbox;
+mod services;
 mod stop;
 mod task;
 

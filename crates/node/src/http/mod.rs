@@ -1,6 +1,7 @@
 //! The `/v1/client` routes, which only the node that runs an allocation can answer.
 
 mod changes;
+mod checks;
 mod control;
 mod exec;
 mod files;
@@ -37,6 +38,7 @@ impl Node {
             .route("/v1/client/fs/readat/{id}", get(files::read))
             .route("/v1/client/fs/stream/{id}", get(files::stream))
             .route("/v1/client/allocation/{id}/stats", get(stats::read))
+            .route("/v1/client/allocation/{id}/checks", get(checks::results))
             .route("/v1/client/allocation/{id}/listeners", get(listeners))
             .route(
                 "/v1/client/allocation/{id}/restart",

@@ -101,6 +101,7 @@ pub(crate) fn web(count: u32) -> Job {
 pub(crate) fn group(name: &str, count: u32) -> Group {
     let restart = RestartPolicy::default_for(JobKind::Service);
     let task = Task {
+        services: Vec::new(),
         name: "main".parse().unwrap(),
         driver: Driver::RawExec(RawExecConfig::default()),
         user: None,
@@ -123,6 +124,7 @@ pub(crate) fn group(name: &str, count: u32) -> Group {
         kill_timeout: Duration::from_secs(5),
     };
     Group {
+        services: Vec::new(),
         name: name.parse().unwrap(),
         count,
         constraints: Vec::new(),

@@ -13,6 +13,7 @@ mod nodes;
 mod page;
 mod partitions;
 mod query;
+mod services;
 mod submit;
 mod system;
 mod variables;
@@ -91,6 +92,7 @@ impl Server {
             .merge(deployments::routes())
             .merge(versions::routes())
             .merge(partitions::routes())
+            .merge(services::routes())
             .merge(variables::routes())
             .fallback(unknown_route)
             .method_not_allowed_fallback(unknown_method)

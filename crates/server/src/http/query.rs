@@ -24,8 +24,8 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 /// How the paths start on which `namespace` has a meaning.
-const NAMESPACED: [&str; 5] =
-    ["/v1/var", "/v1/job", "/v1/allocation", "/v1/evaluation", "/v1/deployment"];
+const NAMESPACED: [&str; 6] =
+    ["/v1/service", "/v1/var", "/v1/job", "/v1/allocation", "/v1/evaluation", "/v1/deployment"];
 
 /// The job that a request names, by its path and its `namespace`.
 pub(super) struct JobPath(pub JobId);

@@ -1,0 +1,68 @@
+//! Which address a service is registered with, and checked on.
+
+use serde_json::Value;
+use testkit::isolated;
+
+use super::{check, service};
+use crate::harness::story::*;
+use crate::harness::{Agent, BRIDGE, NO_RETRY, shell_job};
+
+fn endpoint(instance: &Value) -> String {
+    format!("{} {}", instance["Address"].as_str().expect("an address"), instance["Port"])
+}
+
+fn in_mode(name: &str, mode: &str) -> String {
+    let mode = format!("address_mode = {mode:?}\n");
+    service(name, &(check(name, "tcp", &mode) + &mode))
+}
+
+#[test]
+fn each_address_mode_gives_an_address_that_answers() {
+    isolated(|host| {
+        let agent = Agent::start(host, &client("bridge_network_subnet_ipv6 = \"fd00:7::/64\""));
+        let services = [
+            in_mode("host", "host"),
+            in_mode("alloc", "alloc"),
+            in_mode("six", "alloc_ipv6"),
+            in_mode("number", "alloc").replace("\"http\"", "8080"),
+        ];
+        let job = shell_job("web", &format!("{BRIDGE}\n{}", services.concat()), WAITS);
+        let web = agent.run_until(&with_task(&job, &in_mode("driver", "driver")), "running");
+        let _server = web.serve();
+
+        let (published, own) = (web.port("http"), format!("{} 8080", web.address()));
+        let six = &web.network_status.as_ref().unwrap().address_ipv6;
+        for (name, expected) in [
+            ("host", format!("{} {}", published.ip(), published.port())),
+            ("alloc", own.clone()),
+            ("number", own.clone()),
+            ("driver", own),
+            ("six", format!("{six} 8080")),
+        ] {
+            assert_eq!(endpoint(&agent.await_health(name, "passing")), expected, "{name}");
+        }
+        agent.cli(&["service", "info", "six"]).succeeds().prints(&format!("[{six}]:8080"));
+        agent.await_check(&web, "six", "success", &format!("[{six}]:8080"));
+    });
+}
+
+#[test]
+fn a_check_uses_the_services_address_with_its_references_resolved() {
+    isolated(|host| {
+        let agent = Agent::start(host, &client("meta { ip = \"127.0.0.9\" }"));
+        let body = format!("address = \"${{meta.ip}}\"\n{}", check("c", "http", "path = \"/\""));
+        let web = agent.run_until(&agent.web(&service("web", &body), super::SERVES), "running");
+        assert_eq!(agent.await_health("web", "passing")["Address"], "127.0.0.9");
+        agent.await_check(&web, "c", "success", "http://127.0.0.9:");
+    });
+}
+
+#[test]
+fn an_address_that_the_network_does_not_give_fails_the_allocation() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let group = format!("{BRIDGE}\n{NO_RETRY}\n{}", in_mode("six", "alloc_ipv6"));
+        let web = agent.run_until(&shell_job("web", &group, WAITS), "failed");
+        web.assert_event("t", "has given no address for address_mode \"alloc_ipv6\"");
+    });
+}

@@ -1,0 +1,144 @@
+//! What is in the catalog, and when.
+
+use std::process::Command;
+
+use rustix::process::Signal;
+use serde_json::json;
+use testkit::{isolated, wait_until};
+
+use super::service;
+use crate::harness::story::*;
+use crate::harness::{Agent, Background, Outcome, command};
+
+#[test]
+fn both_providers_are_listed_and_an_edit_applies_in_place() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let job = |tag: &str| {
+            let tags = format!("tags = [{tag:?}, \"${{NOMAD_META_tier}}\", \"$${{1}}\"]");
+            let group = format!("meta {{ tier = \"gold\" }}\n{}", service("${JOB}-front", &tags));
+            with_task(&agent.web(&group, WAITS), "service { provider = \"nomad\" }")
+        };
+        let web = agent.run_until(&job("old"), "running");
+        let pid = agent.pid(&web);
+        let ([front], [own]) = (agent.instances("web-front"), agent.instances("web-g-t"));
+        assert_eq!(front["ID"], format!("_nomad-task-{}-group-g-web-front-http", web.id));
+        assert_eq!(own["Port"], 0);
+        let listed = "web-front [${1},gold,old]\nweb-g-t []";
+        agent.cli(&["service", "list"]).succeeds().prints(listed);
+        let row = format!("web {} [old,gold,${{1}}]", web.port("http"));
+        agent.cli(&["service", "info", "web-front"]).succeeds().prints(&row).prints("passing");
+        let mut nomad = Command::new(testkit::nomad());
+        nomad.args(["service", "info", "web-front"]).env("CHECKPOINT_DISABLE", "1");
+        Outcome::of(host, &mut nomad, "").succeeds().prints(&row);
+
+        let index = &front["ModifyIndex"];
+        agent.submit(&job("new"));
+        wait_until("the new tag", || {
+            let now = agent.get(&format!("/v1/service/web-front?index={index}"));
+            assert_eq!(now[0]["ID"], front["ID"], "it never left");
+            now[0]["Tags"][0] == "new"
+        });
+        assert!(is_alive(pid));
+        assert_eq!(agent.get("/v1/job/web/services").as_array().unwrap().len(), 2);
+        assert_eq!(agent.get(&format!("/v1/allocation/{}/services", web.id))[1], own);
+
+        agent.cli(&["job", "stop", "web"]).succeeds();
+        assert_eq!(agent.get("/v1/services"), json!([]));
+    });
+}
+
+#[test]
+fn a_group_registers_before_its_tasks_start_and_a_task_only_while_it_runs() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let first = r#"restart { delay = "5m" }
+            task "first" {
+              driver = "raw_exec"
+              lifecycle { hook = "prestart" }
+              config {
+                command = "/bin/sh"
+                args    = ["-c", "trap 'exit 0' HUP; echo up; sleep 600 & wait; exit 1"]
+              }
+            }"#;
+        let group = service("group", "") + first;
+        let job = agent.web(&group, WAITS);
+        let job = job.replace("task \"t\" {", &format!("task \"t\" {{\n{}", service("task", "")));
+        let web = agent.run_until(&job, "running");
+        agent.wait_for_log(&web, "first", "up");
+        let ([_], []) = (agent.instances("group"), agent.instances("task"));
+
+        agent.cli(&["alloc", "signal", "-s=SIGHUP", &web.id]).succeeds();
+        let [_] = agent.instances("task");
+        agent.cli(&["alloc", "signal", &web.id, "t"]).succeeds();
+        let ([], [_]) = (agent.instances("task"), agent.instances("group"));
+    });
+}
+
+#[test]
+fn a_restart_and_a_stop_deregister_then_wait_and_then_signal() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let job = |delay: &str| {
+            let group = format!("shutdown_delay = {delay:?}\n{}", service("group", ""));
+            with_task(&agent.web(&group, WAITS), &service("task", ""))
+        };
+        let web = agent.run_until(&job("1h"), "running");
+        let pid = agent.pid(&web);
+        let ([_], [_]) = (agent.instances("group"), agent.instances("task"));
+
+        let mut restart =
+            Background::start(host, &mut command(host, &["alloc", "restart", &web.id]));
+        let ([], []) = (agent.instances("group"), agent.instances("task"));
+        assert!(is_alive(pid));
+        agent.submit(&job("10ms"));
+        restart.wait().succeeds();
+        let ([_], [_]) = (agent.instances("group"), agent.instances("task"));
+
+        agent.submit(&job("2h"));
+        agent.settle("web");
+        agent.cli(&["job", "stop", "-detach", "web"]).succeeds();
+        let ([], []) = (agent.instances("group"), agent.instances("task"));
+        assert_eq!(agent.allocs("web")[0].task_states["t"].state, "running");
+    });
+}
+
+#[test]
+fn tasks_that_die_with_the_agent_leave_one_entry_for_each_live_allocation() {
+    isolated(|host| {
+        let mut agent = Agent::start(host, "");
+        let again = "restart { attempts = 0 }\nreschedule { delay = \"5s\" }";
+        let web = agent.run_until(&agent.web(&(service("web", "") + again), WAITS), "running");
+        let (pid, [_]) = (agent.pid(&web), agent.instances("web"));
+        agent.end(Signal::KILL);
+        host.sh(&format!("kill {pid}"));
+        agent.start_again();
+        let [_] = agent.wait_for("web", "failed");
+        let [new] = agent.wait_for("web", "running");
+        let [instance] = agent.instances("web");
+        assert_eq!(instance["AllocID"], new.id);
+        assert_eq!(instance["Port"], new.port("http").port());
+    });
+}
+
+#[test]
+fn mistakes_are_named_before_anything_runs() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let tcp = |body| service("web", &super::check("c", "tcp", body));
+        for (block, complaint) in [
+            (service("web_1", ""), "\"web_1\" cannot be the name of a service"),
+            (service("web", "").replace("\"http\"", "\"htp\""), "Did you mean \"http\"?"),
+            (service("web", "").repeat(2), "is given twice"),
+            (service("web", "provider = \"nomda\""), "Did you mean \"nomad\"?"),
+            (service("web", "address_mode = \"alloc\""), "needs an address of the allocation's"),
+            (service("web", "task = \"u\""), "unknown task \"u\""),
+            (tcp("").replace("\"1s\"", "\"10ms\""), "`interval`, of at least 1s"),
+            (tcp("").replace("tcp", "http"), "needs a `path`"),
+            (tcp("command = \"x\"").replace("tcp", "script"), "has no `task`"),
+            (tcp("on_update = \"ignore\"\ncheck_restart { limit = 1 }"), "would restart"),
+        ] {
+            agent.run(&agent.web(&block, WAITS)).exits(1).complains(complaint).complains(".hcl:");
+        }
+    });
+}

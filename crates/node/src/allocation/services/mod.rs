@@ -1,0 +1,202 @@
+//! Keeps the registrations in an allocation's status true, and runs their checks.
+
+mod checking;
+mod resolve;
+
+use std::time::Duration;
+
+use futures_util::future::{BoxFuture, select_all};
+use model::{
+    AllocSpec, CheckState, CheckStatus, EventKind, OnUpdate, Registration, Service, TaskName,
+    TaskPhase, TaskState, Timestamp,
+};
+
+use super::order::Order;
+use super::{Allocation, event};
+use resolve::{Offer, Site, Trial};
+
+/// Of one allocation's registrations as JSON. With its checks' output, a status still fits a commit.
+const MAX_BYTES: usize = 256 << 10;
+const MAX_CHECKS: usize = 100;
+
+impl Allocation {
+    /// Never returns.
+    pub(super) async fn keep_services(&self) {
+        let mut news = self.news();
+        let mut running: Vec<((Trial, Timestamp), BoxFuture<()>)> = Vec::new();
+        loop {
+            let due = self.register_services();
+            running.retain(|(trial, _)| due.contains(trial));
+            for trial in due {
+                if running.iter().all(|(other, _)| *other != trial) {
+                    running.push((trial.clone(), Box::pin(self.keep_checking(trial.0))));
+                }
+            }
+            let checks = async {
+                match running.len() {
+                    0 => std::future::pending().await,
+                    _ => drop(select_all(running.iter_mut().map(|(_, check)| check)).await),
+                }
+            };
+            tokio::select! {
+                biased;
+                () = news.next(None) => {}
+                () = checks => {}
+            }
+        }
+    }
+
+    /// For when no task runs: what earlier checks found says nothing of the next run.
+    pub(super) fn forget_services(&self) {
+        if !self.progress.borrow().status.services.is_empty() {
+            self.update(|progress| progress.status.services.clear());
+        }
+    }
+
+    /// Fails if a service that is due cannot be registered.
+    pub(super) fn require_services(&self) -> Result<(), String> {
+        self.offers().into_iter().try_for_each(|(offer, _)| offer.map(drop))
+    }
+
+    /// Since when every check that a deployment heeds has been well, or else what is wrong.
+    pub(super) fn services_well_since(&self) -> Result<Timestamp, String> {
+        self.require_services()?;
+        self.register_services();
+        let mut since = Timestamp::MIN;
+        for service in &self.progress.borrow().status.services {
+            for check in service.checks.iter().filter(|it| it.on_update != OnUpdate::Ignore) {
+                let CheckState { name, status, output, on_update, .. } = check;
+                let is_excused =
+                    (*status, *on_update) == (CheckStatus::Warning, OnUpdate::IgnoreWarnings);
+                if *status != CheckStatus::Passing && !is_excused {
+                    let service = &service.name;
+                    return Err(format!("check {name:?} of {service:?} is {status}: {output}"));
+                }
+                since = since.max(check.since);
+            }
+        }
+        Ok(since)
+    }
+
+    /// Gives the checks that should run, each with the start of the run that it examines.
+    fn register_services(&self) -> Vec<(Trial, Timestamp)> {
+        let (mut services, mut due, mut fault) = (Vec::new(), Vec::new(), None);
+        let old = self.progress.borrow().status.services.clone();
+        for (offer, started) in self.offers() {
+            match offer {
+                Ok(Offer { registration, trials }) => {
+                    services.push(carry_over(registration, &old));
+                    due.extend(trials.into_iter().filter_map(|trial| Some((trial, started?))));
+                }
+                Err(why) => fault = fault.or(Some(why)),
+            }
+        }
+        fault.iter().for_each(|why| self.complain(why));
+        if services != old {
+            self.update(|progress| progress.status.services = services);
+        }
+        due
+    }
+
+    /// The services that should be in the catalog, each with when its tasks started, if they have.
+    fn offers(&self) -> Vec<(Result<Offer, String>, Option<Timestamp>)> {
+        let spec = self.wanted.borrow().spec.clone();
+        let (mut bytes, mut checks) = (0, 0);
+        let mut bound = |offer: Offer| {
+            bytes += serde_json::to_vec(&offer.registration).map_or(0, |json| json.len());
+            checks += offer.trials.len();
+            if bytes <= MAX_BYTES && checks <= MAX_CHECKS {
+                return Ok(offer);
+            }
+            Err(format!(
+                "service {:?} cannot be registered: an allocation's services may have {MAX_CHECKS} \
+                 checks, and take {} KiB",
+                offer.registration.name,
+                MAX_BYTES >> 10
+            ))
+        };
+        let offer = |(owner, service): &(Option<TaskName>, Service)| {
+            let started = self.order(|order| standing(order, owner.as_ref(), service))?;
+            Some((self.offer(&spec, owner.as_ref(), service).and_then(&mut bound), started))
+        };
+        spec.services.all.iter().filter_map(offer).collect()
+    }
+
+    fn offer(
+        &self,
+        spec: &AllocSpec,
+        owner: Option<&TaskName>,
+        service: &Service,
+    ) -> Result<Offer, String> {
+        let scope = match owner.and_then(|name| spec.replace.tasks.get_key_value(name)) {
+            None => self.scope().with_meta(&spec.services.meta),
+            Some((name, task)) => {
+                let paths = self.dir.task_paths(name, &task.driver);
+                self.scope().of_task(name, task, &paths, self.node.drivers.cgroup_parent())
+            }
+        };
+        let own = self.progress.borrow().status.address.clone();
+        Site { wanted: &self.wanted.borrow(), owner, scope, own: own.as_ref() }.offer(service)
+    }
+
+    /// Tells each running task once.
+    fn complain(&self, why: &str) {
+        let event = event(EventKind::Service, why);
+        let is_untold = |task: &TaskState| {
+            task.phase == TaskPhase::Running
+                && task.events.iter().all(|told| told.message != event.message)
+        };
+        let is_news = self.progress.borrow().status.tasks.values().any(is_untold);
+        if is_news {
+            tracing::warn!(alloc = %self.id.short(), "{why}");
+            self.update(|progress| {
+                let tasks = progress.status.tasks.values_mut().filter(|task| is_untold(task));
+                tasks.for_each(|task| task.record(event.clone()));
+            });
+        }
+    }
+}
+
+/// `None` if the service is to be out of the catalog; else when its tasks started, if they have.
+fn standing(
+    order: &Order,
+    owner: Option<&TaskName>,
+    service: &Service,
+) -> Option<Option<Timestamp>> {
+    let states = &order.progress.status.tasks;
+    if let Some(owner) = owner {
+        let task = states.get(owner)?;
+        let is_up = task.phase == TaskPhase::Running && task.withdrawn.is_none();
+        return (is_up && order.halt(owner).is_none()).then_some(task.started);
+    }
+    let serves = |name: &TaskName| match &service.task {
+        Some(task) => task == name,
+        None => order.spec.replace.tasks.get(name).is_some_and(|task| task.lifecycle.is_none()),
+    };
+    // With no delay nobody could act on the news, and templates that list their own group would
+    // restart each other for ever.
+    let is_draining = |(name, task): (&TaskName, &TaskState)| {
+        let tuning = order.spec.in_place.get(name);
+        let delay = tuning.map(|it| it.group_shutdown_delay + it.shutdown_delay);
+        task.withdrawn.is_some() && delay > Some(Duration::ZERO)
+    };
+    let servers = || states.iter().filter(|(name, _)| serves(name));
+    let starts: Option<Vec<_>> = servers().map(|(_, task)| task.started).collect();
+    let is_up = order.ending().is_none() && !servers().any(is_draining);
+    is_up.then(|| starts?.into_iter().max())
+}
+
+/// A check keeps its result through an edit, and through a restart of the agent.
+fn carry_over(mut new: Registration, old: &[Registration]) -> Registration {
+    let Some(old) = old.iter().find(|old| old.id == new.id) else { return new };
+    for check in &mut new.checks {
+        match old.checks.iter().find(|old| old.id == check.id) {
+            None => check.is_added = true,
+            Some(old) => {
+                let CheckState { kind, notes, on_update, .. } = check.clone();
+                *check = CheckState { kind, notes, on_update, ..old.clone() };
+            }
+        }
+    }
+    new
+}

@@ -1,0 +1,27 @@
+//! `GET /v1/client/allocation/:id/checks`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use api::view::CheckResult;
+use axum::Json;
+use axum::extract::{Path, State};
+
+use super::{Failure, find};
+use crate::Shared;
+
+pub(super) async fn results(
+    State(node): State<Arc<Shared>>,
+    Path(id): Path<String>,
+) -> Result<Json<BTreeMap<String, CheckResult>>, Failure> {
+    let allocation = find(&node, &id).await?;
+    let wanted = allocation.wanted.borrow().clone();
+    let shape = &wanted.spec.replace;
+    let name = format!("{}.{}[{}]", shape.job_id, shape.group, wanted.assigned.ordinal);
+    let mut results = BTreeMap::new();
+    for service in &allocation.progress.borrow().status.services {
+        let each = service.checks.iter().map(|check| CheckResult::new(&name, service, check));
+        results.extend(each.map(|result| (result.id.clone(), result)));
+    }
+    Ok(Json(results))
+}

@@ -1,0 +1,96 @@
+//! The catalog, on Nomad's routes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use api::view::{ServiceList, ServiceRegistration, ServiceStub};
+use axum::Router;
+use axum::extract::Path;
+use axum::response::Response;
+use axum::routing::{delete, get};
+use model::Instance;
+
+use super::query::{JobPath, Query};
+use super::{Api, Failure, page};
+use crate::decide::Refusal;
+use crate::state::State;
+
+pub(super) fn routes() -> Router<Api> {
+    Router::new()
+        .route("/v1/services", get(list))
+        .route("/v1/service/{name}", get(read))
+        .route("/v1/service/{name}/{id}", delete(refuse_deletion))
+        .route("/v1/job/{id}/services", get(of_job))
+        .route("/v1/allocation/{id}/services", get(of_allocation))
+}
+
+fn changed(state: &State) -> model::Index {
+    state.changed.catalog
+}
+
+async fn list(query: Query) -> Result<Response, Failure> {
+    let view = |state: &State| {
+        let mut found: BTreeMap<_, BTreeMap<_, BTreeSet<_>>> = BTreeMap::new();
+        for Instance { job, service, .. } in state.catalog.instances() {
+            if query.covers(job) {
+                let names = found.entry(job.namespace.to_string()).or_default();
+                names.entry(service.name.clone()).or_default().extend(service.tags.clone());
+            }
+        }
+        let stub = |(service_name, tags)| ServiceStub { service_name, tags: Vec::from_iter(tags) };
+        let lists = found.into_iter().map(|(namespace, names)| ServiceList {
+            namespace,
+            services: names.into_iter().map(stub).collect(),
+        });
+        Ok(lists.collect::<Vec<_>>())
+    };
+    query.block(changed, view).await
+}
+
+async fn read(Path(name): Path<String>, query: Query) -> Result<Response, Failure> {
+    let choice = query.text("choose").map(|text| {
+        let parsed = text.split_once('|').and_then(|(count, key)| Some((count.parse().ok()?, key)));
+        parsed.ok_or_else(|| Failure::bad_request("the parameter `choose` must be NUMBER|KEY"))
+    });
+    let choice = choice.transpose()?;
+    let keyed = |state: &State| {
+        let all = state.catalog.instances();
+        let all = all.filter(|it| it.service.name == name && query.covers(&it.job));
+        let chosen = match choice {
+            Some((count, key)) => model::choose_instances(all, count, key),
+            None => all.collect(),
+        };
+        let keyed = |it: &Instance| {
+            (format!("{}.{}", it.job.namespace, it.service.id), ServiceRegistration::from(it))
+        };
+        chosen.into_iter().map(keyed).collect()
+    };
+    page::list(&query, changed, keyed).await
+}
+
+async fn of_job(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
+    let view = |state: &State| {
+        state.visible_job(&id).ok_or(Refusal::NotFound)?;
+        Ok(views(state, |instance| instance.job == id))
+    };
+    query.block(changed, view).await
+}
+
+async fn of_allocation(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
+    let view = |state: &State| {
+        let known = id.parse().ok().filter(|id| state.allocations.contains_key(id));
+        let id: model::AllocId = known.ok_or_else(|| Failure::not_found("alloc not found"))?;
+        Ok(views(state, |instance| instance.alloc == id))
+    };
+    query.block(changed, view).await
+}
+
+fn views(state: &State, is_wanted: impl Fn(&Instance) -> bool) -> Vec<ServiceRegistration> {
+    state.catalog.instances().filter(|it| is_wanted(it)).map(Into::into).collect()
+}
+
+async fn refuse_deletion() -> Failure {
+    Failure::bad_request(
+        "a registration cannot be deleted: it lasts as long as its allocation. Stop that, or remove \
+         the `service` block",
+    )
+}
