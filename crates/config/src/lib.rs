@@ -31,6 +31,7 @@ pub use http::{Http, HttpAddresses};
 pub use interface::{Interface, InterfaceFlags};
 pub use reload::Fixed;
 pub use settings::{Bridge, Client, Config, Garbage, LogLevel};
+pub use sockaddr::sockaddr;
 
 use merged::Merged;
 use report::Report;

@@ -17,6 +17,8 @@ use model::{Driver, TaskName};
 use rustix::fs::{CWD, Gid, Mode, Uid, fchmod, fchown, renameat};
 use rustix::io::Errno;
 
+use crate::secrets;
+
 /// A group's tasks may be different users, and a task may change its user. Other users of the
 /// host cannot list the allocations to find these.
 const OPEN: u32 = 0o777;
@@ -114,8 +116,19 @@ impl AllocDir {
         self.shared_dir().join("data").exists()
     }
 
+    /// Makes a task's folders ahead of its start, so that files can be put there.
+    pub fn create_task(&self, task: &TaskName) -> Result<(), DirError> {
+        self.prepare_task(task, None)
+    }
+
+    /// Empties every task's `secrets/`, where that is in memory. Stop the tasks first.
+    pub fn drop_secrets(&self) {
+        open_dir(CWD, &self.root).into_iter().for_each(secrets::unmount_all);
+    }
+
     /// Removes everything, without following a link or entering a mount. Stop the tasks first.
     pub fn remove(&self) -> Result<(), DirError> {
+        self.drop_secrets();
         linux::tree::remove(&self.root)
             .map_err(|cause| DirError::Remove { path: self.root.clone(), cause })
     }
@@ -136,8 +149,9 @@ impl AllocDir {
     ) -> Result<(), DirError> {
         let prepare = || {
             let dir = folder(self.create_shared()?, task.as_str(), STICKY)?;
-            let (local, secrets) =
-                (folder(&dir, "local", OPEN)?, folder(&dir, "secrets", PRIVATE)?);
+            folder(&dir, secrets::NAME, PRIVATE)?;
+            secrets::mount(&dir)?;
+            let (local, secrets) = (folder(&dir, "local", OPEN)?, open_dir(&dir, secrets::NAME)?);
             if let Some(owner) = owner {
                 for dir in [local, secrets] {
                     fchown(dir, Some(Uid::from_raw(owner.uid)), Some(Gid::from_raw(owner.gid)))?;

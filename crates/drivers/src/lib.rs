@@ -12,8 +12,10 @@ mod docker;
 mod error;
 mod launch;
 mod run;
+mod secrets;
 mod session;
 mod settings;
+mod task_file;
 mod user;
 mod view;
 mod visit;
@@ -38,6 +40,7 @@ pub use run::{Exit, Recovered, Run};
 pub use session::{Finished, Input, Output, Session};
 pub use settings::Settings;
 pub use shim::spec::VolumeBind;
+pub use task_file::TaskFile;
 
 /// Cheap to clone. The program that uses it must call `shim::dispatch` first thing in `main`.
 #[derive(Clone, Debug)]

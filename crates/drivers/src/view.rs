@@ -63,6 +63,18 @@ pub(crate) fn of(
     Ok(plan(&sources))
 }
 
+/// Whether something of the host's is mounted on or above `path`, which is relative.
+pub(crate) fn covers(chroot_env: Option<&BTreeMap<PathBuf, PathBuf>>, path: &Path) -> bool {
+    let hides = |entry: &ViewEntry| {
+        let (ViewEntry::ReadOnly { inside, .. } | ViewEntry::Link { inside, .. }) = entry;
+        path.starts_with(inside)
+    };
+    let is_below = |tops: [&str; 3]| tops.iter().any(|top| path.starts_with(top));
+    !is_below(["local", "secrets", "tmp"])
+        && (is_below(["dev", "proc", "sys"])
+            || of(chroot_env).is_ok_and(|view| view.iter().any(hides)))
+}
+
 fn relative(path: &Path) -> PathBuf {
     path.components().filter(|part| matches!(part, Component::Normal(_))).collect()
 }

@@ -25,6 +25,7 @@ steps! {
     OF_A_STOP: StopSent, TaskEnded, EndSaved, NetworkCondemned, NetworkDetached, NetworkDeleted,
         AllocationOver;
     OF_A_PURGE: FilesRemoved;
+    OF_A_RENDER: TemplateChanged;
 }
 
 #[inline(always)]

@@ -92,6 +92,11 @@ impl Parsed {
     pub fn locate(&self, field_path: &str) -> Option<Place> {
         Some(self.source.place(self.tree.locate(field_path)))
     }
+
+    /// A line of the field's text, if that is written as a heredoc.
+    pub fn locate_line(&self, field_path: &str, line: usize) -> Option<Place> {
+        Some(self.source.place(self.source.heredoc_line(self.tree.locate(field_path), line)?))
+    }
 }
 
 /// Reads the job in `source`; `name` is the file's, for messages.

@@ -74,6 +74,19 @@ impl Source {
         Place::new(&self.name, &self.text, span.start..span.end)
     }
 
+    /// `value` starts in the line that opens the heredoc.
+    pub(crate) fn heredoc_line(&self, value: Span, line: usize) -> Option<Span> {
+        let mut lines = self.text.get(value.start..)?.split_inclusive('\n');
+        let opening = lines.next()?;
+        let (_, marker) = opening.split_once("<<").filter(|(before, _)| !before.contains('"'))?;
+        let body = lines.take_while(|it| it.trim() != marker.trim_start_matches('-').trim());
+        let body: Vec<_> = body.take(line).collect();
+        let (found, before) = body.split_last()?;
+        let from = value.start + opening.len() + before.concat().len();
+        let indent = found.len() - found.trim_start().len();
+        Some(Span { start: from + indent, end: from + found.len() })
+    }
+
     pub(crate) fn error(&self, problem: Problem) -> Diagnostic {
         let place = self.place(problem.span.unwrap_or_default());
         Diagnostic::error(problem.message).help(problem.help).at(place)

@@ -62,6 +62,8 @@ pub struct TaskShape {
     #[serde(default)]
     pub artifacts: Vec<Artifact>,
     pub logs_disabled: bool,
+    #[serde(default)]
+    pub templates: Vec<crate::Template>,
 }
 
 /// Takes effect on a task that keeps running.
@@ -194,6 +196,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
             payload_file,
             artifacts,
             logs_disabled,
+            templates,
             log_limits,
             kill_signal,
             kill_timeout,
@@ -210,6 +213,7 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
             volume_mounts: volume_mounts.clone(),
             artifacts: artifacts.clone(),
             logs_disabled: *logs_disabled,
+            templates: templates.clone(),
         };
         let tuning = TaskTuning {
             leader: *leader,

@@ -137,6 +137,8 @@ pub struct Task {
     #[serde(default)]
     pub artifacts: Vec<Artifact>,
     pub logs_disabled: bool,
+    #[serde(default)]
+    pub templates: Vec<crate::Template>,
     pub log_limits: LogLimits,
     /// `None` leaves the choice to the driver.
     pub kill_signal: Option<Signal>,

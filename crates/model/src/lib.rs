@@ -26,11 +26,13 @@ mod policy;
 mod port_set;
 mod preference;
 pub mod protocol;
+mod question;
 mod resources;
 mod retention;
 mod service;
 mod signal;
 mod status;
+mod template;
 mod text;
 mod variable;
 pub mod variables;
@@ -72,6 +74,7 @@ pub use periodic::Periodic;
 pub use policy::{DelayFunction, ReschedulePolicy, RestartMode, RestartPolicy};
 pub use port_set::{InvalidPorts, PortSet};
 pub use preference::{Affinity, Preferences, SpreadRule, SpreadTarget};
+pub use question::{Answer, Asker, Query, Question, readable_paths};
 pub use resources::{DiskHandover, MemoryMax, Resources};
 pub use retention::{Keep, Retention};
 pub use service::{
@@ -82,6 +85,7 @@ pub use signal::Signal;
 pub use status::{
     AllocAddress, AllocStatus, ClientStatus, EventKind, TaskEvent, TaskExit, TaskPhase, TaskState,
 };
+pub use template::{ChangeScript, OnChange, OutsideTask, TaskPath, Template, TemplateSource, Wait};
 pub use text::Text;
 pub use variable::{InvalidPath, Items, VariableHeader, VariableId};
 pub use version::{VersionRange, VersionSyntax};

@@ -15,6 +15,9 @@ pub struct RestartPolicy {
     pub interval: Duration,
     pub delay: Duration,
     pub mode: RestartMode,
+    /// Templates are written afresh before each restart.
+    #[serde(default)]
+    pub render_templates: bool,
 }
 
 crate::words! {
@@ -33,6 +36,7 @@ impl RestartPolicy {
             interval: Duration::from_secs(interval),
             delay: Duration::from_secs(15),
             mode: RestartMode::Fail,
+            render_templates: false,
         }
     }
 }

@@ -23,6 +23,8 @@ pub enum FromNode {
         node: Box<Node>,
     },
     Report(BTreeMap<AllocId, AllocStatus>),
+    /// All that its templates want to know now.
+    Ask(BTreeSet<crate::Question>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +36,8 @@ pub enum FromServer {
         whole: bool,
         changes: crate::CatalogChanges,
     },
+    /// The answers that are new, or have changed, on this connection. They may hold secrets.
+    Answer(Vec<(crate::Question, crate::Answer)>),
     /// The last message of a connection.
     Refuse {
         reason: String,

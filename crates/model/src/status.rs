@@ -154,5 +154,6 @@ crate::words! {
         Killed = "Killed",
         Network = "Network",
         Service = "Service",
+        Template = "Template",
     }
 }

@@ -123,6 +123,12 @@ impl Scope {
         self
     }
 
+    /// Adds what templates gave, which wins over the rest and is never searched for references.
+    pub(crate) fn with(mut self, variables: BTreeMap<String, String>) -> Self {
+        self.variables.extend(variables);
+        self
+    }
+
     pub(crate) fn into_variables(self) -> BTreeMap<String, String> {
         self.variables
     }

@@ -4,6 +4,7 @@
 //! carries on from the node's own database.
 
 mod allocation;
+mod answers;
 mod database;
 mod environment;
 mod facts;
@@ -106,6 +107,7 @@ struct Shared {
     outbox: Outbox,
     /// `None` until a server has sent it.
     catalog: watch::Sender<Option<Arc<model::Catalog>>>,
+    answers: Arc<answers::Answers>,
     changes: Arc<http::Changes>,
 }
 
@@ -168,6 +170,7 @@ impl Node {
             upkeep: watch::Sender::default(),
             outbox: Outbox::default(),
             catalog: watch::Sender::default(),
+            answers: Arc::default(),
         });
         orphans.into_iter().for_each(|id| shared.remove_runs(id));
         for (wanted, progress) in &mut allocations {

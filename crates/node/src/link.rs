@@ -76,6 +76,7 @@ impl Node {
                     catalog.take_if(|_| whole);
                     std::sync::Arc::make_mut(catalog.get_or_insert_default()).apply(changes);
                 }),
+                FromServer::Answer(news) => self.0.answers.receive(news),
                 FromServer::Assign(assignment) => {
                     // Reports are not acknowledged, so those of an earlier connection may be lost.
                     if std::mem::take(&mut is_first) {
@@ -96,6 +97,8 @@ impl Node {
         let mut description = self.0.description.clone();
         description.mark_changed();
         let mut upkeep = self.0.upkeep.subscribe();
+        let mut asked = self.0.answers.asked.subscribe();
+        asked.mark_changed();
         loop {
             let message = tokio::select! {
                 biased;
@@ -108,6 +111,7 @@ impl Node {
                     upkeep.borrow().add_to(&mut node);
                     FromNode::Describe { protocol: protocol::VERSION, node }
                 }
+                Ok(()) = asked.changed() => FromNode::Ask(self.0.answers.questions()),
                 ids = self.0.outbox.take() => {
                     let status = |id| Some((id, self.0.allocation(id)?.progress.borrow().status.clone()));
                     FromNode::Report(ids.into_iter().filter_map(status).collect())

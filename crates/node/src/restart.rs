@@ -54,7 +54,7 @@ mod tests {
     /// The delay after each failure, in seconds, until the task is given up.
     fn delays(mode: RestartMode, failures: &[i64], nanosecond: i32) -> Vec<u64> {
         let [interval, delay] = [100, 8].map(Duration::from_secs);
-        let policy = RestartPolicy { attempts: 2, interval, delay, mode };
+        let policy = RestartPolicy { attempts: 2, interval, delay, mode, render_templates: false };
         let mut runs = Runs::default();
         let next = |second: &i64| {
             let now = Timestamp::new(*second, nanosecond).unwrap();

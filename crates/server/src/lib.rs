@@ -3,6 +3,7 @@
 //! One thread, the leader, makes every change: it asks `decide` what to write, commits that, and
 //! only then applies it to the state in memory, which everything else reads.
 
+mod answers;
 mod assignment;
 mod cipher;
 mod decide;

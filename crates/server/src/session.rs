@@ -9,6 +9,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::codec::{Framed, LinesCodec, LinesCodecError};
 
 use crate::Server;
+use crate::answers::Subscription;
 use crate::assignment::assignment;
 use crate::leader::Command;
 use crate::state::State;
@@ -37,6 +38,7 @@ struct Session<'a, S> {
     sent: Option<Index>,
     /// The catalog as the node has it.
     catalog: Option<Arc<Catalog>>,
+    subscription: Subscription,
 }
 
 impl Server {
@@ -44,7 +46,14 @@ impl Server {
     pub async fn serve_node(self, stream: impl AsyncRead + AsyncWrite + Unpin) {
         let lines =
             Framed::new(stream, LinesCodec::new_with_max_length(protocol::MAX_MESSAGE_BYTES));
-        let mut session = Session { server: &self, lines, node: None, sent: None, catalog: None };
+        let mut session = Session {
+            server: &self,
+            lines,
+            node: None,
+            sent: None,
+            catalog: None,
+            subscription: Subscription::default(),
+        };
         if let Err(error) = session.converse().await {
             // The node logs the reason; if it cannot be told, it has gone and will call again.
             let _ = session.send(&FromServer::Refuse { reason: error.to_string() }).await;
@@ -78,6 +87,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
                 is_due = self.server.wait_until(is_due) => {
                     self.assign(node.filter(|_| is_due).ok_or(Error::Stopped)?).await?;
                 }
+                // Only after an assignment, which a node refuses from a store that is not its own.
+                true = self.server.wait_until(self.subscription.is_due()), if sent.is_some() => {
+                    self.answer(node.ok_or(Error::Identity)?).await?;
+                }
             }
         }
     }
@@ -91,6 +104,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
                 Command::Describe(node)
             }
             FromNode::Describe { .. } => return Err(Error::Identity),
+            FromNode::Ask(questions) => {
+                self.subscription.replace(questions);
+                return Ok(());
+            }
             FromNode::Report(statuses) => {
                 Command::Report(self.node.ok_or(Error::Identity)?, statuses)
             }
@@ -110,6 +127,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
         let whole = theirs.is_none();
         let changes = now.changes_since(&theirs.unwrap_or_default());
         self.send(&FromServer::Catalog { whole, changes }).await
+    }
+
+    async fn answer(&mut self, node: NodeId) -> Result<(), Error> {
+        let news = self.subscription.news(&self.server.read(), &self.server.cipher, node);
+        if news.is_empty() { Ok(()) } else { self.send(&FromServer::Answer(news)).await }
     }
 
     async fn send(&mut self, message: &FromServer) -> Result<(), Error> {

@@ -26,21 +26,26 @@ pub(super) struct Findings {
 /// A check that fails records an error and gives a stand-in, so that the rest is checked too.
 pub(super) struct Field<'a> {
     path: String,
+    line: Option<usize>,
     findings: &'a RefCell<Findings>,
 }
 
 impl<'a> Field<'a> {
     pub(super) fn root(findings: &'a RefCell<Findings>) -> Self {
-        Self { path: String::new(), findings }
+        Self { path: String::new(), line: None, findings }
     }
 
     pub(super) fn key(&self, key: &str) -> Self {
         let dot = if self.path.is_empty() { "" } else { "." };
-        Self { path: format!("{}{dot}{key}", self.path), findings: self.findings }
+        Self { path: format!("{}{dot}{key}", self.path), ..*self }
     }
 
     pub(super) fn item(&self, position: usize) -> Self {
-        Self { path: format!("{}[{position}]", self.path), findings: self.findings }
+        Self { path: format!("{}[{position}]", self.path), ..*self }
+    }
+
+    pub(super) fn line(&self, line: usize) -> Self {
+        Self { path: self.path.clone(), line: Some(line), ..*self }
     }
 
     /// The items of a list, each with its position; none if there are more than `most`.
@@ -67,7 +72,7 @@ impl<'a> Field<'a> {
     }
 
     fn add(&self, list: &mut Vec<Problem>, message: String, help: Option<String>) {
-        let problem = Problem { path: self.path.clone(), message, help };
+        let problem = Problem { path: self.path.clone(), line: self.line, message, help };
         if list.len() < MAX_FINDINGS && !list.contains(&problem) {
             list.push(problem);
         }

@@ -20,6 +20,7 @@ mod references;
 mod service;
 mod task;
 mod task_ports;
+mod template;
 #[cfg(test)]
 mod tests;
 mod update;
@@ -36,6 +37,8 @@ pub use outward::from_model;
 pub struct Problem {
     /// In Nomad's JSON, such as `TaskGroups[0].Networks[0].Mode`.
     pub path: String,
+    /// Of the field's own text, from 1.
+    pub line: Option<usize>,
     pub message: String,
     pub help: Option<String>,
 }
@@ -62,6 +65,7 @@ pub fn to_model(job: &crate::job::Job) -> Result<Accepted, Vec<Problem>> {
         service::complete(job, &Field::root(&findings));
         family::check(job, &Field::root(&findings));
         references::check(job, &Field::root(&findings));
+        template::check(job, &Field::root(&findings));
     }
     let Findings { errors, warnings } = findings.into_inner();
     match job {

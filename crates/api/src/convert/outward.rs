@@ -136,6 +136,7 @@ fn task(task: &model::Task) -> wire::Task {
         env: texts(&task.env),
         services: task.services.iter().map(super::service::write).collect(),
         dispatch_payload: task.payload_file.clone().map(|file| wire::DispatchPayload { file }),
+        templates: task.templates.iter().map(super::template::write).collect(),
         resources: Some(wire::Resources {
             cpu: Some(task.resources.cpu_mhz.into()),
             cores: Some(task.resources.cores.into()),
@@ -167,7 +168,7 @@ fn restart(policy: &model::RestartPolicy) -> wire::RestartPolicy {
         attempts: Some(policy.attempts.into()),
         delay: nanoseconds(policy.delay),
         mode: Some(policy.mode.to_string()),
-        render_templates: Some(false),
+        render_templates: Some(policy.render_templates),
     }
 }
 

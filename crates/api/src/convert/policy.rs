@@ -22,14 +22,13 @@ pub(super) fn merge_restart(
     else {
         return outer;
     };
-    let rendered = given(render_templates).is_some();
-    at.refuse_used(&[(rendered, "RenderTemplates", "render_templates", "Remove it.")]);
     let policy = RestartPolicy {
         attempts: attempts
             .map_or(outer.attempts, |n| at.key("Attempts").number("attempts", n, 0..=u32::MAX)),
         interval: interval.map_or(outer.interval, |n| at.key("Interval").duration("interval", n)),
         delay: delay.map_or(outer.delay, |n| at.key("Delay").duration("delay", n)),
         mode: given(mode).map_or(outer.mode, |word| at.key("Mode").word("restart mode", word)),
+        render_templates: render_templates.unwrap_or(outer.render_templates),
     };
     if policy.interval < LEAST_PAUSE {
         at.key("Interval").error("the restart `interval` must be at least 5s", None);

@@ -63,7 +63,9 @@ fn check_network(group: &Group, scope: &Scope, at: &Field) {
 
 fn check_task(task: &Task, scope: &Scope, at: &Field) {
     // Then the variables' names are known only on the node.
-    if task.env.keys().any(|key| Text::from(key).has_references()) {
+    if task.env.keys().any(|key| Text::from(key).has_references())
+        || task.templates.iter().any(|template| template.env)
+    {
         return;
     }
     let mut own = meta_names(&task.meta);

@@ -54,7 +54,6 @@ pub(super) fn read(
 
     let use_env = "Pass the value in `env`.";
     at.refuse_used(&[
-        (!templates.is_empty(), "Templates[0]", "template", "Pass values in `env` or `args`."),
         (csi_plugin_config.is_some(), "CSIPluginConfig", "csi_plugin", volume::NO_CSI),
         (vault.is_some(), "Vault", "vault", use_env),
         (!secrets.is_empty(), "Secrets[0]", "secret", use_env),
@@ -83,6 +82,7 @@ pub(super) fn read(
     let artifacts = artifact::read_all(artifacts, at);
     let (logs_disabled, log_limits) =
         read_logs(&log_config.clone().unwrap_or_default(), &at.key("LogConfig"));
+    let templates = super::template::read_all(templates, at);
     let kill_signal = read_signal(kill_signal, &at.key("KillSignal"));
     let kill_timeout = given(kill_timeout)
         .map_or(DEFAULT_KILL_TIMEOUT, |n| at.key("KillTimeout").duration("kill_timeout", *n));
@@ -107,6 +107,7 @@ pub(super) fn read(
         artifacts,
         services: super::service::read_all(services, at),
         logs_disabled,
+        templates,
         log_limits,
         kill_signal,
         kill_timeout,
@@ -197,7 +198,7 @@ fn read_logs(logs: &wire::LogConfig, at: &Field) -> (bool, LogLimits) {
     (disabled.unwrap_or(false), limits)
 }
 
-fn read_signal(name: &str, at: &Field) -> Option<Signal> {
+pub(super) fn read_signal(name: &str, at: &Field) -> Option<Signal> {
     let signal = Signal::from_name(name);
     if signal.is_none() && !name.is_empty() {
         let prefixed = Signal::from_name(&format!("SIG{name}"));

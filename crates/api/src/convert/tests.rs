@@ -119,7 +119,6 @@ fn what_is_not_built_is_refused_by_name() {
         (GROUP, json!({"Volumes": {"v": {"Type": "csi", "Source": "s"}}}), "\"csi\""),
         (GROUP, json!({"Volumes": {"v": {"Source": "s", "PerAlloc": true}}}), "`per_alloc`"),
         (TASK, json!({"Driver": "podman"}), "\"podman\""),
-        (TASK, json!({"Templates": [{}]}), "`template`"),
         (TASK, json!({"Vault": {}}), "`vault`"),
         (TASK, json!({"Identity": {"Env": true}}), "`identity`"),
     ] {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 /// From the model's names to those of a job file, where they differ.
 const WORDS: &[(&str, &str)] = &[
+    ("templates", "template"),
     ("job_name", "name"),
     ("kind", "type"),
     ("payload_file", "dispatch_payload.file"),

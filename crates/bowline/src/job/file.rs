@@ -126,8 +126,9 @@ impl JobFile {
 
     fn place(&self, problems: &[Problem], new: fn(String) -> Diagnostic) -> Vec<Diagnostic> {
         let mut placed = Vec::new();
-        for Problem { path, message, help } in problems {
-            let diagnostic = match self.parsed.locate(path) {
+        for Problem { path, line, message, help } in problems {
+            let exact = line.and_then(|line| self.parsed.locate_line(path, line));
+            let diagnostic = match exact.or_else(|| self.parsed.locate(path)) {
                 Some(place) => new(message.clone()).at(place),
                 None => new(format!("{}: {path}: {message}", self.name)),
             };

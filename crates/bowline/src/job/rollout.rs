@@ -93,6 +93,9 @@ impl Follower<'_> {
                 Startup::Started if self.is_news(&alloc.id, "started") => {
                     startup::announce(self.progress, alloc)?;
                 }
+                Startup::Waiting => {
+                    startup::say_what_is_missing(self.progress, alloc, &mut self.told)?;
+                }
                 Startup::TaskFailed { task, event } if self.is_news(&alloc.id, "fault") => {
                     let (kind, message) = (&event.r#type, &event.display_message);
                     self.progress.step(&format!("{name} task {task:?}: {kind}: {message}"))?;

@@ -116,6 +116,7 @@ pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -
     progress.stage(&format!("Monitoring the allocations of job \"{}\"", job.id))?;
     let mut watch = Watch::new(progress.client, route);
     let mut started = BTreeSet::new();
+    let mut told = BTreeSet::new();
     let mut settled: Option<Instant> = None;
     loop {
         let mut allocs: Vec<AllocationStub> = match settled {
@@ -128,7 +129,8 @@ pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -
         for alloc in allocs {
             match judge(alloc, job.kind) {
                 Startup::Started if started.insert(alloc.id.clone()) => announce(progress, alloc)?,
-                Startup::Started | Startup::Waiting => {}
+                Startup::Started => {}
+                Startup::Waiting => say_what_is_missing(progress, alloc, &mut told)?,
                 fault => {
                     explain(progress, alloc, &fault);
                     if alloc.client_status == "failed" && !outcome.created.contains(&alloc.id) {
@@ -156,6 +158,22 @@ pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -
             }
         }
     }
+}
+
+/// Each thing once, however many allocations wait for it.
+pub(super) fn say_what_is_missing(
+    progress: &Progress,
+    alloc: &AllocationStub,
+    told: &mut BTreeSet<(String, String)>,
+) -> Result<()> {
+    let latest = alloc.task_states.values().filter_map(|task| task.events.last());
+    for event in latest.filter(|event| event.r#type == EventKind::Template.word()) {
+        if told.insert((event.r#type.clone(), event.display_message.clone())) {
+            let name = progress.allocation(&alloc.id);
+            progress.step(&format!("{name} template: {}", event.display_message))?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn announce(progress: &Progress, listed: &AllocationStub) -> Result<()> {

@@ -47,7 +47,8 @@ pub(super) const CLIENT: &[Rule] = &[
     )
     .unused("Bowline never probes cloud metadata"),
     block("artifact", ARTIFACT),
-    block("template", TEMPLATE).unused("Bowline renders no templates yet"),
+    block("template", TEMPLATE)
+        .unused("templates are always confined, and wait only as their jobs say"),
 ];
 
 const HOST_NETWORK: &[Rule] = &[keys("cidr interface reserved_ports", Shape::Text), known("name")];

@@ -70,18 +70,30 @@ impl Template {
         if let Some(text) = self.literal() {
             return Ok(text.to_owned());
         }
-        let interfaces: Arc<[Interface]> = interfaces.into();
-        let mut engine = gotmpl::Template::new("").max_range_iters(MAX_LOOP_TURNS);
-        for (name, function) in functions::ALL {
-            let interfaces = interfaces.clone();
-            engine = engine.func(name, move |arguments| {
-                function(&functions::Call { interfaces: &interfaces, arguments })
-                    .map_err(|why| TemplateError::Exec(format!("{name}: {why}")))
-            });
-        }
-        let dot = entry::list_value(entry::all(&interfaces));
-        Ok(engine.parse(&self.text)?.execute_to_string(&dot)?.trim().to_owned())
+        execute(&self.text, interfaces)
     }
+}
+
+/// For a task's template, which writes the pipeline without braces.
+pub fn sockaddr(pipeline: &str, interfaces: &[Interface]) -> Result<String, String> {
+    if pipeline.len() > MAX_BYTES {
+        return Err(format!("longer than the limit of {MAX_BYTES} bytes"));
+    }
+    execute(&format!("{{{{ {pipeline} }}}}"), interfaces).map_err(explain)
+}
+
+fn execute(text: &str, interfaces: &[Interface]) -> Result<String, TemplateError> {
+    let interfaces: Arc<[Interface]> = interfaces.into();
+    let mut engine = gotmpl::Template::new("").max_range_iters(MAX_LOOP_TURNS);
+    for (name, function) in functions::ALL {
+        let interfaces = interfaces.clone();
+        engine = engine.func(name, move |arguments| {
+            function(&functions::Call { interfaces: &interfaces, arguments })
+                .map_err(|why| TemplateError::Exec(format!("{name}: {why}")))
+        });
+    }
+    let dot = entry::list_value(entry::all(&interfaces));
+    Ok(engine.parse(text)?.execute_to_string(&dot)?.trim().to_owned())
 }
 
 fn explain(error: TemplateError) -> String {

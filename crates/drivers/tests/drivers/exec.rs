@@ -33,11 +33,11 @@ fn a_task_is_nobody_and_alone_in_its_own_root(node: &mut Node) {
     }
 }
 
-fn nothing_is_mounted_or_copied_on_the_host(node: &mut Node) {
-    let mounts = node.host.sh("cat /proc/self/mountinfo");
+fn nothing_but_secrets_is_mounted_or_copied_on_the_host(node: &mut Node) {
+    let mounts = node.host.sh("grep -v '/secrets ' /proc/self/mountinfo");
     let task = node.program(Exec, "sleep", &["999"]);
     node.try_start(&task).unwrap();
-    assert_eq!(node.host.sh("cat /proc/self/mountinfo"), mounts);
+    assert_eq!(node.host.sh("grep -v '/secrets ' /proc/self/mountinfo"), mounts);
     assert_eq!(
         node.host.sh(&format!("find {} -type f -size +0", node.task_dir(&task).display())),
         ""
@@ -138,7 +138,7 @@ fn links_left_in_the_task_directory_lead_no_mount_astray(node: &mut Node) {
     let (dir, outside) = (node.task_dir(&task), node.host.dir().join("outside"));
     let before = node.host.sh("ls -lRa outside");
     node.host.sh(&format!(
-        "cd {}; for name in *; do rm -r $name; ln -s {} $name; done",
+        "cd {}; umount secrets; for name in *; do rm -r $name; ln -s {} $name; done",
         dir.display(),
         outside.display()
     ));
@@ -174,7 +174,7 @@ fn a_pid_one_that_waits_for_its_stop_signal_is_not_cut_short(node: &mut Node) {
 
 crate::stories![
     a_task_is_nobody_and_alone_in_its_own_root,
-    nothing_is_mounted_or_copied_on_the_host,
+    nothing_but_secrets_is_mounted_or_copied_on_the_host,
     the_view_is_read_only_down_to_its_submounts,
     the_kernels_files_are_read_only_or_hidden,
     a_device_that_a_task_makes_does_not_work,

@@ -140,7 +140,7 @@ fn a_task_gets_its_network_hostname_and_name_files(node: &mut Node) {
         node.host.sh(&format!(
             "touch /etc/hosts; rm -f /etc/resolv.conf; touch /etc/resolv.conf; {change}"
         ));
-        let before = node.host.sh("uname -n; ls -l /etc; cat /proc/self/mountinfo");
+        let before = node.host.sh("uname -n; ls -l /etc; grep -v '/secrets ' /proc/self/mountinfo");
         let script =
             "uname -n; cat /etc/hosts /etc/resolv.conf; id -un 0; ip -o addr | grep -o 192.0.2.20";
         let mut task = node.task(kind, script);
@@ -153,7 +153,10 @@ fn a_task_gets_its_network_hostname_and_name_files(node: &mut Node) {
             "web-1\nown hosts\nown resolver\nroot\n192.0.2.20\n",
             "{change}"
         );
-        assert_eq!(node.host.sh("uname -n; ls -l /etc; cat /proc/self/mountinfo"), before);
+        assert_eq!(
+            node.host.sh("uname -n; ls -l /etc; grep -v '/secrets ' /proc/self/mountinfo"),
+            before
+        );
     }
 }
 

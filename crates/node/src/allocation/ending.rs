@@ -19,6 +19,8 @@ pub(super) enum Ending {
     /// The exit, unless it was stopped before it started.
     Stopped(Option<Exit>),
     NotDownloaded(String),
+    /// Its files could not be made.
+    Unprepared(String),
     NotLaunched {
         cause: String,
         permanent: bool,
@@ -71,6 +73,10 @@ impl Task<'_> {
                 Ending::NotDownloaded(cause) => {
                     task.record(event(EventKind::FailedArtifactDownload, &cause));
                     judge()
+                }
+                Ending::Unprepared(cause) => {
+                    task.record(event(EventKind::SetupFailure, &cause));
+                    Err("Error was unrecoverable".to_owned())
                 }
                 Ending::NotLaunched { cause, permanent } => {
                     task.record(event(EventKind::DriverFailure, &cause));

@@ -87,6 +87,8 @@ impl Allocation {
         }
         self.forget_services();
 
+        let dir = self.dir.clone();
+        blocking(move || dir.drop_secrets()).await;
         self.expose_host_ports(&self.node, false).await;
         self.release_containers().await;
         self.remove_sandbox().await;

@@ -16,6 +16,7 @@ mod sandbox;
 mod services;
 mod stop;
 mod task;
+mod templates;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -176,7 +177,7 @@ fn event(kind: EventKind, message: &str) -> TaskEvent {
 
 fn bury(task: &mut TaskState, failed: bool) {
     task.phase = TaskPhase::Dead;
-    task.failed = failed;
+    task.failed |= failed;
     task.finished = Some(Timestamp::now());
 }
 

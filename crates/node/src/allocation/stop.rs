@@ -69,6 +69,7 @@ impl Task<'_> {
     pub(super) fn blame(&self, halt: &Halt) {
         match halt {
             Halt::Stopped => {}
+            Halt::SiblingFailed(sibling) if sibling == self.name => {}
             Halt::SiblingFailed(sibling) => {
                 let message = format!("Task's sibling {:?} failed", sibling.as_str());
                 self.record_once(EventKind::SiblingFailed, &message);

@@ -103,17 +103,20 @@ impl<'a> Task<'a> {
     }
 
     async fn start(&self) -> Ending {
+        let prepare = async {
+            self.await_turn().await;
+            Box::pin(self.download_artifacts()).await.map_err(Ending::NotDownloaded)?;
+            Box::pin(self.render_templates()).await.map_err(Ending::Unprepared)
+        };
         tokio::select! {
             biased;
             halt = self.halted() => {
                 self.blame(&halt);
                 return Ending::Stopped(None);
             }
-            downloaded = async { self.await_turn().await; Box::pin(self.download_artifacts()).await } => {
-                if let Err(cause) = downloaded {
-                    return Ending::NotDownloaded(cause);
-                }
-            }
+            prepared = prepare => if let Err(ending) = prepared {
+                return ending;
+            },
         }
         let launch = match self.launch() {
             Ok(launch) => launch,
@@ -147,6 +150,7 @@ impl<'a> Task<'a> {
         let view = self.allocation.network_view(&shape.network, &scope)?;
         let paths = dir.task_paths(self.name, &task.driver);
         let scope = scope.of_task(self.name, task, &paths, node.drivers.cgroup_parent());
+        let scope = scope.with(self.template_env()?);
         let cores = self.allocation.wanted.borrow().assigned.grant.cores.get(self.name).cloned();
         let volumes =
             crate::volumes::binds(shape, task, &node.settings.client.host_volumes, &scope)?;
@@ -194,6 +198,7 @@ impl<'a> Task<'a> {
         self.record_start(run.started_at());
         let mut news = self.allocation.news();
         let mut limits = None;
+        let mut templates = Box::pin(self.follow_templates());
         let exit = loop {
             // Also after adoption: an edit may have been saved and not yet passed on.
             let wanted = self.tuning().log_limits;
@@ -208,6 +213,7 @@ impl<'a> Task<'a> {
             tokio::select! {
                 exit = run.wait() => break exit,
                 () = news.next(left) => {}
+                never = &mut templates => match never {},
             }
         };
         present.send_modify(|runs| drop(runs.remove(self.name)));

@@ -32,10 +32,13 @@ impl Changes {
         Ok(changes)
     }
 
-    pub(super) fn watch(&self, dir: &Path) -> io::Result<watch::Receiver<()>> {
+    pub(crate) fn watch(&self, dir: &Path) -> io::Result<watch::Receiver<()>> {
         let mut watched = self.watched();
-        let flags =
-            WatchFlags::MODIFY | WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::DONT_FOLLOW;
+        let flags = WatchFlags::MODIFY
+            | WatchFlags::CREATE
+            | WatchFlags::DELETE
+            | WatchFlags::MOVED_TO
+            | WatchFlags::DONT_FOLLOW;
         let descriptor = inotify::add_watch(&self.inotify, dir, flags)?;
         Ok(watched.entry(descriptor).or_default().subscribe())
     }

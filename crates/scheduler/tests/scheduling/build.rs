@@ -119,6 +119,7 @@ pub(crate) fn group(name: &str, count: u32) -> Group {
         payload_file: None,
         artifacts: Vec::new(),
         logs_disabled: false,
+        templates: Vec::new(),
         log_limits: LogLimits { max_files: 10, max_file_size_mb: 10 },
         kill_signal: None,
         kill_timeout: Duration::from_secs(5),

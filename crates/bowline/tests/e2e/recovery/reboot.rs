@@ -173,3 +173,25 @@ fn an_allocation_waits_for_an_address_that_the_machine_has_not_got_yet() {
         assert_back(&agent, &web);
     });
 }
+
+#[test]
+fn secrets_are_rendered_again() {
+    isolated(|host| {
+        let mut agent = Agent::start(host, "");
+        agent.cli(&["var", "put", "nomad/jobs/web", "v=hunter2"]).succeeds();
+        let template = r#"template {
+          destination = "secrets/v"
+          data        = "{{ (nomadVar `nomad/jobs/web`).v }};"
+          once        = true
+        }"#;
+        let job = shell_job("web", NO_RETRY, "cat secrets/v; exec sleep 600");
+        let web = agent.run_until(&with_task(&job, template), "running");
+        agent.wait_for_log(&web, "t", "hunter2;");
+        agent.end(Signal::KILL);
+        cut_power(host);
+        host.sh("umount data/alloc/*/t/secrets");
+        change_boot_id(host);
+        agent.start_again();
+        agent.wait_for_log(&web, "t", "hunter2;hunter2;");
+    });
+}

@@ -27,7 +27,8 @@ fn a_task_is_nobody_alone_in_its_namespaces_with_a_read_only_view() {
         let own = log.strip_prefix(expected).unwrap_or_else(|| panic!("{log}"));
         let hosts = host.sh("readlink /proc/self/ns/*");
         assert_eq!(own.lines().filter(|namespace| !hosts.contains(namespace)).count(), 3, "{log}");
-        assert_eq!(host.sh("find data/alloc -name a | wc -l; ls data/alloc/*/t/usr"), "4\n");
+        // The one in `secrets` went with the allocation's end.
+        assert_eq!(host.sh("find data/alloc -name a | wc -l; ls data/alloc/*/t/usr"), "3\n");
     });
 }
 

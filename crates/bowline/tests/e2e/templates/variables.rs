@@ -72,7 +72,7 @@ fn the_store_is_useless_without_its_key() {
         let mut agent = Agent::start(host, "");
         agent.cli(&["var", "put", "app/db", "pass=hunter2"]).succeeds();
         agent.end(Signal::KILL).never_says("hunter2");
-        assert_eq!(host.sh("grep -rlq app/db data && grep -rl hunter2 data; echo $?").trim(), "1");
+        assert_eq!(host.sh("grep -rq app/db data; grep -rl hunter2 data || true"), "");
         assert_eq!(host.sh("stat -c %a data/server/bowline.key").trim(), "600");
 
         let path = host.dir().join("data/server/bowline.key");

@@ -1,0 +1,35 @@
+text $HOME ${NOMAD_TASK_NAME} é {{ "trim" -}}   {{- "med" }} {{/* gone */}}{{ `raw\n` }} {{ 'a' }} {{ 1.50 }} {{ 0x1f }}
+control {{ range $i, $x := split "," "a,b,c,d" }}{{ if eq $i 1 }}{{ continue }}{{ else if eq $x "d" }}{{ break }}{{ end }}{{ $i }}={{ $x }};{{ end }}
+else {{ range sprig_list }}x{{ else }}none{{ end }} {{ with "" }}x{{ else with "y" }}{{ . }}{{ end }} {{ $n := 1 }}{{ range 3 }}{{ $n = add $n . }}{{ end }}{{ $n }}
+nested {{ range 2 }}{{ if eq . 1 }}a{{ else if true }}b{{ end }}{{ end }}c {{ if true }}{{ with 0 }}{{ else with 1 }}d{{ end -}} {{- end }}e
+define {{ define "pair" }}<{{ . }}>{{ end }}{{ template "pair" 1 }} {{ block "own" "b" }}[{{ . }}]{{ end }}
+builtin {{ printf "%-4s|%04d|%q|%.2f|%v|%x" "a" 7 "q\"" 1.005 true "hi" }} {{ print 1 2 "a" "b" }} {{ len "é" }} {{ slice "abcd" 1 3 }} {{ urlquery "a b&c" }} {{ html "<a>" }} {{ or "" "x" }} {{ and 1 0 }}
+env {{ env "NOMAD_JOB_NAME" }} {{ env "NOMAD_META_tier" }} {{ env "OWN" }} {{ env "node.datacenter" }} {{ env "attr.kernel.name" }} [{{ env "NOPE" }}] {{ envOrDefault "NOPE" "d" }} [{{ envOrDefault "EMPTY" "d" }}] {{ mustEnv "OWN" }}
+variable {{ with nomadVar "nomad/jobs/cases" }}{{ .user }} {{ .user.Value }} {{ .user.Key }} [{{ .nope }}] [{{ .nope.Value }}] {{ index . "with-dash" }} [{{ index . "nope" }}] {{ len . }} {{ printf "%s" .user }}{{ end }}
+variable-range {{ with nomadVar "nomad/jobs/cases" }}{{ range $k, $v := . }}{{ $k }}={{ $v }},{{ end }} {{ range .Tuples }}{{ .K }}={{ .V }},{{ end }} {{ .Keys }} {{ .Values }}{{ end }}
+variable-json {{ with nomadVar "nomad/jobs/cases@default" }}{{ toJSON . }} {{ .pass | toJSON }} {{ .user.Value | toUpper }}{{ end }}
+variable-meta {{ with nomadVar "nomad/jobs/cases" }}{{ .Metadata.Path }} {{ .Metadata.Namespace }} {{ .Parent.Path }} {{ .Parent.Items.user }} {{ gt .Metadata.ModifyIndex 0 }}{{ end }}
+variable-list {{ range nomadVarList "nomad/jobs" }}{{ . }} {{ .Path }} {{ .Namespace }},{{ end }} {{ len nomadVarList }} {{ len (nomadVarList "none") }} {{ nomadVarExists "nomad/jobs/cases" }} {{ nomadVarExists "nomad/jobs/cases/g" }}
+base64 {{ base64Encode "a?>b~" }} {{ base64URLEncode "a?>b~" }} {{ base64Decode "YT8+Yn4=" }} {{ base64URLDecode "YT8-Yn4=" }}
+hash {{ md5sum "a" }} {{ sha256Hex "a" }} {{ hmacSHA256Hex "message" "key" }} {{ sprig_sha1sum "a" }} {{ sprig_sha256sum "a" }}
+contains {{ $l := split "," "a,b" }}{{ contains "a" $l }} {{ in $l "c" }} {{ contains "ell" "hello" }} {{ containsAll (sprig_list "a" "c") $l }} {{ containsAny (sprig_list "a" "c") $l }} {{ containsNone (sprig_list "c") $l }} {{ containsNotAll (sprig_list "a") $l }}
+strings {{ join "-" (split "," " a,b ") }} {{ len (split "," "") }} {{ split "" "ab" }} [{{ trimSpace " a\n" }}] {{ trim "ab" "abxba" }} {{ trimPrefix "a" "aab" }} {{ trimSuffix "b" "abb" }} {{ replaceAll "." "_" "a.b.c" }} {{ toLower "ÀB" }} {{ toUpper "àb" }} {{ toTitle "it's a_b c-d" }} {{ splitToMap "," "=" "a=1,b=2" }}
+indent {{ indent 2 "a\n\nb\n" }}|{{ sprig_indent 2 "a\n\nb" }}|{{ sprig_nindent 1 "a" }}
+regex {{ regexMatch "^a.c$" "abc" }} {{ regexReplaceAll "(a+)(b)" "$2${1}x" "caab" }} {{ sprig_regexFind "[0-9]+" "a12b3" }} {{ sprig_regexFindAll "[0-9]+" "a12b3" -1 }} {{ sprig_regexReplaceAll "a" "banana" "o" }} {{ sprig_regexMatch "x" "y" }}
+parse {{ parseInt "-12" }} {{ parseInt "" }} {{ parseUint "12" }} {{ parseFloat "1.50" }} {{ parseBool "T" }} {{ parseBool "" }} {{ parseJSON "" }} {{ with parseJSON `{"a":[1,2.5,null],"big":12345,"o":{"k":"v"}}` }}{{ .a }} {{ .big }} {{ .o.k }} {{ .nope }} {{ toJSON . }}{{ end }}
+parse-yaml {{ with parseYAML "a: [1, two, 2.5]\nb:\n  c: yes\n  d: '1'\n" }}{{ .a }} {{ .b.c }} {{ add 1 (index .a 0) }} {{ printf "%q" .b.d }}{{ end }}
+math {{ add 1 2 }} {{ 5 | subtract 2 }} {{ multiply 2 1.5 }} {{ 7 | divide 2 }} {{ 7.0 | divide 2 }} {{ 7 | modulo 4 }} {{ minimum 2 5 }} {{ maximum 2 5.5 }} {{ range loop 2 }}{{ . }}{{ end }} {{ range $i := loop 5 8 }}{{ $i }}{{ end }} {{ range loop "2" }}{{ . }}{{ end }}
+scratch {{ scratch.Set "a" 1 }}{{ scratch.SetX "a" 2 }}{{ scratch.Get "a" }} {{ scratch.Key "b" }} {{ scratch.MapSet "m" "y" 2 }}{{ scratch.MapSet "m" "x" 1 }}{{ scratch.MapSetX "m" "x" 3 }}{{ scratch.MapValues "m" }} {{ "m" | scratch.Get }} {{ scratch.Get "b" }}
+maps {{ sprig_dict "a/b" "1" "a/c" "2" "d" "3" | explodeMap | toJSON }} {{ mergeMap (parseJSON `{"a":1,"o":{"x":1}}`) (parseJSON `{"a":2,"o":{"y":2}}`) | toJSON }} {{ mergeMapWithOverride (parseJSON `{"a":1}`) (parseJSON `{"a":2,"b":3}`) | toJSON }}
+{{ $doc := parseJSON `{"s":"<a&b>","n":1,"f":1.5,"l":["x",{"k":"v","j":[1]},["y"]],"e":[],"m":{"t":"true","u":"a: b","v":"","w":"1.0","z":"l1\nl2\n"},"o":{}}` -}}
+json {{ toJSON $doc }} {{ toUnescapedJSON $doc }} {{ sprig_toJson $doc.l }} {{ sprig_toRawJson $doc.s }} {{ (sprig_fromJson `{"a":1}`).a }}
+{{ toJSONPretty $doc }} {{ toUnescapedJSONPretty $doc.m }} {{ sprig_toPrettyJson $doc.l }}
+{{ toYAML $doc }}
+{{ toTOML (sprig_dict "b" "x\"y" "a" 1 "l" (sprig_list 1 2) "t" (sprig_dict "k y" true "u" (sprig_dict "f" 2.0)) "r" (sprig_list (sprig_dict "n" 1) (sprig_dict "n" 2))) }}
+time {{ len timestamp }} {{ len (timestamp "unix") }} {{ timestamp "2006-01-02 15:04:05.000 MST -07:00" | regexReplaceAll "[1-9]" "0" }}
+sockaddr {{ sockaddr "GetAllInterfaces | include \"name\" \"lo\" | include \"type\" \"IPv4\" | attr \"address\"" }}
+sprig-text {{ sprig_cat "a" 1 "b" }} {{ sprig_nospace " a b" }} {{ sprig_trunc 2 "abc" }} {{ sprig_trunc -2 "abc" }} {{ sprig_repeat 2 "ab" }} {{ sprig_hasSuffix "c" "abc" }} {{ sprig_hasPrefix "c" "abc" }} {{ sprig_contains "b" "abc" }} {{ sprig_quote "a\"" 1 }} {{ sprig_squote "a" }} {{ sprig_substr 1 2 "abc" }} {{ sprig_trimAll "$" "$a$" }} [{{ sprig_trim " a " }}] {{ sprig_replace "a" "b" "aa" }} {{ sprig_upper "a" }}{{ sprig_lower "A" }} {{ sprig_title "a b" }} {{ sprig_trimPrefix "a" "ab" }}{{ sprig_trimSuffix "b" "ab" }} {{ sprig_b64enc "a" | sprig_b64dec }} {{ (sprig_split "." "a.b")._1 }} {{ sprig_splitList "." "a.b" }} {{ sprig_toString 1 }}
+sprig-lists {{ $s := sprig_list 2 1 2 "" }}{{ sprig_append $s 3 }} {{ sprig_prepend $s 3 }} {{ sprig_uniq $s }} {{ sprig_first $s }} {{ sprig_last (sprig_initial $s) }} {{ sprig_rest $s }} {{ sprig_reverse $s }} {{ sprig_compact $s }} {{ sprig_without $s 2 }} {{ sprig_has 1 $s }} {{ sprig_concat $s $s }} {{ sprig_sortAlpha $s }} {{ sprig_join "+" $s }} {{ sprig_until 3 }} {{ sprig_first sprig_list }}
+sprig-maps {{ $d := sprig_dict "a" 1 "b" 2 }}{{ sprig_get $d "a" }} [{{ sprig_get $d "c" }}] {{ sprig_hasKey $d "b" }} {{ sprig_keys $d | sprig_sortAlpha }} {{ sprig_pick $d "a" }} {{ sprig_omit $d "a" }}
+sprig-logic {{ "" | sprig_default "d" }} {{ "v" | sprig_default "d" }} {{ sprig_empty 0 }} {{ sprig_coalesce "" 0 "c" }} {{ sprig_ternary "y" "n" false }}
+sprig-math {{ sprig_int "12" }} {{ sprig_int 2.9 }} {{ sprig_int "x" }} {{ sprig_int64 "0x10" }} {{ sprig_atoi "7" }} {{ sprig_float64 "1.5" }} {{ sprig_add 1 "2" 3 }} {{ sprig_add1 1 }} {{ sprig_sub 5 2 }} {{ sprig_mul 2 3 }} {{ sprig_div 7 2 }} {{ sprig_mod 7 2 }} {{ sprig_max 1 3 2 }} {{ sprig_min 2 1 }}

@@ -1,0 +1,96 @@
+//! Answers what one node's templates ask, and again whenever an answer changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use model::{Answer, Asker, Index, NodeId, Query, Question, VariableId};
+
+use crate::cipher::Cipher;
+use crate::state::State;
+
+#[derive(Default)]
+pub(crate) struct Subscription {
+    /// Each with the last answer that was sent, less its secrets.
+    questions: BTreeMap<Question, Option<Answer>>,
+    /// The commit as of which they are answered.
+    answered: Option<Index>,
+}
+
+impl Subscription {
+    pub(crate) fn replace(&mut self, questions: BTreeSet<Question>) {
+        self.questions.retain(|question, _| questions.contains(question));
+        for question in questions {
+            self.questions.entry(question).or_default();
+        }
+        self.answered = None;
+    }
+
+    /// A test of whether there may be [`Self::news`].
+    pub(crate) fn is_due(&self) -> impl Fn(&State) -> bool + use<> {
+        let (is_idle, answered) = (self.questions.is_empty(), self.answered);
+        move |state| !is_idle && Some(last_change(state)) > answered
+    }
+
+    /// A question for a task that the node is not to run gets no answer at all.
+    pub(crate) fn news(
+        &mut self,
+        state: &State,
+        cipher: &Cipher,
+        node: NodeId,
+    ) -> Vec<(Question, Answer)> {
+        self.answered = Some(state.index);
+        let mut news = Vec::new();
+        for (question, sent) in &mut self.questions {
+            let Some(readable) = readable_paths(state, node, &question.asker) else { continue };
+            let answer = answer(state, cipher, question, &readable);
+            let outline = Some(answer.without_secrets());
+            if *sent != outline {
+                *sent = outline;
+                news.push((question.clone(), answer));
+            }
+        }
+        news
+    }
+}
+
+/// Of all that a query can be about.
+fn last_change(state: &State) -> Index {
+    state.changed.variables
+}
+
+fn readable_paths(state: &State, node: NodeId, asker: &Asker) -> Option<[String; 4]> {
+    let Asker { job, group, task } = asker;
+    let mut open = state.allocations_of(job).filter(|allocation| {
+        allocation.node_id == node
+            && allocation.group == *group
+            && !allocation.status.client.is_terminal()
+    });
+    open.find_map(|allocation| {
+        let job = &state.version_of(allocation)?.job;
+        job.group(group)?.tasks.iter().find(|each| each.name == *task)?;
+        Some(model::readable_paths(job, group, task))
+    })
+}
+
+fn answer(state: &State, cipher: &Cipher, question: &Question, readable: &[String]) -> Answer {
+    let namespace = &question.asker.job.namespace;
+    match &question.query {
+        Query::Variable(id) if id.namespace != *namespace || !readable.contains(&id.path) => {
+            let paths = readable.join(", ");
+            Answer::Refused(format!("in its own namespace, this task may read only {paths}"))
+        }
+        Query::Variable(id) => {
+            state.variables.get(id).map_or(Answer::Absent, |record| match cipher.open(record) {
+                Ok(items) => Answer::Variable(record.header.clone(), items),
+                Err(cause) => Answer::Refused(cause.to_string()),
+            })
+        }
+        Query::Variables(prefix) => {
+            let paths = readable.iter().filter(|path| path.starts_with(&prefix.path));
+            let id =
+                |path: &String| VariableId { namespace: namespace.clone(), path: path.clone() };
+            let ids = paths.map(id).filter(|id| id.namespace == prefix.namespace);
+            let found = ids.filter_map(|id| state.variables.get(&id));
+            Answer::Variables(found.map(|record| record.header.clone()).collect())
+        }
+    }
+}
