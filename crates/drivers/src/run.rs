@@ -67,6 +67,11 @@ impl Run {
         named.or_else(|| all.find(|it| given.parse() == Ok(it.number()))).unwrap_or(Signal::TERM)
     }
 
+    /// A container's first address on one of Docker's networks, with that network's name.
+    pub fn container_address(&self) -> Option<(String, std::net::IpAddr)> {
+        self.started.docker.as_ref()?.addresses.first().cloned()
+    }
+
     /// The main process, as the host numbers it.
     pub fn pid(&self) -> i32 {
         self.started.pid

@@ -1,6 +1,7 @@
 //! Containers, each named by its id or its name.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
@@ -16,6 +17,32 @@ use crate::{Engine, Error, found};
 pub struct Container {
     pub state: State,
     pub config: Config,
+    #[serde(default)]
+    network_settings: NetworkSettings,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct NetworkSettings {
+    networks: Option<BTreeMap<String, Endpoint>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Endpoint {
+    #[serde(rename = "IPAddress")]
+    ipv4: String,
+    #[serde(rename = "GlobalIPv6Address")]
+    ipv6: String,
+}
+
+impl Container {
+    /// On Docker's networks, each with the name of its own. IPv4 comes first.
+    pub fn addresses(&self) -> Vec<(String, IpAddr)> {
+        let networks = self.network_settings.networks.iter().flatten();
+        let both = networks.flat_map(|(name, it)| [(name, &it.ipv4), (name, &it.ipv6)]);
+        both.filter_map(|(name, text)| Some((name.clone(), text.parse().ok()?))).collect()
+    }
 }
 
 #[derive(Debug, Deserialize)]

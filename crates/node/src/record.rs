@@ -55,6 +55,9 @@ pub(crate) struct Progress {
     /// How many of each task's artifacts are in place.
     #[serde(default)]
     pub downloaded: BTreeMap<TaskName, usize>,
+    /// Each container's address at its last start, with the name of Docker's network.
+    #[serde(default)]
+    pub containers: BTreeMap<TaskName, (String, IpAddr)>,
     /// The boot that its runs belong to. Empty if that is not known, which proves nothing.
     #[serde(default)]
     pub boot_id: String,

@@ -33,6 +33,9 @@ pub struct InDocker {
     pub id: String,
     /// The image's `STOPSIGNAL`.
     pub stop_signal: Option<String>,
+    /// On Docker's own networks, each with its network's name.
+    #[serde(default)]
+    pub addresses: Vec<(String, std::net::IpAddr)>,
 }
 
 /// The `exit` file.

@@ -194,7 +194,7 @@ impl Place<'_> {
         }
         let has_address = !matches!(network.mode, NetworkMode::Host | NetworkMode::None);
         let is_container = |it: &model::Task| {
-            Some(&it.name) == self.owner.or(task.as_ref()) && it.driver.name() == "docker"
+            Some(&it.name) == self.owner && matches!(it.driver, model::Driver::Docker(_))
         };
         let needs_address = match mode {
             Some(AddressMode::Alloc | AddressMode::AllocIpv6) => true,

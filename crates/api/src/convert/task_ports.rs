@@ -41,6 +41,12 @@ pub(super) fn move_to_group<'g>(
     for (position, task) in group.tasks.iter().enumerate().take(super::group::MAX_TASKS) {
         let at = at.key("Tasks").item(position);
         let labels = move_ports(group, position, &mut moved, &at.key("Resources").key("Networks"));
+        for service in &mut moved.tasks[position].services {
+            let of_checks = service.checks.iter_mut().map(|check| &mut check.port_label);
+            for label in of_checks.chain([&mut service.port_label]) {
+                *label = labels.get(label).unwrap_or(label).clone();
+            }
+        }
         if task.driver == "docker" {
             let config = &mut moved.tasks[position].config;
             let mut published: Vec<_> = labels.values().cloned().collect();

@@ -195,6 +195,9 @@ impl<'a> Task<'a> {
     async fn watch(&self, run: Run) -> Ending {
         let present = &self.allocation.present_runs;
         present.send_modify(|runs| drop(runs.insert(self.name.clone(), run.clone())));
+        if let Some(address) = run.container_address() {
+            self.allocation.update(|now| drop(now.containers.insert(self.name.clone(), address)));
+        }
         self.record_start(run.started_at());
         let mut news = self.allocation.news();
         let mut limits = None;

@@ -69,8 +69,9 @@ fn start(spec: &DockerSpec, dir: &RunDir) -> Result<(Started, Logs, Option<UnixS
     engine.start(id).map_err(refused)?;
     let unix_nanos = protocol::now();
     let found = engine.inspect(id).map_err(refused)?;
+    let addresses = found.as_ref().map(engine::Container::addresses).unwrap_or_default();
     let (pid, stop_signal) = found.map_or((0, None), |it| (it.state.pid, it.config.stop_signal));
-    let container = InDocker { engine: engine.clone(), id: id.clone(), stop_signal };
+    let container = InDocker { engine: engine.clone(), id: id.clone(), stop_signal, addresses };
     let started = Started {
         version: VERSION,
         pid,

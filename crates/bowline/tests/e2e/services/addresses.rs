@@ -4,6 +4,7 @@ use serde_json::Value;
 use testkit::isolated;
 
 use super::{check, service};
+use crate::docker::{self, Dockerd};
 use crate::harness::story::*;
 use crate::harness::{Agent, BRIDGE, NO_RETRY, shell_job};
 
@@ -64,5 +65,31 @@ fn an_address_that_the_network_does_not_give_fails_the_allocation() {
         let group = format!("{BRIDGE}\n{NO_RETRY}\n{}", in_mode("six", "alloc_ipv6"));
         let web = agent.run_until(&shell_job("web", &group, WAITS), "failed");
         web.assert_event("t", "has given no address for address_mode \"alloc_ipv6\"");
+    });
+}
+
+#[test]
+fn a_container_is_registered_on_dockers_network_and_runs_its_script_check() {
+    isolated(|host| {
+        let dockerd = Dockerd::start(host);
+        dockerd.cli(&["network", "create", "--subnet=10.77.0.0/24", "own"]);
+        let agent = Agent::start(host, "");
+        let task = |name, config, service: String| {
+            let ports = "resources {\n network {\n port \"http\" {}\n}\n}\n";
+            let config = format!("port_map {{ http = 80 }}\n{config}");
+            with_task(&docker::task(name, &config, "exec httpd -f -h /www"), &(service + ports))
+        };
+        let script = check("page", "script", "command = \"cat\"\nargs = [\"/www/index.html\"]");
+        let tasks = [
+            task("a", "", service("published", &script) + &in_mode("driver", "driver")),
+            task("b", "network_mode = \"own\"\nipv4_address = \"10.77.0.7\"", service("own", "")),
+        ];
+        let web = agent.run_until(&docker::job("web", &tasks.concat()), "running");
+        assert_eq!(agent.await_health("published", "passing")["Port"], web.port("a_http").port());
+        agent.await_check(&web, "page", "success", "hello");
+        let inner = &dockerd.inspect(&web, "a")["NetworkSettings"]["Networks"]["bridge"];
+        let driver = agent.await_health("driver", "passing");
+        assert_eq!((&driver["Address"], &driver["Port"]), (&inner["IPAddress"], &80.into()));
+        assert_eq!(endpoint(&agent.await_health("own", "passing")), "10.77.0.7 80");
     });
 }

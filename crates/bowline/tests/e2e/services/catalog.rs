@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde_json::json;
 use testkit::{isolated, wait_until};
 
-use super::service;
+use super::{check, service};
 use crate::harness::story::*;
 use crate::harness::{Agent, Background, Outcome, command};
 
@@ -125,7 +125,7 @@ fn tasks_that_die_with_the_agent_leave_one_entry_for_each_live_allocation() {
 fn mistakes_are_named_before_anything_runs() {
     isolated(|host| {
         let agent = Agent::start(host, "");
-        let tcp = |body| service("web", &super::check("c", "tcp", body));
+        let tcp = |body| service("web", &check("c", "tcp", body));
         for (block, complaint) in [
             (service("web_1", ""), "\"web_1\" cannot be the name of a service"),
             (service("web", "").replace("\"http\"", "\"htp\""), "Did you mean \"http\"?"),
@@ -140,5 +140,63 @@ fn mistakes_are_named_before_anything_runs() {
         ] {
             agent.run(&agent.web(&block, WAITS)).exits(1).complains(complaint).complains(".hcl:");
         }
+    });
+}
+
+#[test]
+fn every_field_survives_being_inspected_and_submitted_again() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let body = r#"task = "t"
+            address = "web.test"
+            on_update = "ignore_warnings"
+            canary_tags = ["c"]
+            canary_meta { a = "b" }
+            tagged_addresses { wan = "192.0.2.1" }
+            weights { passing = 5 }
+            check_restart {
+              limit = 3
+              ignore_warnings = true
+            }"#;
+        let https = r#"protocol = "https"
+            path = "/x"
+            method = "PUT"
+            body = "b"
+            header { A = ["b", "c"] }
+            tls_server_name = "n"
+            initial_status = "warning"
+            notes = "n"
+            success_before_passing = 2
+            failures_before_warning = 3
+            failures_before_critical = 4
+            check_restart { grace = "9s" }"#;
+        let checks = [
+            check("", "http", https),
+            check("", "grpc", "grpc_service = \"s\"\ngrpc_use_tls = true\ntls_skip_verify = true"),
+            check("", "script", "command = \"c\"\nargs = [\"a\"]"),
+        ];
+        let block = service("", &format!("{body}\n{}", checks.concat()));
+        agent.submit(&agent.web(&format!("count = 0\n{block}"), WAITS));
+        let stored = agent.get("/v1/job/web");
+        let first = &stored["TaskGroups"][0]["Services"][0]["Checks"][0];
+        assert_eq!(first["Name"], "service: \"web-g\" check");
+        let restart = json!({"Limit": 3, "Grace": 9_000_000_000_u64, "IgnoreWarnings": true});
+        assert_eq!(first["CheckRestart"], restart);
+        agent.request("PUT", "/v1/jobs", &[], &json!({"Job": stored}).to_string()).json();
+        assert_eq!(agent.get("/v1/job/web")["Version"], 0);
+    });
+}
+
+#[test]
+fn two_blocks_that_come_to_one_registration_are_named() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let job = agent.web(&service("web", "task = \"t\""), WAITS);
+        let own = format!("task \"t\" {{\n{}", service("web", &check("c", "tcp", "")));
+        let web = agent.run_until(&job.replace("task \"t\" {", &own), "running");
+        wait_until("the event", || {
+            agent.cli(&["alloc", "status", &web.id]).stdout.contains("given twice")
+        });
+        let [_] = agent.instances("web");
     });
 }

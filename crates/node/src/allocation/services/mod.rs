@@ -3,6 +3,7 @@
 mod checking;
 mod resolve;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, select_all};
@@ -101,8 +102,12 @@ impl Allocation {
     /// The services that should be in the catalog, each with when its tasks started, if they have.
     fn offers(&self) -> Vec<(Result<Offer, String>, Option<Timestamp>)> {
         let spec = self.wanted.borrow().spec.clone();
-        let (mut bytes, mut checks) = (0, 0);
+        let (mut bytes, mut checks, mut ids) = (0, 0, BTreeSet::new());
         let mut bound = |offer: Offer| {
+            if !ids.insert(offer.registration.id.clone()) {
+                let name = &offer.registration.name;
+                return Err(format!("the service {name:?} is given twice for one port"));
+            }
             bytes += serde_json::to_vec(&offer.registration).map_or(0, |json| json.len());
             checks += offer.trials.len();
             if bytes <= MAX_BYTES && checks <= MAX_CHECKS {
@@ -136,7 +141,9 @@ impl Allocation {
             }
         };
         let own = self.progress.borrow().status.address.clone();
-        Site { wanted: &self.wanted.borrow(), owner, scope, own: own.as_ref() }.offer(service)
+        let container = owner.and_then(|task| self.progress.borrow().containers.get(task).cloned());
+        let wanted = &self.wanted.borrow();
+        Site { wanted, owner, scope, own: own.as_ref(), container }.offer(service)
     }
 
     /// Tells each running task once.

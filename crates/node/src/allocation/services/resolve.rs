@@ -34,6 +34,8 @@ pub(super) struct Site<'a> {
     pub owner: Option<&'a TaskName>,
     pub scope: Scope,
     pub own: Option<&'a AllocAddress>,
+    /// The owner's, with the name of Docker's network.
+    pub container: Option<(String, IpAddr)>,
 }
 
 impl Site<'_> {
@@ -51,7 +53,13 @@ impl Site<'_> {
         let label = self.strictly(port)?;
         let fixed = self.strictly(address)?.filter(|address| !address.is_empty());
         let fixed = fixed.as_deref().map(host_name).transpose()?;
-        let (address, port) = self.locate(*address_mode, label.as_deref())?;
+        // A network that its user made for Docker is taken to be one that others can reach.
+        let is_offered = self.container.as_ref().is_some_and(|(network, _)| network != "bridge");
+        let mode = match address_mode {
+            AddressMode::Auto if is_offered && fixed.is_none() => AddressMode::Driver,
+            mode => *mode,
+        };
+        let (address, port) = self.locate(mode, label.as_deref())?;
         let owner = match (self.owner, &service.task) {
             (Some(task), _) | (None, Some(task)) => task.to_string(),
             (None, None) => format!("group-{}", self.wanted.spec.replace.group),
@@ -127,6 +135,9 @@ impl Site<'_> {
                         (address.ok_or("the node has no address")?, number)
                     }
                 });
+            }
+            AddressMode::Driver if self.container.is_some() => {
+                self.container.as_ref().map(|(_, address)| *address)
             }
             AddressMode::Alloc | AddressMode::Driver => self.own.and_then(AllocAddress::main),
             AddressMode::AllocIpv6 => self.own.and_then(|own| own.ipv6).map(IpAddr::from),
