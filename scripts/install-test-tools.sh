@@ -97,6 +97,12 @@ for file in bin/nomad bin/kubelet bin/cnitool lib/cni/bridge; do
     fi
 done
 
+if [ ! -f "$peers/discovery/bin/traefik" ] && has micromamba; then
+    echo "Installing Consul's command line and Traefik into $peers"
+    micromamba create --yes --quiet --prefix "$peers/discovery" --override-channels -c conda-forge \
+        consul=1.7.3 traefik=3.7
+fi
+
 # Hairpin is tested with bridged packets both shown to netfilter and hidden from it.
 if [ ! -d /proc/sys/net/bridge ]; then
     echo "Loading the kernel module br_netfilter, as Docker does"

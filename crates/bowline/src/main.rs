@@ -9,6 +9,7 @@ mod deployment;
 mod doctor;
 mod eval;
 mod job;
+mod kv;
 mod node_status;
 mod partition;
 mod service;

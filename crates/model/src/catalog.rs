@@ -3,7 +3,7 @@
 //! It is never written to. Nodes report registrations as part of an allocation's status, and the
 //! catalog is those of the live allocations, so none can be left behind.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -165,23 +165,29 @@ fn as_published(mut service: Registration, is_canary: bool) -> Registration {
     service
 }
 
-/// Picks `count` instances for `key`, so that few picks change when one comes or goes.
-pub fn choose_instances<'a>(
+/// Each service, with the tags of all its instances.
+pub fn tags_by_name<'a>(
     instances: impl Iterator<Item = &'a Instance>,
-    count: usize,
-    key: &str,
-) -> Vec<&'a Instance> {
+) -> BTreeMap<String, BTreeSet<String>> {
+    let mut found: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for Instance { service, .. } in instances {
+        found.entry(service.name.clone()).or_default().extend(service.tags.iter().cloned());
+    }
+    found
+}
+
+/// Picks `count` instances for `key`, so that few picks change when one comes or goes.
+pub fn choose<T>(mut instances: Vec<T>, id: fn(&T) -> &String, count: usize, key: &str) -> Vec<T> {
     // FNV-1a and a final mix, spelt out because a pick must outlast an upgrade.
-    let score = |instance: &&Instance| {
-        let bytes = key.bytes().chain([0]).chain(instance.service.id.bytes());
+    let score = |instance: &T| {
+        let bytes = key.bytes().chain([0]).chain(id(instance).bytes());
         let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
         let hash = bytes.fold(0xcbf2_9ce4_8422_2325, step);
         (hash ^ (hash >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
     };
-    let mut ranked: Vec<_> = instances.collect();
-    ranked.sort_by_cached_key(score);
-    ranked.truncate(count);
-    ranked
+    instances.sort_by_cached_key(score);
+    instances.truncate(count);
+    instances
 }
 
 /// `host:port`, with brackets round an IPv6 address.

@@ -18,6 +18,7 @@ mod evaluation;
 mod id;
 mod job;
 mod lifecycle;
+mod listing;
 mod network;
 mod node;
 mod partition;
@@ -42,8 +43,8 @@ mod word;
 
 pub use allocation::{AllocatedPort, Allocation, Desired, Grant, Rescheduling};
 pub use catalog::{
-    Catalog, CatalogChanges, CheckState, CheckStatus, Instance, Registration, choose_instances,
-    host_and_port,
+    Catalog, CatalogChanges, CheckState, CheckStatus, Instance, Registration, choose,
+    host_and_port, tags_by_name,
 };
 pub use change::{AllocSpec, ServerOnly, Shape, TaskShape, TaskTuning, classify};
 pub use constraint::{Constraint, Operator};
@@ -64,6 +65,7 @@ pub use id::{
 pub use jiff::Timestamp;
 pub use job::{Group, Job, JobKind, JobVersion, LogLimits, Task};
 pub use lifecycle::{Action, Hook, Lifecycle};
+pub use listing::{KeyValue, Listing, MAX_KEY_BYTES, MAX_VALUE_BYTES, NodeListing, Outlook};
 pub use network::{
     Dns, HOSTNAME_RULE, Network, NetworkMode, OWN_CNI_ARGS, Port, cni_arg_fault, is_hostname,
     is_resolver_word,

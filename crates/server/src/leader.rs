@@ -76,6 +76,7 @@ impl Leader {
         changed.variables = state.index;
         changed.deployments = state.index;
         changed.catalog = state.index;
+        changed.keys = state.index;
         for (key, value) in store.load()? {
             let unreadable = |cause| Error::Record { path: path.display().to_string(), key, cause };
             state.apply(Change::Put(serde_json::from_str(&value).map_err(unreadable)?));

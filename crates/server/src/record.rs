@@ -27,6 +27,7 @@ pub(crate) enum Record {
     Node(Box<NodeRecord>),
     Partition(Partition),
     Variable(VariableRecord),
+    KeyValue(model::KeyValue),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -100,6 +101,7 @@ pub(crate) enum Key {
     Deployment(JobId, Index),
     Partition(PartitionKind, PartitionName),
     Variable(VariableId),
+    Entry(String),
     Allocation(AllocId),
     Evaluation(EvalId),
 }
@@ -110,6 +112,7 @@ impl Key {
             Self::Job(id) => format!("job/{}/{id}", id.namespace),
             Self::Partition(kind, name) => format!("{kind}/{name}"),
             Self::Variable(id) => format!("variable/{}/{}", id.namespace, id.path),
+            Self::Entry(key) => format!("kv/{key}"),
             Self::Version(_, index) => format!("version/{index}"),
             Self::Deployment(_, index) => format!("deployment/{index}"),
             Self::Source(index) => format!("source/{index}"),
@@ -125,6 +128,7 @@ impl Record {
             Self::Cluster(_) => "cluster".to_owned(),
             Self::Node(record) => format!("node/{}", record.node.id),
             Self::Variable(it) => Key::Variable(it.header.id.clone()).text(),
+            Self::KeyValue(it) => Key::Entry(it.key.clone()).text(),
             Self::Partition(it) => Key::Partition(it.kind, it.name.clone()).text(),
             Self::Job(job) => Key::Job(job.id.clone()).text(),
             Self::Version(version) => Key::Version(version.job.id.clone(), version.index).text(),
@@ -145,6 +149,7 @@ impl Change {
             Self::Put(Record::Allocation(allocation)) => allocation.stamps.touch(index, now),
             Self::Put(Record::Evaluation(evaluation)) => evaluation.stamps.touch(index, now),
             Self::Put(Record::Variable(it)) => it.header.stamps.touch(index, now),
+            Self::Put(Record::KeyValue(it)) => it.stamps.touch(index, now),
             Self::Put(Record::Partition(partition)) => partition.stamps.touch(index, now),
             Self::Put(Record::Deployment(it)) => it.stamps.touch(index, now),
             Self::Put(Record::Node(node)) => node.stamps.touch(index, now),

@@ -24,6 +24,7 @@ pub(crate) struct State {
     pub nodes: BTreeMap<NodeId, NodeRecord>,
     pub partitions: BTreeMap<(PartitionKind, PartitionName), Partition>,
     pub variables: BTreeMap<model::VariableId, crate::record::VariableRecord>,
+    pub keys: BTreeMap<String, model::KeyValue>,
     pub on_node: BTreeMap<NodeId, NodeWork>,
     /// The evaluations that are pending or blocked.
     pub open: BTreeSet<EvalId>,
@@ -50,6 +51,7 @@ pub(crate) struct Changed {
     pub partitions: Index,
     pub variables: Index,
     pub catalog: Index,
+    pub keys: Index,
     /// That may have made room for something blocked.
     pub room: Index,
 }
@@ -111,6 +113,11 @@ impl State {
         })
     }
 
+    pub(crate) fn keys_under(&self, prefix: &str) -> impl Iterator<Item = &model::KeyValue> {
+        let from_it = self.keys.range(prefix.to_owned()..).map(|(_, entry)| entry);
+        from_it.take_while(move |entry| entry.key.starts_with(prefix))
+    }
+
     pub(crate) fn version_of(&self, allocation: &Allocation) -> Option<&JobVersion> {
         Some(self.jobs.get(&allocation.job_id)?.versions.get(&allocation.job_index)?)
     }
@@ -166,6 +173,10 @@ impl State {
             Change::Put(Record::Variable(record)) => {
                 self.changed.variables = self.index;
                 self.variables.insert(record.header.id.clone(), record);
+            }
+            Change::Put(Record::KeyValue(entry)) => {
+                self.changed.keys = self.index;
+                self.keys.insert(entry.key.clone(), entry);
             }
             Change::Put(Record::Partition(partition)) => {
                 self.changed.partitions = self.index;
@@ -256,6 +267,10 @@ impl State {
             Key::Variable(id) => {
                 self.changed.variables = self.index;
                 self.variables.remove(&id);
+            }
+            Key::Entry(key) => {
+                self.changed.keys = self.index;
+                self.keys.remove(&key);
             }
             Key::Partition(kind, name) => {
                 self.changed.partitions = self.index;

@@ -11,5 +11,7 @@ mod wait;
 pub use host::{HOST_IP, HOST_IP2, HOST_IPV6, Host, PEER_IP, PEER_IP2, PEER_IPV6, require};
 pub use isolation::isolated;
 pub use packets::{Answer, Echo, ask, ask_tcp, ask_udp, endpoint, in_namespace, is_silent};
-pub use peers::{cnitool, containerd, ctr, docker, kubelet, nomad, reference_plugins};
+pub use peers::{
+    cnitool, consul, containerd, ctr, docker, kubelet, nomad, reference_plugins, traefik,
+};
 pub use wait::{eventually, wait_until};

@@ -38,6 +38,18 @@ pub fn nomad() -> PathBuf {
     installed("conda/bin/nomad")
 }
 
+/// Its agent, which no test starts, checks for updates.
+#[track_caller]
+pub fn consul() -> PathBuf {
+    installed("discovery/bin/consul")
+}
+
+/// Left to its defaults, it checks for updates.
+#[track_caller]
+pub fn traefik() -> PathBuf {
+    installed("discovery/bin/traefik")
+}
+
 #[track_caller]
 pub fn kubelet() -> PathBuf {
     installed("conda/bin/kubelet")

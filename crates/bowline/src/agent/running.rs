@@ -16,6 +16,8 @@ use tokio::runtime::{Builder, Runtime};
 use super::data_dir::{self, DataDir, PASSABLE, PRIVATE};
 use crate::terminal::{self, Diagnostics};
 
+/// Where Consul's clients look by default.
+const CONSUL_ADDRESS: &str = "127.0.0.1:8500";
 /// How long a node that the server turned away waits before it calls again.
 const REDIAL: Duration = Duration::from_secs(10);
 /// How long the API is held back for the node, so that the first job finds it.
@@ -86,13 +88,14 @@ impl Agent {
             address: advertised,
             node: node.as_ref().map(Node::id),
         };
-        let mut router = server.router(identity);
+        let mut router = server.router(identity.clone());
         if let Some(node) = &node {
             router = router.merge(node.router());
             tokio::spawn(connect(server.clone(), node.clone()));
             // If it is not ready by then, its status says so.
             let _ = tokio::time::timeout(NODE_PATIENCE, server.node_ready()).await;
         }
+        serve_consul(server::guard(server.consul_router(identity), host_names.clone())).await;
         let router = server::guard(router, host_names);
         for socket in sockets {
             // Log frames are small, and should not wait for an acknowledgement.
@@ -164,6 +167,17 @@ async fn listen(
         sockets.push(socket);
     }
     Ok((resolve(config)?, sockets))
+}
+
+async fn serve_consul(router: axum::Router) {
+    match TcpListener::bind(CONSUL_ADDRESS).await {
+        Ok(socket) => drop(tokio::spawn(axum::serve(socket, router).into_future())),
+        Err(cause) => terminal::warn(format_args!(
+            "Warning: this agent will not answer Consul's API, since it cannot listen on \
+             {CONSUL_ADDRESS}: {cause}. Services, templates and `bowline kv` work without it, and \
+             send nothing there. To have it, free the port and restart the agent."
+        )),
+    }
 }
 
 /// Joins the node to the server by the same protocol that would cross a network.

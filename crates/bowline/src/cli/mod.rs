@@ -56,6 +56,9 @@ enum Command {
     /// Examine the catalog of services
     #[command(subcommand)]
     Service(crate::service::Command),
+    /// Store and read keys, which templates and Consul's clients can use
+    #[command(subcommand)]
+    Kv(crate::kv::Command),
     /// Store and read variables, which templates can use
     #[command(subcommand)]
     Var(crate::var::Command),
@@ -238,6 +241,7 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Node(NodeCommand::Pool(command)) => done(partition::pool(command)),
         Command::Service(command) => done(crate::service::run(&command)),
         Command::Alloc(AllocCommand::Checks(args)) => done(alloc::checks::run(&args)),
+        Command::Kv(command) => done(crate::kv::run(&command)),
         Command::Var(command) => done(crate::var::run(command)),
         Command::Namespace(command) => done(partition::namespace(command)),
         Command::Eval(EvalCommand::Status(args)) => eval::status(&args),

@@ -98,6 +98,14 @@ impl Client {
         self.exchange(Method::PUT, route, serde_json::json!(body).to_string().into_bytes())
     }
 
+    pub(crate) fn put_bytes<T: DeserializeOwned>(
+        &self,
+        route: Route,
+        body: Vec<u8>,
+    ) -> Result<T, Error> {
+        self.exchange(Method::PUT, route, body)
+    }
+
     /// For a write that is answered only when its work is done.
     pub(crate) fn put_patiently(&self, route: Route, body: &impl Serialize) -> Result<(), Error> {
         let body = serde_json::json!(body).to_string().into_bytes();

@@ -26,7 +26,10 @@ pub(crate) const AGENT: &[Rule] = &[
     known("http_api_response_headers").unused("the API adds no headers, and refuses other origins"),
     block("acl", ACL),
     block("tls", TLS).unused("Bowline has no TLS yet, and no RPC port for it to protect"),
-    block("consul", CONSUL).unused("Bowline does not talk to Consul"),
+    block("consul", CONSUL).unused(
+        "Bowline registers nothing in an external Consul, and reads nothing from one; it has its \
+         own catalog and key-value store",
+    ),
     block("vault", VAULT).unused("Bowline does not talk to Vault"),
     block("telemetry", TELEMETRY).unused("Bowline publishes no metrics yet"),
     block("ui", UI).unused("Bowline has no web interface"),

@@ -4,6 +4,7 @@ pub(crate) mod children;
 mod collect;
 pub(crate) mod deployments;
 mod evaluate;
+pub(crate) mod keys;
 mod nodes;
 pub(crate) mod partitions;
 mod plan;

@@ -4,11 +4,13 @@ mod actions;
 mod agent;
 mod allocations;
 mod children;
+mod consul;
 mod deployments;
 mod error;
 mod evaluations;
 mod guard;
 mod jobs;
+mod keys;
 mod nodes;
 mod page;
 mod partitions;
@@ -35,6 +37,7 @@ pub use guard::guard;
 const MAX_BODY_BYTES: usize = 8 << 20;
 
 /// Who this agent is.
+#[derive(Clone)]
 pub struct Identity {
     pub name: String,
     pub region: String,
@@ -92,6 +95,7 @@ impl Server {
             .merge(deployments::routes())
             .merge(versions::routes())
             .merge(partitions::routes())
+            .merge(keys::routes())
             .merge(services::routes())
             .merge(variables::routes())
             .fallback(unknown_route)

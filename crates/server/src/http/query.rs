@@ -71,7 +71,10 @@ impl FromRequestParts<Api> for Query {
         let is_namespaced = NAMESPACED.iter().any(|start| parts.uri.path().starts_with(start));
         check_scope(api, query.text("region"), query.text("namespace").filter(|_| is_namespaced))?;
         // Answering as if it were not there would give a wrong list.
-        let is_known = |text| parts.uri.path() == "/v1/jobs" && super::jobs::filter(text).is_some();
+        let is_known = |text| match parts.uri.path() {
+            "/v1/jobs" => super::jobs::filter(text).is_some(),
+            path => path.starts_with("/v1/service/"),
+        };
         if query.text("filter").is_some_and(|text| !is_known(text)) {
             let why = "the parameter `filter` is not supported by this version of Bowline";
             return Err(Failure::bad_request(why));

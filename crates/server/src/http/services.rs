@@ -1,6 +1,6 @@
 //! The catalog, on Nomad's routes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use api::view::{ServiceList, ServiceRegistration, ServiceStub};
 use axum::Router;
@@ -29,17 +29,13 @@ fn changed(state: &State) -> model::Index {
 
 async fn list(query: Query) -> Result<Response, Failure> {
     let view = |state: &State| {
-        let mut found: BTreeMap<_, BTreeMap<_, BTreeSet<_>>> = BTreeMap::new();
-        for Instance { job, service, .. } in state.catalog.instances() {
-            if query.covers(job) {
-                let names = found.entry(job.namespace.to_string()).or_default();
-                names.entry(service.name.clone()).or_default().extend(service.tags.clone());
-            }
-        }
+        let seen = || state.catalog.instances().filter(|it| query.covers(&it.job));
+        let namespaces: BTreeSet<_> = seen().map(|it| &it.job.namespace).collect();
         let stub = |(service_name, tags)| ServiceStub { service_name, tags: Vec::from_iter(tags) };
-        let lists = found.into_iter().map(|(namespace, names)| ServiceList {
-            namespace,
-            services: names.into_iter().map(stub).collect(),
+        let lists = namespaces.into_iter().map(|name| {
+            let services = model::tags_by_name(seen().filter(|it| it.job.namespace == *name));
+            let services = services.into_iter().map(stub).collect();
+            ServiceList { namespace: name.to_string(), services }
         });
         Ok(lists.collect::<Vec<_>>())
     };
@@ -52,12 +48,14 @@ async fn read(Path(name): Path<String>, query: Query) -> Result<Response, Failur
         parsed.ok_or_else(|| Failure::bad_request("the parameter `choose` must be NUMBER|KEY"))
     });
     let choice = choice.transpose()?;
+    let tag = query.text("filter").map(wanted_tag).transpose()?;
     let keyed = |state: &State| {
         let all = state.catalog.instances();
         let all = all.filter(|it| it.service.name == name && query.covers(&it.job));
+        let all = all.filter(|it| tag.iter().all(|tag| it.service.tags.contains(tag))).collect();
         let chosen = match choice {
-            Some((count, key)) => model::choose_instances(all, count, key),
-            None => all.collect(),
+            Some((count, key)) => model::choose(all, |it: &&Instance| &it.service.id, count, key),
+            None => all,
         };
         let keyed = |it: &Instance| {
             (format!("{}.{}", it.job.namespace, it.service.id), ServiceRegistration::from(it))
@@ -65,6 +63,13 @@ async fn read(Path(name): Path<String>, query: Query) -> Result<Response, Failur
         chosen.into_iter().map(keyed).collect()
     };
     page::list(&query, changed, keyed).await
+}
+
+/// The one filter that routers send.
+fn wanted_tag(filter: &str) -> Result<String, Failure> {
+    let quoted = filter.strip_prefix("Tags contains ").or_else(|| filter.strip_suffix(" in Tags"));
+    let tag = quoted.and_then(|quoted| serde_json::from_str(quoted).ok());
+    tag.ok_or_else(|| Failure::bad_request("the only `filter` here is: Tags contains \"TAG\""))
 }
 
 async fn of_job(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {

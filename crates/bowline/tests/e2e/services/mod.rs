@@ -3,7 +3,9 @@
 mod addresses;
 mod catalog;
 mod checks;
+mod consul;
 mod rollouts;
+mod traefik;
 
 use serde_json::Value;
 use testkit::eventually;

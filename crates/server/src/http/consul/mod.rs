@@ -1,0 +1,64 @@
+//! The part of Consul's HTTP API that reads the catalog, and its key-value store.
+
+mod catalog;
+mod views;
+
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{Method, StatusCode, Uri};
+use axum::middleware::map_response;
+use axum::response::Response;
+use axum::routing::get;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use super::{Api, Failure, Identity, MAX_BODY_BYTES, agent, keys, unknown_method};
+use crate::Server;
+
+impl Server {
+    /// For a port of its own. Pass it through [`super::guard`].
+    pub fn consul_router(&self, identity: Identity) -> Router {
+        Router::new()
+            .route("/v1/agent/self", get(describe))
+            .route("/v1/status/leader", get(agent::leader))
+            .merge(catalog::routes())
+            .merge(keys::routes())
+            .fallback(unknown_route)
+            .method_not_allowed_fallback(unknown_method)
+            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+            .layer(map_response(rename_headers))
+            .with_state(Api { server: self.clone(), identity: Arc::new(identity) })
+    }
+}
+
+async fn rename_headers(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    for (nomads, consuls) in [
+        ("x-nomad-index", "x-consul-index"),
+        ("x-nomad-knownleader", "x-consul-knownleader"),
+        ("x-nomad-lastcontact", "x-consul-lastcontact"),
+    ] {
+        if let Some(value) = headers.remove(nomads) {
+            headers.insert(consuls, value);
+        }
+    }
+    response
+}
+
+async fn describe(State(api): State<Api>) -> Json<Value> {
+    let Identity { name, datacenter, node, .. } = &*api.identity;
+    let config =
+        json!({"Datacenter": datacenter, "NodeName": name, "NodeID": node, "Server": true});
+    Json(json!({"Config": config, "Member": {"Name": name}}))
+}
+
+/// Not a 404, which Consul's clients take for an empty answer.
+async fn unknown_route(method: Method, uri: Uri) -> Failure {
+    let why = format!(
+        "{method} {} is not supported: this is Bowline, which answers Consul's catalog, health and \
+         KV routes. Only a job's `service` block registers a service",
+        uri.path()
+    );
+    Failure(StatusCode::NOT_IMPLEMENTED, why)
+}
