@@ -1,10 +1,14 @@
 //! What templates ask of the cluster, and what they are told.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{GroupName, Items, Job, JobId, TaskName, VariableHeader, VariableId};
+use crate::{
+    GroupName, Items, Job, JobId, KeyValue, Listing, NodeId, NodeListing, Outlook, TaskName,
+    VariableHeader, VariableId,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -12,6 +16,14 @@ pub enum Query {
     Variable(VariableId),
     /// Those whose paths start with this one.
     Variables(VariableId),
+    /// Of the service with this name, whatever their health.
+    Instances(Outlook, String),
+    InstancesOn(NodeId),
+    Services(Outlook),
+    Nodes,
+    Key(String),
+    /// Those that start with this.
+    Keys(String),
 }
 
 impl fmt::Display for Query {
@@ -19,6 +31,12 @@ impl fmt::Display for Query {
         match self {
             Self::Variable(id) => write!(f, "the variable {id}"),
             Self::Variables(prefix) => write!(f, "the list of variables {prefix}"),
+            Self::Instances(_, name) => write!(f, "the service {name:?}"),
+            Self::InstancesOn(node) => write!(f, "the services on node {node}"),
+            Self::Services(_) => f.write_str("the list of services"),
+            Self::Nodes => f.write_str("the list of nodes"),
+            Self::Key(key) => write!(f, "the key {key:?}"),
+            Self::Keys(prefix) => write!(f, "the keys below {prefix:?}"),
         }
     }
 }
@@ -31,6 +49,11 @@ pub enum Answer {
     Refused(String),
     Variable(VariableHeader, Items),
     Variables(Vec<VariableHeader>),
+    Instances(Vec<Listing>),
+    /// Each with its tags.
+    Services(BTreeMap<String, BTreeSet<String>>),
+    Nodes(Vec<NodeListing>),
+    Keys(Vec<KeyValue>),
 }
 
 impl Answer {
@@ -38,7 +61,16 @@ impl Answer {
     pub fn without_secrets(&self) -> Self {
         match self {
             Self::Variable(header, _) => Self::Variable(header.clone(), Items::default()),
-            Self::Absent | Self::Refused(_) | Self::Variables(_) => self.clone(),
+            Self::Keys(entries) => {
+                let outline = |it: &KeyValue| KeyValue { value: String::new(), ..it.clone() };
+                Self::Keys(entries.iter().map(outline).collect())
+            }
+            Self::Absent
+            | Self::Refused(_)
+            | Self::Variables(_)
+            | Self::Instances(_)
+            | Self::Services(_)
+            | Self::Nodes(_) => self.clone(),
         }
     }
 }

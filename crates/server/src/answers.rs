@@ -2,10 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::{Answer, Asker, Index, NodeId, Query, Question, VariableId};
+use model::{
+    Answer, Asker, Index, Instance, Listing, NodeId, NodeListing, Query, Question, VariableId,
+};
 
 use crate::cipher::Cipher;
 use crate::state::State;
+
+/// Of one answer, as it is stored.
+const MAX_KEYS_BYTES: usize = 8 << 20;
 
 #[derive(Default)]
 pub(crate) struct Subscription {
@@ -54,7 +59,8 @@ impl Subscription {
 
 /// Of all that a query can be about.
 fn last_change(state: &State) -> Index {
-    state.changed.variables
+    let changed = &state.changed;
+    changed.variables.max(changed.catalog).max(changed.nodes).max(changed.keys)
 }
 
 fn readable_paths(state: &State, node: NodeId, asker: &Asker) -> Option<[String; 4]> {
@@ -84,6 +90,32 @@ fn answer(state: &State, cipher: &Cipher, question: &Question, readable: &[Strin
                 Err(cause) => Answer::Refused(cause.to_string()),
             })
         }
+        Query::Instances(outlook, name) => listings(state, |instance| {
+            outlook.sees(instance) && instance.service.name.eq_ignore_ascii_case(name)
+        }),
+        Query::InstancesOn(node) => listings(state, |it| it.is_global() && it.node == *node),
+        Query::Services(outlook) => {
+            let seen = state.catalog.instances().filter(|instance| outlook.sees(instance));
+            Answer::Services(model::tags_by_name(seen))
+        }
+        Query::Nodes => {
+            let mut nodes: Vec<NodeListing> =
+                state.nodes.values().map(|it| (&it.node).into()).collect();
+            nodes.sort_by(|a, b| a.name.cmp(&b.name));
+            Answer::Nodes(nodes)
+        }
+        Query::Key(key) => Answer::Keys(state.keys.get(key).cloned().into_iter().collect()),
+        Query::Keys(prefix) => {
+            let size: usize =
+                state.keys_under(prefix).map(|it| it.key.len() + it.value.len()).sum();
+            if size > MAX_KEYS_BYTES {
+                return Answer::Refused(format!(
+                    "they take more than {} MiB",
+                    MAX_KEYS_BYTES >> 20
+                ));
+            }
+            Answer::Keys(state.keys_under(prefix).cloned().collect())
+        }
         Query::Variables(prefix) => {
             let paths = readable.iter().filter(|path| path.starts_with(&prefix.path));
             let id =
@@ -93,4 +125,12 @@ fn answer(state: &State, cipher: &Cipher, question: &Question, readable: &[Strin
             Answer::Variables(found.map(|record| record.header.clone()).collect())
         }
     }
+}
+
+fn listings(state: &State, is_wanted: impl Fn(&Instance) -> bool) -> Answer {
+    let wanted = state.catalog.instances().filter(|instance| is_wanted(instance));
+    let listing = |it: &Instance| Some(Listing::new(it, &state.nodes.get(&it.node)?.node));
+    let mut found: Vec<_> = wanted.filter_map(listing).collect();
+    found.sort_by(|a, b| (&a.node.name, &a.id).cmp(&(&b.node.name, &b.id)));
+    Answer::Instances(found)
 }

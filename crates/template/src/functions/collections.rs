@@ -105,7 +105,7 @@ fn pick(call: &Call, named_stay: bool) -> Result {
 }
 
 /// `a/b` becomes `b` inside `a`.
-fn explode(call: &Call) -> Result {
+pub(super) fn explode(call: &Call) -> Result {
     let mut top = Map::new();
     for (path, item) in call.map(0)? {
         let mut parts: Vec<_> = path.split('/').collect();

@@ -1,8 +1,10 @@
 //! Every function's name, and those that are refused.
 
 mod call;
+mod catalog;
 mod collections;
 mod encoding;
+mod keys;
 mod numbers;
 mod sources;
 mod text;
@@ -28,15 +30,7 @@ const ANY: usize = usize::MAX;
 const OF_GO: &str =
     "and or not eq ne lt le gt ge len slice print printf println call html js urlquery";
 
-const REFUSED: [(&str, &str); 5] = [
-    (
-        "service services nomadService nomadServices node nodes datacenters byTag byMeta",
-        "Pass the address in `env`, or in a variable.",
-    ),
-    (
-        "key keyOrDefault keyExists ls safeLs tree safeTree byKey explode",
-        "Store the value with `bowline var put`, and read it with `nomadVar`.",
-    ),
+const REFUSED: [(&str, &str); 3] = [
     (
         "secret secrets pkiCert",
         "Bowline does not talk to Vault. Store the secret with `bowline var put`, and read it with \
@@ -44,13 +38,23 @@ const REFUSED: [(&str, &str); 5] = [
     ),
     (
         "connect caLeaf caRoots peerings partitions exportedServices importedServices",
-        "Bowline does not talk to Consul.",
+        "Bowline's own catalog has no such thing.",
     ),
     ("plugin writeToFile", "A template runs no programs, and writes only its `destination`."),
 ];
 
 fn all() -> impl Iterator<Item = &'static Function> {
-    [sources::ALL, text::ALL, collections::ALL, numbers::ALL, encoding::ALL].into_iter().flatten()
+    [
+        sources::ALL,
+        catalog::ALL,
+        keys::ALL,
+        text::ALL,
+        collections::ALL,
+        numbers::ALL,
+        encoding::ALL,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// `None` is one of the engine's own. An error has a message and a cure.

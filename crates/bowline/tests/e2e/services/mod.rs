@@ -5,6 +5,7 @@ mod catalog;
 mod checks;
 mod consul;
 mod rollouts;
+mod templates;
 mod traefik;
 
 use serde_json::Value;

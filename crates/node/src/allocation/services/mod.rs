@@ -13,6 +13,7 @@ use model::{
 };
 
 use super::order::Order;
+use super::task::Task;
 use super::{Allocation, event};
 use resolve::{Offer, Site, Trial};
 
@@ -137,7 +138,9 @@ impl Allocation {
             None => self.scope().with_meta(&spec.services.meta),
             Some((name, task)) => {
                 let paths = self.dir.task_paths(name, &task.driver);
-                self.scope().of_task(name, task, &paths, self.node.drivers.cgroup_parent())
+                let cgroup_parent = self.node.drivers.cgroup_parent();
+                let rendered = Task::new(self, name).template_env().unwrap_or_default();
+                self.scope().of_task(name, task, &paths, cgroup_parent).with(rendered)
             }
         };
         let own = self.progress.borrow().status.address.clone();
