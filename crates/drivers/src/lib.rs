@@ -7,7 +7,6 @@ mod alloc_dir;
 mod browse;
 mod capabilities;
 mod command;
-mod destination;
 mod docker;
 mod error;
 mod launch;
@@ -31,7 +30,6 @@ use shim::spec::Work;
 
 pub use alloc_dir::{AllocDir, DirError, TaskPaths};
 pub use browse::Entry;
-pub use destination::{Destination, owner_ids};
 pub use docker::{Docker, DockerSettings, Images, PULL_PROGRESS, Presence};
 pub use error::{RecoverError, StartError};
 pub use launch::Launch;
@@ -41,6 +39,7 @@ pub use session::{Finished, Input, Output, Session};
 pub use settings::Settings;
 pub use shim::spec::VolumeBind;
 pub use task_file::TaskFile;
+pub use user::owner_ids;
 
 /// Cheap to clone. The program that uses it must call `shim::dispatch` first thing in `main`.
 #[derive(Clone, Debug)]

@@ -4,7 +4,7 @@
 //! out, whenever it is swapped in.
 
 use std::fs::{File, Metadata};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
@@ -61,6 +61,14 @@ impl Drivers {
 }
 
 impl TaskFile {
+    pub fn name(&self) -> &str {
+        self.path.parts.last().map_or("", String::as_str)
+    }
+
+    pub fn is_secret(&self) -> bool {
+        !self.path.is_shared && self.below(0).starts_with(crate::secrets::NAME)
+    }
+
     pub fn metadata(&self) -> io::Result<Metadata> {
         File::from(self.open(0)?).metadata()
     }
@@ -94,13 +102,13 @@ impl TaskFile {
             file.write_all(bytes)?;
             fchown(&file, uid.map(Uid::from_raw), gid.map(Gid::from_raw))?;
             fchmod(&file, Mode::from_raw_mode(mode))?;
-            let name = self.path.parts.last().ok_or(ErrorKind::InvalidInput)?;
-            Ok(renameat(&folder, &draft, &folder, name)?)
+            Ok(renameat(&folder, &draft, &folder, self.name())?)
         };
         finish().inspect_err(|_| _ = unlinkat(&folder, &draft, AtFlags::empty()))
     }
 
-    fn make_folders(&self) -> io::Result<OwnedFd> {
+    /// Makes the folders above it, and gives the innermost.
+    pub fn make_folders(&self) -> io::Result<OwnedFd> {
         let mut folder = open_dir(CWD, &self.base)?;
         for (name, up) in self.path.parts.iter().zip((1..self.path.parts.len()).rev()) {
             let mode = Mode::from_raw_mode(0o755);

@@ -39,6 +39,12 @@ pub(crate) struct User {
     pub(crate) identity: Identity,
 }
 
+/// The user's and the group's id of a task's `user`, for files that are to be its own. Blocks.
+pub fn owner_ids(user: Option<&str>) -> Result<(u32, u32), String> {
+    let user = User::find(user.unwrap_or("nobody")).map_err(|error| error.to_string())?;
+    Ok((user.identity.uid, user.identity.gid))
+}
+
 impl User {
     /// Finds `USER` or `USER:GROUP`, each a name or a number. A number needs no entry.
     pub(crate) fn find(text: &str) -> Result<Self, Error> {

@@ -203,7 +203,7 @@ mod tests {
 
     #[test]
     fn what_only_nomad_has_is_refused_by_name() {
-        assert!(problem("job plan f").contains(r#""job plan" is not supported"#));
+        assert!(problem("job tag f").contains(r#""job tag" is not supported"#));
         assert!(problem("run -preserve-counts f").contains("-preserve-counts is not supported"));
         assert!(problem("node status -ca-cert=x").contains("-ca-cert is not supported"));
     }

@@ -8,7 +8,7 @@ fn a_misspelt_key_is_an_error_at_any_depth() {
         ("data_dri = \"/x\"", "data_dir"),
         ("client { reserved { memroy = 1 } }", "memory"),
         ("client { host_network \"a\" { cdir = \"10.0.0.0/8\" } }", "cidr"),
-        ("client { host_volume \"a\" { readonly = true } }", "read_only"),
+        ("client { host_volume \"a\" { path = \"/\", readonly = true } }", "read_only"),
         ("keyring \"awskms\" { name = \"a\", regoin = \"b\" }", "region"),
         ("consul { task_identity { tll = \"1h\" } }", "ttl"),
         ("plugin \"raw_exec\" { config { enable = true } }", "enabled"),

@@ -109,6 +109,11 @@ impl Allocation {
             || ours.grant.core_ids().any(is_pinned)
     }
 
+    fn task_scope(&self, name: &TaskName, task: &model::TaskShape) -> Scope {
+        let paths = self.dir.task_paths(name, &task.driver);
+        self.scope().of_task(name, task, &paths, self.node.drivers.cgroup_parent())
+    }
+
     fn scope(&self) -> Scope {
         let node = self.node.description.borrow().clone();
         let address = self.progress.borrow().status.address.clone();

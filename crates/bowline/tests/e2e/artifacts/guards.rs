@@ -38,7 +38,7 @@ fn nothing_is_written_outside_the_tasks_directory() {
         assert_fails(&agent, "climbing", &climbing, "outside");
         let second =
             artifact("/door.tar", "") + &artifact("/file", "destination = \"local/door/in\"");
-        assert_fails(&agent, "second", &second, "door");
+        assert_fails(&agent, "second", &second, "a symbolic link leads out");
         assert_eq!(host.sh("ls outside"), "");
     });
 }

@@ -48,9 +48,9 @@ fn every_kind_of_archive_is_unpacked() {
         let artifacts = each.concat()
             + &artifact("/plain", "options { archive = \"tgz\" }")
             + &artifact("/a.tgz?archive=false", "")
-            + &artifact("/note.zst", "");
-        let script = "cd local; for link in in/*/link; do $link; done; ls; cat note; stat -c %a app-1/bin/run";
-        let expected = "ran\n".repeat(kinds.len()) + "a.tgz\napp-1\nin\nnote\none\ntwo\n755\n";
+            + &artifact("/note.zst", "destination = \".\"");
+        let script = "cd local; for link in in/*/link; do $link; done; ls; cat ../note; stat -c %a app-1/bin/run";
+        let expected = "ran\n".repeat(kinds.len()) + "a.tgz\napp-1\nin\none\ntwo\n755\n";
         assert_eq!(output(&agent, &job("work", &artifacts, script)), expected);
     });
 }

@@ -22,9 +22,7 @@ pub(super) struct Site {
 impl Site {
     pub(super) fn new(task: &Task, group: &Shape, shape: &TaskShape) -> Self {
         let (node, dir) = (task.allocation.node.clone(), task.allocation.dir.clone());
-        let paths = dir.task_paths(task.name, &shape.driver);
-        let scope =
-            task.allocation.scope().of_task(task.name, shape, &paths, node.drivers.cgroup_parent());
+        let scope = task.allocation.task_scope(task.name, shape);
         let asker = Asker {
             job: group.job_id.clone(),
             group: group.group.clone(),
