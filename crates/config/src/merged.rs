@@ -60,8 +60,13 @@ impl Merged {
 
     /// Zero counts as not given.
     pub(crate) fn number(&self, key: &str) -> Option<u64> {
+        self.limit(key).filter(|number| *number > 0)
+    }
+
+    /// For a key whose default is not zero, and whose zero has a meaning.
+    pub(crate) fn limit(&self, key: &str) -> Option<u64> {
         match self.values.get(key)?.value {
-            Value::Number(number) if number > 0 => Some(number),
+            Value::Number(number) => Some(number),
             _ => None,
         }
     }

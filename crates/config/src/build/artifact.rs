@@ -18,7 +18,7 @@ pub(super) fn build(reader: &mut Reader) -> Limits {
         git_timeout: git_timeout.unwrap_or(default.git_timeout),
         http_bytes: size("http_max_size").unwrap_or(default.http_bytes),
         unpacked_bytes: size("decompression_size_limit").unwrap_or(default.unpacked_bytes),
-        unpacked_files: (merged.number(&key("decompression_file_count_limit")))
+        unpacked_files: (merged.limit(&key("decompression_file_count_limit")))
             .unwrap_or(default.unpacked_files),
         variables: values::comma_list(variables).map(str::to_owned).collect(),
     }

@@ -27,7 +27,7 @@ pub(super) fn retention(reader: &mut Reader) -> Retention {
 }
 
 pub(super) fn of_client(reader: &mut Reader) -> Garbage {
-    let max_allocs = reader.merged.number("client.gc_max_allocs").unwrap_or(50);
+    let max_allocs = reader.merged.limit("client.gc_max_allocs").unwrap_or(50);
     Garbage {
         interval: reader.parse("client.gc_interval", interval).unwrap_or(MINUTE),
         max_allocs: max_allocs.try_into().unwrap_or(usize::MAX),
@@ -46,7 +46,7 @@ fn interval(text: &str) -> Result<Duration, String> {
 }
 
 fn percent(reader: &mut Reader, key: &str) -> Option<u64> {
-    let number = reader.merged.number(key)?;
+    let number = reader.merged.limit(key)?;
     if number > 100 {
         reader.reject(key, &format!("{number} is not a percentage from 0 to 100"), None);
     }

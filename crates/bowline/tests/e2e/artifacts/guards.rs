@@ -35,7 +35,7 @@ fn nothing_is_written_outside_the_tasks_directory() {
         assert_fails(&agent, "up", &artifact("/up.tar", ""), "leads out of the archive");
         assert_fails(&agent, "through", &artifact("/through.tar", ""), "leads out of the archive");
         let climbing = artifact("/file", "destination = \"${NOMAD_TASK_DIR}/../../../..\"");
-        assert_fails(&agent, "climbing", &climbing, "outside");
+        assert_fails(&agent, "climbing", &climbing, "not a file in the task's own directory");
         let second =
             artifact("/door.tar", "") + &artifact("/file", "destination = \"local/door/in\"");
         assert_fails(&agent, "second", &second, "a symbolic link leads out");
