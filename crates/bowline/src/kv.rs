@@ -180,7 +180,9 @@ fn delete(DeleteArgs { key, recurse, connection }: &DeleteArgs) -> Result<()> {
 
 /// All of it is checked before any is written.
 fn import(args: &ImportArgs) -> Result<()> {
-    let entries: Vec<Exported> = serde_json::from_slice(&input(&args.data)?)
+    let data = input(&args.data)?;
+    let json = data.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&data);
+    let entries: Vec<Exported> = serde_json::from_slice(json)
         .context("cannot read the keys, which should be as \"kv export\" prints them")?;
     let decode = |Exported { key, flags, value }| {
         let length = key.trim_start_matches('/').len();

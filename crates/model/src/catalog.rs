@@ -34,6 +34,9 @@ pub struct Registration {
     pub tagged_addresses: BTreeMap<String, String>,
     pub weights: Weights,
     pub checks: Vec<CheckState>,
+    /// Whether a group's service is out of the catalog only while a task restarts.
+    #[serde(default)]
+    pub is_draining: bool,
 }
 
 impl Registration {
@@ -110,6 +113,15 @@ pub type CatalogChanges = BTreeMap<AllocId, Arc<[Instance]>>;
 
 impl Catalog {
     pub fn instances(&self) -> impl Iterator<Item = &Instance> {
+        self.all().filter(|instance| !instance.service.is_draining)
+    }
+
+    /// For a job's own templates. If a restart changed what they see, it would cause another.
+    pub fn instances_seen_by(&self, job: &JobId) -> impl Iterator<Item = &Instance> {
+        self.all().filter(move |instance| !instance.service.is_draining || instance.job == *job)
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Instance> {
         self.0.values().flat_map(|instances| instances.iter())
     }
 

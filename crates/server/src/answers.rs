@@ -79,6 +79,7 @@ fn readable_paths(state: &State, node: NodeId, asker: &Asker) -> Option<[String;
 
 fn answer(state: &State, cipher: &Cipher, question: &Question, readable: &[String]) -> Answer {
     let namespace = &question.asker.job.namespace;
+    let instances = || state.catalog.instances_seen_by(&question.asker.job);
     match &question.query {
         Query::Variable(id) if id.namespace != *namespace || !readable.contains(&id.path) => {
             let paths = readable.join(", ");
@@ -90,13 +91,15 @@ fn answer(state: &State, cipher: &Cipher, question: &Question, readable: &[Strin
                 Err(cause) => Answer::Refused(cause.to_string()),
             })
         }
-        Query::Instances(outlook, name) => listings(state, |instance| {
-            outlook.sees(instance) && instance.service.name.eq_ignore_ascii_case(name)
-        }),
-        Query::InstancesOn(node) => listings(state, |it| it.is_global() && it.node == *node),
+        Query::Instances(outlook, name) => {
+            let named = instances().filter(|it| it.service.name.eq_ignore_ascii_case(name));
+            listings(state, named.filter(|it| outlook.sees(it)))
+        }
+        Query::InstancesOn(node) => {
+            listings(state, instances().filter(|it| it.is_global() && it.node == *node))
+        }
         Query::Services(outlook) => {
-            let seen = state.catalog.instances().filter(|instance| outlook.sees(instance));
-            Answer::Services(model::tags_by_name(seen))
+            Answer::Services(model::tags_by_name(instances().filter(|it| outlook.sees(it))))
         }
         Query::Nodes => {
             let mut nodes: Vec<NodeListing> =
@@ -127,8 +130,7 @@ fn answer(state: &State, cipher: &Cipher, question: &Question, readable: &[Strin
     }
 }
 
-fn listings(state: &State, is_wanted: impl Fn(&Instance) -> bool) -> Answer {
-    let wanted = state.catalog.instances().filter(|instance| is_wanted(instance));
+fn listings<'a>(state: &State, wanted: impl Iterator<Item = &'a Instance>) -> Answer {
     let listing = |it: &Instance| Some(Listing::new(it, &state.nodes.get(&it.node)?.node));
     let mut found: Vec<_> = wanted.filter_map(listing).collect();
     found.sort_by(|a, b| (&a.node.name, &a.id).cmp(&(&b.node.name, &b.id)));

@@ -195,3 +195,28 @@ fn secrets_are_rendered_again() {
         agent.wait_for_log(&web, "t", "hunter2;hunter2;");
     });
 }
+
+#[test]
+fn reboots_leave_one_registration_with_the_present_address() {
+    isolated(|host| {
+        let mut agent = Agent::start(host, "");
+        let service = "service {\n port = \"http\"\n address_mode = \"alloc\"\n}";
+        agent.submit(&shell_job("web", &format!("{BRIDGE}\n{service}"), WAITS));
+        let mut last_start = None;
+        for _ in 0..3 {
+            let web = testkit::eventually("a new start", || {
+                let [web] = agent.wait_for("web", "running");
+                (web.task_states["t"].started_at > last_start).then_some(web)
+            });
+            last_start = web.task_states["t"].started_at;
+            let listed = agent.get("/v1/service/web-g");
+            assert_eq!(listed.as_array().map(Vec::len), Some(1), "{listed}");
+            assert_eq!(listed[0]["Address"], web.address().to_string());
+            agent.end(Signal::KILL);
+            cut_power(host);
+            clear_kernel(host);
+            change_boot_id(host);
+            agent.start_again();
+        }
+    });
+}

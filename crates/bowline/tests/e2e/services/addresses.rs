@@ -1,9 +1,10 @@
 //! Which address a service is registered with, and checked on.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use testkit::isolated;
 
 use super::{check, service};
+use crate::cni_networks::{self as lan, define};
 use crate::docker::{self, Dockerd};
 use crate::harness::story::*;
 use crate::harness::{Agent, BRIDGE, NO_RETRY, shell_job};
@@ -91,5 +92,37 @@ fn a_container_is_registered_on_dockers_network_and_runs_its_script_check() {
         let driver = agent.await_health("driver", "passing");
         assert_eq!((&driver["Address"], &driver["Port"]), (&inner["IPAddress"], &80.into()));
         assert_eq!(endpoint(&agent.await_health("own", "passing")), "10.77.0.7 80");
+    });
+}
+
+#[test]
+fn on_a_cni_network_the_address_is_the_workloads_even_if_it_is_ipv6_or_absent() {
+    isolated(|host| {
+        let ips = json!([{"address": "10.5.0.1/24", "interface": 0}, {"address": "10.5.0.7/24"}]);
+        let result = json!({"interfaces": [{"name": "host0"}], "ips": ips});
+        lan::install(host, "p", &format!("ADD) echo '{result}' ;;"));
+        let layer_two = json!({"type": "bridge", "bridge": "lan1", "ipam": {}});
+        for (name, plugin) in [("stub", json!({"type": "p"})), ("bare", layer_two)] {
+            let list = json!({"cniVersion": "1.0.0", "name": name, "plugins": [plugin]});
+            host.write(&format!("cni/net.d/{name}.conflist"), list.to_string());
+        }
+        define(host, "1.0.0", json!([lan::bridge("fd00:5::/112")]));
+        let agent = lan::agent(host);
+        let job = |name: &str, check: &str| {
+            let block = service(name, &format!("address_mode = \"alloc\"\n{check}"));
+            let network = network(&format!("cni/{name}"), "port \"http\" { to = 8080 }");
+            let script = "exec busybox httpd -f -p 8080";
+            shell_job(name, &format!("{network}{block}{NO_RETRY}"), script)
+        };
+        agent.submit(&job("stub", ""));
+        assert_eq!(endpoint(&agent.await_health("stub", "passing")), "10.5.0.7 8080");
+
+        let page = check("c", "http", "path = \"/none\"\naddress_mode = \"alloc\"");
+        let six = agent.run_until(&job("lan", &page), "running");
+        agent.await_check(&six, "c", "failure", "http://[fd00:5::2]:8080/none: 404");
+        assert_eq!(endpoint(&agent.await_health("lan", "critical")), "fd00:5::2 8080");
+
+        let bare = agent.run_until(&job("bare", ""), "failed");
+        bare.assert_event("t", "\"cni/bare\" has given no address for address_mode \"alloc\"");
     });
 }

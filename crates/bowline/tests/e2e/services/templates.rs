@@ -89,3 +89,32 @@ fn a_task_waits_for_its_key_and_follows_the_others() {
         await_file(&agent, &reader, all);
     });
 }
+
+#[test]
+fn a_templates_restart_deregisters_first_and_its_own_job_does_not_see_that() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        agent.cli(&["kv", "put", "word", "one"]).succeeds();
+        let job = |delay: &str| {
+            let group = format!("group \"g\" {{\nshutdown_delay = {delay:?}\nservice {{}}");
+            let data = r#"{{ key "word" }} {{ len (nomadService "reader-g") }}"#;
+            reader(data).replace("group \"g\" {", &group)
+        };
+        let reader = agent.run_until(&job("0s"), "running");
+        await_file(&agent, &reader, "one 1");
+        agent.submit(&job("1h"));
+        agent.settle("reader");
+
+        agent.cli(&["kv", "put", "word", "two"]).succeeds();
+        let [] = agent.instances("reader-g");
+        agent.cli(&["kv", "put", "word", "three"]).succeeds();
+        let file = || agent.cli(&["alloc", "fs", &reader.id, "t/local/out"]).stdout;
+        wait_until("the new word", || file().starts_with("three"));
+        assert_eq!(file(), "three 1");
+        await_file(&agent, &reader, "one 1");
+
+        agent.submit(&job("10ms"));
+        await_file(&agent, &reader, "three 1");
+        let [_] = agent.instances("reader-g");
+    });
+}

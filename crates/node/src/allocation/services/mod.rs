@@ -2,9 +2,9 @@
 
 mod checking;
 mod resolve;
+mod standing;
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use futures_util::future::{BoxFuture, select_all};
 use model::{
@@ -12,10 +12,10 @@ use model::{
     TaskPhase, TaskState, Timestamp,
 };
 
-use super::order::Order;
 use super::task::Task;
 use super::{Allocation, event};
 use resolve::{Offer, Site, Trial};
+use standing::Standing;
 
 /// Of one allocation's registrations as JSON. With its checks' output, a status still fits a commit.
 const MAX_BYTES: usize = 256 << 10;
@@ -84,11 +84,14 @@ impl Allocation {
     fn register_services(&self) -> Vec<(Trial, Timestamp)> {
         let (mut services, mut due, mut fault) = (Vec::new(), Vec::new(), None);
         let old = self.progress.borrow().status.services.clone();
-        for (offer, started) in self.offers() {
+        for (offer, standing) in self.offers() {
             match offer {
-                Ok(Offer { registration, trials }) => {
+                Ok(Offer { mut registration, trials }) => {
+                    registration.is_draining = standing == Standing::Draining;
                     services.push(carry_over(registration, &old));
-                    due.extend(trials.into_iter().filter_map(|trial| Some((trial, started?))));
+                    if let Standing::Started(time) = standing {
+                        due.extend(trials.into_iter().map(|trial| (trial, time)));
+                    }
                 }
                 Err(why) => fault = fault.or(Some(why)),
             }
@@ -100,8 +103,8 @@ impl Allocation {
         due
     }
 
-    /// The services that should be in the catalog, each with when its tasks started, if they have.
-    fn offers(&self) -> Vec<(Result<Offer, String>, Option<Timestamp>)> {
+    /// The services that should be registered now.
+    fn offers(&self) -> Vec<(Result<Offer, String>, Standing)> {
         let spec = self.wanted.borrow().spec.clone();
         let (mut bytes, mut checks, mut ids) = (0, 0, BTreeSet::new());
         let mut bound = |offer: Offer| {
@@ -122,8 +125,8 @@ impl Allocation {
             ))
         };
         let offer = |(owner, service): &(Option<TaskName>, Service)| {
-            let started = self.order(|order| standing(order, owner.as_ref(), service))?;
-            Some((self.offer(&spec, owner.as_ref(), service).and_then(&mut bound), started))
+            let standing = self.order(|order| Standing::of(order, owner.as_ref(), service))?;
+            Some((self.offer(&spec, owner.as_ref(), service).and_then(&mut bound), standing))
         };
         spec.services.all.iter().filter_map(offer).collect()
     }
@@ -167,38 +170,10 @@ impl Allocation {
     }
 }
 
-/// `None` if the service is to be out of the catalog; else when its tasks started, if they have.
-fn standing(
-    order: &Order,
-    owner: Option<&TaskName>,
-    service: &Service,
-) -> Option<Option<Timestamp>> {
-    let states = &order.progress.status.tasks;
-    if let Some(owner) = owner {
-        let task = states.get(owner)?;
-        let is_up = task.phase == TaskPhase::Running && task.withdrawn.is_none();
-        return (is_up && order.halt(owner).is_none()).then_some(task.started);
-    }
-    let serves = |name: &TaskName| match &service.task {
-        Some(task) => task == name,
-        None => order.spec.replace.tasks.get(name).is_some_and(|task| task.lifecycle.is_none()),
-    };
-    // With no delay nobody could act on the news, and templates that list their own group would
-    // restart each other for ever.
-    let is_draining = |(name, task): (&TaskName, &TaskState)| {
-        let tuning = order.spec.in_place.get(name);
-        let delay = tuning.map(|it| it.group_shutdown_delay + it.shutdown_delay);
-        task.withdrawn.is_some() && delay > Some(Duration::ZERO)
-    };
-    let servers = || states.iter().filter(|(name, _)| serves(name));
-    let starts: Option<Vec<_>> = servers().map(|(_, task)| task.started).collect();
-    let is_up = order.ending().is_none() && !servers().any(is_draining);
-    is_up.then(|| starts?.into_iter().max())
-}
-
 /// A check keeps its result through an edit, and through a restart of the agent.
 fn carry_over(mut new: Registration, old: &[Registration]) -> Registration {
-    let Some(old) = old.iter().find(|old| old.id == new.id) else { return new };
+    let is_new_run = |old: &Registration| old.is_draining && !new.is_draining;
+    let Some(old) = old.iter().find(|old| old.id == new.id && !is_new_run(old)) else { return new };
     for check in &mut new.checks {
         match old.checks.iter().find(|old| old.id == check.id) {
             None => check.is_added = true,

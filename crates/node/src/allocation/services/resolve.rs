@@ -100,6 +100,7 @@ impl Site<'_> {
             tagged_addresses: map(&service.tagged_addresses),
             weights: service.weights,
             checks: trials.iter().map(first_state).collect(),
+            is_draining: false,
         };
         Ok(Offer { registration, trials })
     }
