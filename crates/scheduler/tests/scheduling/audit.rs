@@ -71,7 +71,7 @@ pub(crate) fn assert_converged(world: &World, job: &str) {
     wanted.sort();
     let live = world.live(job).into_iter();
     let live = live.map(|it| (it.group.clone(), it.ordinal, it.job_index, it.is_canary()));
-    assert_eq!(live.collect::<Vec<_>>(), wanted);
+    assert_eq!(live.collect::<Vec<_>>(), wanted, "{job} has not converged");
     let status = world.deployment(job).map(|deployment| deployment.status);
     assert!(matches!(status, None | Some(DeploymentStatus::Successful)), "{status:?}");
 }

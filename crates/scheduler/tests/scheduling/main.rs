@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod audit;
+mod audit_faults;
 mod build;
 mod checker;
 mod constraints;

@@ -67,6 +67,16 @@ fn a_full_node_is_waited_for_and_one_without_the_network_is_passed_over() {
 }
 
 #[test]
+fn an_unchanged_job_fails_nothing_where_one_node_lacks_its_ports_network() {
+    let public = node_with(1, |node| set_network(node, "public", &["198.51.100.1"]));
+    let mut world = World::of([public, node(2)]);
+    let first = world.run(of_kind(JobKind::System, serving("web", 1, fixed(80, "public"))));
+    assert_eq!((steps(&first), first.failures.len()), (vec!["place"], 0));
+    let again = world.evaluate("web");
+    assert_eq!((again.steps.len(), again.failures.len()), (0, 0));
+}
+
+#[test]
 fn an_edit_replaces_max_parallel_at_a_time_with_stagger_between() {
     let mut world = World::of((1..=5).map(node));
     world.run(system());
