@@ -46,7 +46,34 @@ pub(crate) struct JobRecord {
     /// When its newest version's schedule last came due.
     #[serde(default)]
     pub launched: Option<Timestamp>,
+    /// The versions that were marked stable, or not, against the word of their deployments.
+    #[serde(default)]
+    pub marked_stable: BTreeMap<Index, bool>,
+    /// Newest first.
+    #[serde(default)]
+    pub scalings: Vec<Scaling>,
     pub stamps: Stamps,
+}
+
+/// One request to scale a group.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Scaling {
+    pub group: String,
+    pub from: u32,
+    /// `None` if it only left its remark.
+    pub to: Option<i64>,
+    pub remark: Remark,
+    pub evaluation: Option<EvalId>,
+    pub time: Timestamp,
+    pub index: Index,
+}
+
+/// What an autoscaler says of its decision.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Remark {
+    pub message: String,
+    pub is_error: bool,
+    pub meta: serde_json::Value,
 }
 
 impl JobRecord {

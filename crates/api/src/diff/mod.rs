@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::convert::from_model;
 use crate::view::{DiffType, GroupDiff, JobDiff, ObjectDiff, TaskDiff};
 use block::{Block, compare, pair_up};
-pub use replacing::replacing_fields;
+pub use replacing::{moving_fields, replacing_fields};
 
 /// What the server writes, what names the thing, and what is compared apart.
 const NOT_IN_JOB: [&str; 11] = [

@@ -29,6 +29,19 @@ pub fn replacing_fields(old: (&Job, &Group), new: (&Job, &Group)) -> Vec<String>
     paths
 }
 
+/// The edited fields that replace an allocation only if its node does not meet them.
+pub fn moving_fields(old: (&Job, &Group), new: (&Job, &Group)) -> Vec<String> {
+    let (old, new) = (classify(old.0, old.1).1, classify(new.0, new.1).1);
+    let constraints = old.job_constraints != new.job_constraints
+        || old.group_constraints != new.group_constraints;
+    let fields = [
+        ("constraint", constraints),
+        ("datacenters", old.datacenters != new.datacenters),
+        ("node_pool", old.node_pool != new.node_pool),
+    ];
+    fields.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name.to_owned()).collect()
+}
+
 fn find_differences<'a>(
     old: &'a Value,
     new: &'a Value,

@@ -121,6 +121,26 @@ super::views! {
         running: u32,
         healthy: u32,
         unhealthy: u32,
+        /// Newest first.
+        events: Vec<ScalingEvent>,
+    }
+
+    struct ScalingEvent {
+        count: Option<i64>,
+        previous_count: u32,
+        error: bool,
+        message: String,
+        meta: Value,
+        eval_id as "EvalID": Option<String>,
+        time: UnixNanos,
+        create_index: Index,
+    }
+
+    /// `PUT /v1/job/:id/stable`.
+    struct StabilityRequest {
+        job_id as "JobID": String,
+        job_version: u64,
+        stable: bool,
     }
 }
 

@@ -22,7 +22,10 @@ pub(crate) struct Args {
     connection: Connection,
 }
 
-fn fetch(client: &Client, id: &str) -> Result<BTreeMap<String, CheckResult>, client::Error> {
+pub(crate) fn fetch(
+    client: &Client,
+    id: &str,
+) -> Result<BTreeMap<String, CheckResult>, client::Error> {
     client.get(Route::new(&["client", "allocation", id, "checks"]))
 }
 

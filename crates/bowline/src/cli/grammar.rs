@@ -72,7 +72,11 @@ fn respell(
             if name == "h" || name == "help" {
                 return Ok(None);
             }
-            let flag = (command.get_arguments().find(|arg| arg.get_long() == Some(&name)))
+            let is_named = |arg: &&Arg| {
+                let mut names = arg.get_all_aliases().into_iter().flatten().chain(arg.get_long());
+                names.any(|it| it == name)
+            };
+            let flag = (command.get_arguments().find(is_named))
                 .ok_or_else(|| unknown_flag(command, path, &name))?;
             let mut spelt = OsString::from(format!("--{name}"));
             if help::takes_value(flag) {

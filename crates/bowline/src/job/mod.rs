@@ -3,6 +3,7 @@
 pub(crate) mod allocs;
 pub(crate) mod children;
 pub(crate) mod file;
+mod health;
 pub(crate) mod history;
 pub(crate) mod init;
 pub(crate) mod inspect;

@@ -95,9 +95,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             Pause::For(time) => thread::sleep(time),
             Pause::Ask => ensure!(may("Go on with the next batch?")?, "the restart was cancelled"),
         }
-        let failed = restart_batch(&progress, batch, args)?;
-        failures += failed;
         let is_last = (number + 1) * size >= allocs.len();
+        let failed = restart_batch(&progress, batch, args, !is_last)?;
+        failures += failed;
         if failed > 0 && !is_last && (args.on_error == "fail" || !may("Go on all the same?")?) {
             break;
         }
@@ -124,7 +124,12 @@ fn choose(mut allocs: Vec<AllocationStub>, args: &Args) -> Result<Vec<Allocation
 }
 
 /// Says how many failed.
-fn restart_batch(progress: &Progress, batch: &[AllocationStub], args: &Args) -> Result<usize> {
+fn restart_batch(
+    progress: &Progress,
+    batch: &[AllocationStub],
+    args: &Args,
+    awaits_health: bool,
+) -> Result<usize> {
     let verb = if args.reschedule { "Rescheduling" } else { "Restarting" };
     let work = if args.reschedule { replace } else { restart };
     for alloc in batch {
@@ -132,7 +137,12 @@ fn restart_batch(progress: &Progress, batch: &[AllocationStub], args: &Args) -> 
         progress.step(&format!("{verb} allocation {id:?} for group {group:?}"))?;
     }
     let outcomes = thread::scope(|scope| {
-        let start = |alloc| scope.spawn(move || work(progress.client, alloc, args));
+        let start = |alloc| {
+            scope.spawn(move || {
+                let id = work(progress.client, alloc, args)?;
+                if awaits_health { super::health::wait_for(progress.client, &id) } else { Ok(()) }
+            })
+        };
         let threads: Vec<_> = batch.iter().map(start).collect();
         Vec::from_iter(threads.into_iter().map(|thread| thread.join()))
     });
@@ -146,7 +156,8 @@ fn restart_batch(progress: &Progress, batch: &[AllocationStub], args: &Args) -> 
     Ok(failed)
 }
 
-fn restart(client: &Client, alloc: &AllocationStub, args: &Args) -> Result<()> {
+/// Like [`replace`], it gives the id of the allocation that then runs.
+fn restart(client: &Client, alloc: &AllocationStub, args: &Args) -> Result<String> {
     let before = client.get::<Allocation>(Route::new(&["allocation", &alloc.id]))?.stub.task_states;
     let is_named = |name| args.task.is_empty() || args.task.contains(name);
     let mut tasks: Vec<_> = before.iter().filter(|(name, _)| is_named(*name)).collect();
@@ -166,7 +177,7 @@ fn restart(client: &Client, alloc: &AllocationStub, args: &Args) -> Result<()> {
     wait_for(client, &alloc.id, |now| tasks.iter().all(|(name, old)| is_back(now, name, old)))
 }
 
-fn replace(client: &Client, alloc: &AllocationStub, args: &Args) -> Result<()> {
+fn replace(client: &Client, alloc: &AllocationStub, args: &Args) -> Result<String> {
     let eval = client.evaluated(&order_stop(client, &alloc.id, args.no_shutdown_delay)?)?;
     let old: Allocation = client.get(Route::new(&["allocation", &alloc.id]))?;
     let next = Some(old.stub.next_allocation).filter(|next| !next.is_empty());
@@ -176,12 +187,16 @@ fn replace(client: &Client, alloc: &AllocationStub, args: &Args) -> Result<()> {
     wait_for(client, &next, |now| matches!(now.client_status.as_str(), "running" | "complete"))
 }
 
-fn wait_for(client: &Client, id: &str, is_back: impl Fn(&AllocationStub) -> bool) -> Result<()> {
+fn wait_for(
+    client: &Client,
+    id: &str,
+    is_back: impl Fn(&AllocationStub) -> bool,
+) -> Result<String> {
     let mut watch = Watch::new(client, Route::new(&["allocation", id]));
     loop {
         let now = watch.next::<Allocation>()?.stub;
         if is_back(&now) {
-            return Ok(());
+            return Ok(now.id);
         } else if now.is_over() {
             bail!("it is {}; see \"bowline alloc status {id}\"", now.client_status);
         }

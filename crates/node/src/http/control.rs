@@ -7,7 +7,7 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use model::{Signal, TaskPhase, Word};
+use model::{ClientStatus, Signal, TaskPhase, Word};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -39,7 +39,10 @@ pub(super) async fn restart(
             allocation.restart_tasks(|_, _| true, "User requested all tasks to restart").await?;
         }
         ("", false) => {
-            require_running(&allocation)?;
+            // What has yet to start will start afresh anyway.
+            if allocation.progress.borrow().status.client != ClientStatus::Pending {
+                require_running(&allocation)?;
+            }
             let reason = "User requested running tasks to restart";
             allocation.restart_tasks(|_, phase| phase == TaskPhase::Running, reason).await?;
         }

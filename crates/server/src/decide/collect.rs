@@ -62,7 +62,7 @@ fn last_change(state: &State, job: JobRef) -> Timestamp {
 /// One that ended by itself and has no successor is all that keeps its work from running again.
 fn is_spent(state: &State, allocation: &Allocation, job: JobRef) -> bool {
     // A deployment may be holding it on an older version.
-    let is_unproven = state.deployment_of(job.current).is_some() && !state.is_stable(job.current);
+    let is_unproven = state.deployment_of(job.current).is_some() && !state.is_deployed(job.current);
     let holds_its_place = allocation.desired == Desired::Run
         && allocation.next.is_none()
         && (allocation.job_index == job.current.index || is_unproven);

@@ -20,7 +20,7 @@ pub(crate) fn plan(
     let failures = evaluation.iter().flat_map(|evaluation| &evaluation.failures);
 
     let mut updates = count_updates(before, &after, job);
-    let replacing_fields = replacing_fields(before, job);
+    let newest = after.job(&job.id).map(|found| found.current.index);
     for (group, failure) in failures.clone() {
         // As in Nomad, what is wanted counts even if it has no place yet.
         let counts = updates.entry(group.to_string()).or_default();
@@ -31,12 +31,14 @@ pub(crate) fn plan(
             counts.canary += failure.unplaced;
             continue;
         }
-        let replaces = replacing_fields.contains_key(group.as_str());
+        let replaces =
+            live(&after, job).any(|it| it.group == *group && Some(it.job_index) != newest);
         let replacements = if replaces { failure.unplaced.min(counts.ignore) } else { 0 };
         counts.ignore -= replacements;
         counts.destructive_update += replacements;
         counts.place += failure.unplaced - replacements;
     }
+    let replacing_fields = replacing_fields(before, job, &updates);
     let mut diff = api::diff::diff(old.map(|old| &old.job), job);
     for group in &mut diff.task_groups {
         group.updates = updates.get(&group.name).map(GroupUpdates::by_name).unwrap_or_default();
@@ -135,13 +137,21 @@ fn count_updates(before: &State, after: &State, job: &Job) -> BTreeMap<String, G
 }
 
 /// Against the versions that are running, which need not be the newest.
-fn replacing_fields(state: &State, job: &Job) -> BTreeMap<String, Vec<String>> {
+fn replacing_fields(
+    state: &State,
+    job: &Job,
+    updates: &BTreeMap<String, GroupUpdates>,
+) -> BTreeMap<String, Vec<String>> {
     let running: BTreeMap<_, _> =
         live(state, job).map(|it| ((it.job_index, &it.group), it)).collect();
     let mut fields = BTreeMap::<String, BTreeSet<String>>::new();
     for allocation in running.into_values() {
         if let Some((old, new)) = group_of(state, allocation).zip(job.group(&allocation.group)) {
-            let found = api::diff::replacing_fields(old, (job, new));
+            let mut found = api::diff::replacing_fields(old, (job, new));
+            let counts = updates.get(allocation.group.as_str());
+            if found.is_empty() && counts.is_some_and(|it| it.destructive_update + it.canary > 0) {
+                found = api::diff::moving_fields(old, (job, new));
+            }
             fields.entry(allocation.group.to_string()).or_default().extend(found);
         }
     }

@@ -167,9 +167,16 @@ fn submit(
         Some(unchanged) => chance.pending_evaluation(unchanged.current, trigger),
         None => {
             let number = existing.map_or(0, |existing| existing.current.number + 1);
-            let stamps = existing.map_or(Stamps::default(), |existing| existing.record.stamps);
-            let record =
-                JobRecord { id: job.id.clone(), current: index, purged, launched: None, stamps };
+            let old = existing.map(|existing| existing.record);
+            let record = JobRecord {
+                id: job.id.clone(),
+                current: index,
+                purged,
+                launched: None,
+                marked_stable: old.map(|old| old.marked_stable.clone()).unwrap_or_default(),
+                scalings: old.map(|old| old.scalings.clone()).unwrap_or_default(),
+                stamps: old.map_or(Stamps::default(), |old| old.stamps),
+            };
             let version = Arc::new(JobVersion { job, number, index, submitted: chance.now });
             unit.extend([Record::Job(record), Record::Version(version.clone())].map(Change::Put));
             unit.extend(super::deployments::succeed(state, &version, chance));

@@ -2,6 +2,7 @@
 
 use api::view::{
     GroupScale, JobVersions, RegisterResponse, RevertRequest, ScaleRequest, ScaleStatus,
+    ScalingEvent, StabilityRequest, unix_nanos,
 };
 use axum::Router;
 use axum::body::Bytes;
@@ -15,13 +16,14 @@ use super::query::{JobPath, Query};
 use super::submit::{decode, refuse_option};
 use super::{Api, Failure};
 use crate::decide::{Chance, Receipt, Refusal, versions};
-use crate::record::Unit;
+use crate::record::{Remark, Scaling, Unit};
 use crate::state::State;
 
 pub(super) fn routes() -> Router<Api> {
     Router::new()
         .route("/v1/job/{id}/versions", get(list))
         .route("/v1/job/{id}/revert", put(revert).post(revert))
+        .route("/v1/job/{id}/stable", put(mark_stable).post(mark_stable))
         .route("/v1/job/{id}/scale", get(scale_status).put(scale).post(scale))
 }
 
@@ -63,31 +65,64 @@ async fn scale(
     query: Query,
     body: Bytes,
 ) -> Result<Response, Failure> {
-    // Scaling events, which the remarks are for, are not kept; and there are no policies.
+    // A job has no scaling policies, so there is none to override.
     let ScaleRequest {
         count,
         mut target,
         error,
         job_modify_index,
-        message: _,
-        meta: _,
+        message,
+        meta,
         policy_override: _,
     } = decode(&api, &body)?;
-    refuse_option(error, "Error")?;
     if target.get("Job").is_some_and(|job| job != id.as_str()) {
         return Err(Failure::bad_request("`Target.Job` does not match the path"));
     }
-    let (count, group) = (count.zip(target.remove("Group")))
-        .ok_or_else(|| Failure::bad_request("give `Count` and `Target.Group`"))?;
-    let check = Some(job_modify_index).filter(|index| *index != 0);
-    store(&query, move |state, chance| versions::scale(state, &id, &group, count, check, chance))
-        .await
+    let order = versions::ScaleOrder {
+        group: target.remove("Group").ok_or_else(|| Failure::bad_request("give `Target.Group`"))?,
+        count,
+        remark: Remark { message, is_error: error, meta },
+        check_index: Some(job_modify_index).filter(|index| *index != 0),
+    };
+    store(&query, move |state, chance| versions::scale(state, &id, order, chance)).await
+}
+
+async fn mark_stable(
+    extract::State(api): extract::State<Api>,
+    JobPath(id): JobPath,
+    query: Query,
+    body: Bytes,
+) -> Result<Response, Failure> {
+    let StabilityRequest { job_id, job_version, stable } = decode(&api, &body)?;
+    if job_id != id.as_str() {
+        return Err(Failure::bad_request("`JobID` must be given, and match the path"));
+    }
+    let decide = move |state: &State, _: &mut Chance| {
+        Ok((vec![versions::mark_stable(state, &id, job_version, stable)?], ()))
+    };
+    let ((), index) = query.write(decide).await?;
+    Ok(query.answer(index, Ok(serde_json::json!({"Index": index}))))
+}
+
+fn event(scaling: &Scaling) -> ScalingEvent {
+    ScalingEvent {
+        count: scaling.to,
+        previous_count: scaling.from,
+        error: scaling.remark.is_error,
+        message: scaling.remark.message.clone(),
+        meta: scaling.remark.meta.clone(),
+        eval_id: scaling.evaluation.map(|id| id.to_string()),
+        time: unix_nanos(scaling.time),
+        create_index: scaling.index,
+    }
 }
 
 async fn scale_status(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
     about(&id, &query, |state, job| {
         let count = |group: &Group| {
-            let mut scale = GroupScale { desired: group.count, ..GroupScale::default() };
+            let scalings = job.record.scalings.iter().filter(|it| it.group == group.name.as_str());
+            let events = scalings.map(event).collect();
+            let mut scale = GroupScale { desired: group.count, events, ..GroupScale::default() };
             for it in state.allocations_of(&id).filter(|it| it.is_live() && it.group == group.name)
             {
                 scale.placed += 1;

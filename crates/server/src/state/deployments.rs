@@ -43,6 +43,12 @@ impl State {
     }
 
     pub(crate) fn is_stable(&self, version: &JobVersion) -> bool {
+        let marks = self.job(&version.job.id).map(|job| &job.record.marked_stable);
+        let mark = marks.and_then(|marks| marks.get(&version.index).copied());
+        mark.unwrap_or_else(|| self.is_deployed(version))
+    }
+
+    pub(crate) fn is_deployed(&self, version: &JobVersion) -> bool {
         self.deployment_of(version).is_some_and(|it| it.status == DeploymentStatus::Successful)
     }
 

@@ -1,6 +1,7 @@
 //! Deployments, and a job's versions.
 
 mod canaries;
+mod health;
 mod nomad_cli;
 mod rolling;
 mod versions;

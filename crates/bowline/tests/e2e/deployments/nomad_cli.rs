@@ -1,20 +1,16 @@
 //! Nomad's own command line steers Bowline's deployments.
 
-use std::process::Command;
-
-use testkit::{isolated, nomad};
+use testkit::isolated;
 
 use super::{QUICK, says, web};
-use crate::harness::{Agent, Outcome};
+use crate::harness::{Agent, Outcome, nomad_command};
 
 #[test]
 fn the_real_nomad_command_deploys_promotes_reverts_and_scales() {
     isolated(|host| {
         let agent = Agent::start(host, "");
         let cli = |args: &[&str], input: &str| {
-            let mut command = Command::new(nomad());
-            command.args(args).env_clear().env("CHECKPOINT_DISABLE", "1");
-            Outcome::of(host, &mut command, input).succeeds()
+            Outcome::of(host, &mut nomad_command(host, args), input).succeeds()
         };
         cli(&["job", "run", "-"], &web(1, &[QUICK], &says("one"))).prints("Status = successful");
         cli(&["job", "run", "-detach", "-"], &web(1, &[QUICK, "canary = 1"], &says("two")));
@@ -30,6 +26,7 @@ fn the_real_nomad_command_deploys_promotes_reverts_and_scales() {
         cli(&["job", "history", "-p", "web"], "").prints("Canary: \"0\" => \"1\"");
         cli(&["job", "revert", "web", "0"], "").prints("Job Version = 2");
         cli(&["job", "scale", "web", "2"], "").prints("g 2 2 2 0");
+        cli(&["job", "scaling-events", "-verbose", "web"], "").prints("g 2 1 false");
         cli(&["job", "deployments", "web"], "").prints("web 3 successful");
         cli(&["job", "allocs", "web"], "").prints("g 3 run running");
         cli(&["job", "status", "web"], "").prints("Latest Deployment");

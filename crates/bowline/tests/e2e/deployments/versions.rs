@@ -1,10 +1,11 @@
 //! A job's history, and going back in it.
 
+use serde_json::json;
 use testkit::isolated;
 
 use super::{MANUAL, QUICK, says, web};
-use crate::harness::Agent;
 use crate::harness::story::is_alive;
+use crate::harness::{Agent, call};
 
 #[test]
 fn revert_runs_an_earlier_version_again_with_its_text() {
@@ -67,5 +68,55 @@ fn deployments_go_with_their_versions_but_the_last_stable_one_stays() {
         agent.cli(&["job", "stop", "-purge", "web"]).succeeds();
         let status = || agent.request("GET", &format!("/v1/deployment/{id}"), &[], "").status;
         testkit::wait_until("the rest to go", || status() == 404);
+    });
+}
+
+#[test]
+fn a_version_that_is_marked_stable_is_the_one_to_roll_back_to() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let mark = |version: u64, stable: bool| {
+            let body = json!({"JobID": "web", "JobVersion": version, "Stable": stable});
+            call("PUT", "/v1/job/web/stable", &body)
+        };
+        agent.run(&web(1, &["max_parallel = 0"], &says("marked"))).succeeds();
+        agent.run(&web(1, &[QUICK], &says("deployed"))).succeeds();
+        mark(0, true).json();
+        mark(1, false).json();
+        assert_eq!(mark(7, true).status, 404);
+        let shown = agent.cli(&["job", "history", "-full", "-version=0", "web"]).json();
+        assert_eq!(shown["Stable"], true);
+
+        agent.submit(&web(1, &[super::MANUAL, "auto_revert = true"], &says("bad")));
+        agent.cli(&["deployment", "fail", "-detach", &agent.deployment_id()]).succeeds();
+        let job = agent.get("/v1/job/web");
+        assert!(job["Version"] == 3 && job.to_string().contains(": marked;"), "{job}");
+    });
+}
+
+#[test]
+fn the_latest_scalings_are_kept_with_their_remarks() {
+    isolated(|host| {
+        let mut agent = Agent::start(host, "");
+        agent.run(&web(1, &["max_parallel = 0"], &says("one"))).succeeds();
+        let scale = |mut body: serde_json::Value| {
+            body["Target"] = json!({"Group": "g"});
+            call("PUT", "/v1/job/web/scale", &body)
+        };
+        (0..25).for_each(|n| _ = scale(json!({"Message": n.to_string()})).json());
+        let scaled = scale(json!({"Count": 2, "Message": "busy", "Meta": {"load": 9}})).json();
+        scale(json!({"Error": true, "Message": "no metrics"})).json();
+        assert_eq!(scale(json!({"Error": true, "Count": 3})).status, 400);
+        assert_eq!(scale(json!({"Count": 3, "Message": "x".repeat(2000)})).status, 400);
+
+        agent.end(rustix::process::Signal::KILL);
+        agent.start_again();
+        let group = &agent.get("/v1/job/web/scale")["TaskGroups"]["g"];
+        let events = group["Events"].as_array().unwrap();
+        let [failure, change, ..] = &events[..] else { panic!("{group}") };
+        assert_eq!((&group["Desired"], events.len()), (&json!(2), 20));
+        assert!(failure["Error"] == true && failure["Count"].is_null(), "{failure}");
+        assert!(change["Count"] == 2 && change["PreviousCount"] == 1, "{change}");
+        assert!(change["Meta"]["load"] == 9 && change["EvalID"] == scaled["EvalID"], "{change}");
     });
 }

@@ -57,7 +57,7 @@ impl<'a> Agent<'a> {
         self.launch();
         wait_until("the agent's node to be ready", || {
             assert!(!self.process().has_ended(), "the agent ended");
-            self.is_ready()
+            super::api::is_ready()
         });
     }
 

@@ -44,12 +44,19 @@ impl Agent<'_> {
     ) -> Answer {
         send(method, path, headers, body).expect("the agent answers")
     }
+}
 
-    pub(super) fn is_ready(&self) -> bool {
-        let get = |path| send("GET", path, &[], "").ok().filter(|answer| answer.status == 200);
-        get("/v1/agent/health").is_some()
-            && get("/v1/nodes").is_some_and(|nodes| nodes.json()[0]["Status"] == "ready")
-    }
+/// Asks whichever agent is there, ours or Nomad's. A `body` of `null` is none.
+#[track_caller]
+pub(crate) fn call(method: &str, path: &str, body: &Value) -> Answer {
+    let body = if body.is_null() { String::new() } else { body.to_string() };
+    send(method, path, &[], &body).expect("the agent answers")
+}
+
+pub(super) fn is_ready() -> bool {
+    let get = |path| send("GET", path, &[], "").ok().filter(|answer| answer.status == 200);
+    get("/v1/agent/health").is_some()
+        && get("/v1/nodes").is_some_and(|nodes| nodes.json()[0]["Status"] == "ready")
 }
 
 fn send(

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, thread};
@@ -15,20 +15,9 @@ pub(super) const TEMP_FOLDER: &str = "tmp";
 
 /// `bowline` in the host's folder, with none of the caller's environment but `PATH`.
 pub(crate) fn command(host: &Host, args: &[&str]) -> Command {
-    program(host, env!("CARGO_BIN_EXE_bowline").as_ref(), args)
-}
-
-/// The same for Nomad's own command line, which finds our agent at its usual address.
-pub(crate) fn nomad_command(host: &Host, args: &[&str]) -> Command {
-    let mut command = program(host, &testkit::nomad(), args);
-    command.env("CHECKPOINT_DISABLE", "1");
-    command
-}
-
-fn program(host: &Host, path: &Path, args: &[&str]) -> Command {
     let temp = host.dir().join(TEMP_FOLDER);
     fs::create_dir_all(&temp).expect("make the temporary folder");
-    let mut command = Command::new(path);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_bowline"));
     command.args(args).current_dir(host.dir()).stdin(Stdio::null());
     command.env_clear().env("PATH", env::var_os("PATH").unwrap_or_default()).env("TMPDIR", temp);
     command

@@ -4,12 +4,15 @@ mod agent;
 mod allocation;
 mod api;
 mod command;
+mod peers;
 mod snapshot;
 pub(crate) mod story;
 
 pub(crate) use agent::{Agent, FAILPOINT_FILE};
 pub(crate) use allocation::Alloc;
-pub(crate) use command::{Background, Outcome, bowline, command, nomad_command};
+pub(crate) use api::call;
+pub(crate) use command::{Background, Outcome, bowline, command};
+pub(crate) use peers::{nomad_command, peer, start_nomad};
 pub(crate) use snapshot::Snapshot;
 
 /// A service with one group, `g`, and one `raw_exec` task, `t`, that runs a shell script. `group` is

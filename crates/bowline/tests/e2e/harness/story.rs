@@ -79,6 +79,18 @@ impl Agent<'_> {
         alloc
     }
 
+    /// Runs a job and then its edit, which must leave the task `t` as it is.
+    #[track_caller]
+    pub(crate) fn edit_in_place(&self, before: &str, after: &str) -> Alloc {
+        let old = self.run_until(before, "running");
+        let pid = self.pid(&old);
+        self.submit(after);
+        self.settle(&old.job_id);
+        let [new] = self.wait_for(&old.job_id, "running");
+        assert_eq!((&new.id, new.job_version, is_alive(pid)), (&old.id, old.job_version + 1, true));
+        new
+    }
+
     /// Of the task `t`, whose first line is `pid $$`.
     #[track_caller]
     pub(crate) fn pid(&self, alloc: &Alloc) -> u32 {

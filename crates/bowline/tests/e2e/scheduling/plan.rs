@@ -54,6 +54,23 @@ fn a_plan_names_the_field_that_replaces_and_the_addresses_that_move() {
 }
 
 #[test]
+fn a_plan_names_a_constraint_that_the_node_no_longer_meets() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        agent.run_until(&shell_job("web", "", WAITS), "running");
+        let on = |kernel: &str| {
+            let rule = format!("attribute = \"${{attr.kernel.name}}\"\n value = {kernel:?}");
+            shell_job("web", &format!("constraint {{\n{rule}\n}}"), WAITS)
+        };
+        plan(host, &agent, &on("linux")).exits(0).never_says("force replacement");
+        plan(host, &agent, &on("plan9"))
+            .exits(1)
+            .prints("(1 create/destroy update)")
+            .prints("Task Group \"g\": constraint");
+    });
+}
+
+#[test]
 fn the_exit_code_tells_no_change_from_a_change_and_from_an_error() {
     isolated(|host| {
         let agent = Agent::start(host, "");

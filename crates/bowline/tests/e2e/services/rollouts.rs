@@ -51,3 +51,16 @@ fn a_canary_has_its_own_tags_until_it_is_promoted() {
         assert_eq!((&left["AllocID"], &left["Tags"]), (&canary["AllocID"], &old["Tags"]));
     });
 }
+
+#[test]
+fn job_restart_spares_the_rest_while_a_check_fails() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let group = service("web", &check("page", "http", "path = \"/missing\"")) + "count = 2";
+        agent.submit(&agent.rolling("one", "healthy_deadline = \"1s\"", &group));
+        let [_, _] = agent.wait_for("web", "running");
+        let restart = agent.cli(&["job", "restart", "-on-error=fail", "web"]);
+        restart.exits(1).complains("not healthy by the healthy_deadline");
+        assert_eq!(agent.allocs("web")[1].task_states["t"].restarts, 0);
+    });
+}

@@ -1,26 +1,12 @@
 //! The same job renders the same files under Nomad and under Bowline.
 
 use std::fs;
-use std::process::Command;
 
 use rustix::process::Signal;
 use serde_json::json;
-use testkit::{Host, eventually, isolated, nomad};
+use testkit::{Host, eventually, isolated};
 
-use crate::harness::{Agent, Background, bowline};
-
-/// Without the update switch and the deny list, Nomad calls out to its makers and to clouds.
-const NOMAD_CONFIG: &str = r#"
-disable_update_check = true
-client {
-  cpu_total_compute = 20000
-  options = { "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean" }
-}
-consul {
-  auto_advertise   = false
-  server_auto_join = false
-  client_auto_join = false
-}"#;
+use crate::harness::{Agent, bowline, start_nomad};
 
 const ENV: &str = r##"# comment
 T_OVER=template
@@ -77,11 +63,7 @@ fn templates_render_as_in_nomad() {
         let ours = seen_by_task(host, "ours");
         agent.end(Signal::TERM);
 
-        let config = format!("data_dir = {:?}{NOMAD_CONFIG}", host.dir().join("nomad"));
-        let mut command = Command::new(nomad());
-        command.env_clear().env("CHECKPOINT_DISABLE", "1").env("PATH", "/usr/sbin:/usr/bin:/bin");
-        command.args(["agent", "-dev", "-config"]).arg(host.write("nomad.hcl", config));
-        let _nomad = Background::start(host, &mut command);
+        let _nomad = start_nomad(host, "");
         let theirs = seen_by_task(host, "theirs");
 
         let different: Vec<_> = ours.lines().zip(theirs.lines()).filter(|(a, b)| a != b).collect();

@@ -3,14 +3,12 @@
 mod containerd;
 mod nomad;
 
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
 
 use testkit::{Host, cnitool, endpoint, in_namespace, isolated, require, wait_until};
 
 use crate::harness::story::peer_asks;
-use crate::harness::{Outcome, bowline};
+use crate::harness::{Outcome, bowline, peer};
 
 const NETWORK: &str = r#"{"cniVersion": "1.0.0", "name": "test", "plugins": [
   {"type": "bridge", "bridge": "cni0", "isGateway": true, "ipMasq": true,
@@ -23,16 +21,6 @@ const NETWORK: &str = r#"{"cniVersion": "1.0.0", "name": "test", "plugins": [
 fn install(host: &Host, folder: &str) -> PathBuf {
     bowline(host, &["cni", "install", "--force", folder]).succeeds();
     host.dir().join(folder)
-}
-
-/// Someone else's program, which writes only in the host's folder and checks for no update.
-fn peer(host: &Host, program: &Path, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
-    let mut command = Command::new(program);
-    command.args(args).current_dir(host.dir()).stdin(Stdio::null()).env_clear();
-    let own_folder = program.parent().expect("a folder").display();
-    command.env("PATH", format!("{own_folder}:/usr/sbin:/usr/bin:/sbin:/bin"));
-    command.env("HOME", host.dir()).env("TMPDIR", host.dir()).env("CHECKPOINT_DISABLE", "1");
-    command
 }
 
 /// Leaves busybox and a page for its web server in `rootfs`, and hides what daemons write to.

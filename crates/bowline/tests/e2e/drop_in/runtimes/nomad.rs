@@ -3,53 +3,14 @@
 use std::fs;
 
 use rustix::process::Signal;
-use testkit::{HOST_IP, Host, isolated, nomad, reference_plugins, wait_until};
+use testkit::{Host, isolated, reference_plugins, wait_until};
 
-use super::{install, peer, prepare, wait_for_port, wait_for_teardown};
+use super::{install, prepare, wait_for_port, wait_for_teardown};
 use crate::harness::story::network;
-use crate::harness::{Background, Outcome, shell_job};
-
-/// Without the update switch and the deny list, Nomad calls out to its makers and to clouds.
-fn start(host: &Host) -> Background {
-    let work = host.dir().display();
-    let config = format!(
-        r#"data_dir = "{work}/nomad"
-        disable_update_check = true
-        advertise {{
-          http = "{HOST_IP}"
-          rpc  = "{HOST_IP}"
-          serf = "{HOST_IP}"
-        }}
-        server {{
-          enabled          = true
-          bootstrap_expect = 1
-        }}
-        client {{
-          enabled           = true
-          network_interface = "eth0"
-          cni_path          = "{work}/plugins"
-          cni_config_dir    = "{work}/cni"
-          cpu_total_compute = 20000
-          options = {{ "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean" }}
-        }}
-        consul {{
-          auto_advertise   = false
-          server_auto_join = false
-          client_auto_join = false
-        }}
-        plugin "raw_exec" {{
-          config {{ enabled = true }}
-        }}"#
-    );
-    host.write("nomad.hcl", config);
-    let agent = Background::start(host, &mut peer(host, &nomad(), ["agent", "-config=nomad.hcl"]));
-    let nodes = "curl -s --noproxy '*' -m 5 http://127.0.0.1:4646/v1/nodes || true";
-    wait_until("Nomad's node to be ready", || host.sh(nodes).contains(r#""Status":"ready""#));
-    agent
-}
+use crate::harness::{Outcome, nomad_command, shell_job, start_nomad};
 
 fn cli(host: &Host, args: &[&str], input: &str) {
-    Outcome::of(host, &mut peer(host, &nomad(), args), input).succeeds();
+    Outcome::of(host, &mut nomad_command(host, args), input).succeeds();
 }
 
 /// The task leaves its pid in the file `ID.pids`.
@@ -81,7 +42,7 @@ fn nomad_runs_a_bridge_job() {
     isolated(|host| {
         prepare(host);
         install(host, "plugins");
-        let _agent = start(host);
+        let _agent = start_nomad(host, "");
         run_web_server(host, "web", 8001);
         cli(host, &["job", "stop", "-detach", "web"], "");
         wait_for_teardown(host, "172.26.64");
@@ -97,7 +58,7 @@ fn nomads_allocations_outlive_a_swap_of_plugins_and_a_restart() {
             cp loopback bridge host-local firewall portmap $work/plugins",
             reference_plugins().display()
         ));
-        let mut agent = start(host);
+        let mut agent = start_nomad(host, "");
         run_web_server(host, "old", 8001);
 
         install(host, "plugins");
@@ -109,7 +70,7 @@ fn nomads_allocations_outlive_a_swap_of_plugins_and_a_restart() {
         let was_sent = watch_portmap(host);
         agent.signal(Signal::INT);
         agent.wait();
-        let _agent = start(host);
+        let _agent = start_nomad(host, "");
         wait_until("both networks to pass CHECK", || was_sent("CHECK 0\nCHECK 0\n"));
         wait_for_port(host, 8001);
         wait_for_port(host, 8002);
