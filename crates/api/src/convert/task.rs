@@ -129,6 +129,8 @@ fn exposes_identity(identity: &wire::Identity) -> bool {
         ..Default::default()
     };
     *identity != hidden
+        || !["", DEFAULT].contains(&identity.name.as_str())
+        || identity.audience.iter().any(|audience| audience != "nomadproject.io")
 }
 
 fn read_constraints(constraints: &[wire::Constraint], task: &Field) -> Vec<model::Constraint> {

@@ -108,6 +108,10 @@ fn read_auth(keys: &mut Keys) -> Auth<Text> {
 
 fn read_logging(keys: &mut Keys) -> Logging<Text> {
     let (kind, driver) = (keys.text("type"), keys.text("driver"));
+    if kind.is_some() && driver.is_some() && kind != driver {
+        let message = "`driver` has no effect beside `type`, of which it is another name";
+        keys.at.key("driver").warn(message, "Remove it.".to_owned());
+    }
     Logging { r#type: kind.or(driver), config: keys.map("config") }
 }
 

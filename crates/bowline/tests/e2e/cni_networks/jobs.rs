@@ -66,14 +66,20 @@ fn a_plugin_gets_the_jobs_arguments_nomads_own_and_the_ports() {
         let body = args("${node.datacenter}-${NOMAD_ALLOC_INDEX}") + &http_port(80, "default");
         let web = agent.run_until(&job("web", &body), "running");
 
-        let seen = fs::read_to_string(seen).unwrap();
-        let (arguments, input) = seen.split_once(' ').unwrap();
+        let first = fs::read_to_string(&seen).unwrap();
+        let (arguments, input) = first.split_once(' ').unwrap();
         let own = "NOMAD_REGION=global;NOMAD_NAMESPACE=default;NOMAD_JOB_ID=web;NOMAD_GROUP_NAME=g";
         let id = &web.id;
         assert_eq!(arguments, format!("IgnoreUnknown=true;ZONE=dc1-0;{own};NOMAD_ALLOC_ID={id}"));
         let input: Value = serde_json::from_str(input).unwrap();
         let tcp = json!({"hostIP": "", "hostPort": 80, "containerPort": 8080, "protocol": "tcp"});
         assert_eq!(input["runtimeConfig"]["portMappings"][0], tcp);
+        for (body, zone) in [(args("b"), "ZONE=b;"), (String::new(), ""), (args("c"), "ZONE=c;")] {
+            agent.run(&job("web", &(body + &http_port(80, "default")))).succeeds();
+            let [_] = agent.wait_for("web", "running");
+            let expected = format!("IgnoreUnknown=true;{zone}{own}");
+            assert!(fs::read_to_string(&seen).unwrap().starts_with(&expected), "{expected}");
+        }
         agent.run(&job("bad", &args("a;IP=1"))).exits(1).complains("holds \";\"");
     });
 }

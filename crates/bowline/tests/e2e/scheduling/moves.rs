@@ -35,6 +35,30 @@ fn adding_changing_and_removing_a_host_network_moves_the_port() {
 }
 
 #[test]
+fn a_hostname_a_resolver_or_a_mapping_comes_and_goes() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let script = "echo $(hostname) to $NOMAD_PORT_www $(cat /etc/resolv.conf) end; sleep 600";
+        let seen = |port: &str, more: &str| {
+            let body = format!("port \"www\" {{\n static = 80\n {port}\n}}\n{more}");
+            agent.run(&shell_job("web", &network("bridge", &body), script)).succeeds();
+            let [web] = agent.wait_for("web", "running");
+            agent.wait_for_log(&web, "t", "end")
+        };
+        for (port, more, sign) in [
+            ("", "hostname = \"aft\"", "aft to"),
+            ("", "dns { servers = [\"192.0.2.53\"] }", "192.0.2.53"),
+            ("", "dns { searches = [\"a.test\"] }", "a.test"),
+            ("", "dns { options = [\"ndots:7\"] }", "ndots:7"),
+            ("to = 8080", "", "to 8080"),
+        ] {
+            assert!(seen(port, more).contains(sign), "{sign} was not added");
+            assert!(!seen("", "").contains(sign), "{sign} was not removed");
+        }
+    });
+}
+
+#[test]
 fn a_new_label_resolver_or_mode_reaches_the_task() {
     isolated(|host| {
         let agent = Agent::start(host, "");
@@ -77,15 +101,15 @@ fn new_log_limits_take_effect_on_the_same_process() {
         let agent = Agent::start(host, "");
         let script =
             "echo pid $$; while sleep 0.05; do head -c 200000 /dev/zero | tr '\\0' '\\n'; done";
-        let job = |size| {
+        let job = |files, size| {
             with_task(
                 &shell_job("web", "", script),
-                &format!("logs {{\n max_files = 2\n max_file_size = {size}\n}}"),
+                &format!("logs {{\n max_files = {files}\n max_file_size = {size}\n}}"),
             )
         };
-        let web = agent.run_until(&job(100), "running");
+        let web = agent.run_until(&job(2, 100), "running");
         let pid = agent.pid(&web);
-        agent.run(&job(1)).succeeds();
+        agent.run(&job(4, 1)).succeeds();
         let files = || {
             host.sh(&format!(
                 "find . -path '*{}*' -name 't.stdout.*' -size -2049k -printf '%f '",
@@ -94,7 +118,7 @@ fn new_log_limits_take_effect_on_the_same_process() {
         };
         wait_until("small files, of which the oldest are gone", || {
             let files = files();
-            files.split_whitespace().count() == 2 && !files.contains("t.stdout.0 ")
+            files.split_whitespace().count() == 4 && !files.contains("t.stdout.0 ")
         });
         assert!(is_alive(pid));
     });

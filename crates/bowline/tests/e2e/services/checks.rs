@@ -9,6 +9,8 @@ use super::{SERVES, check, service};
 use crate::harness::Agent;
 use crate::harness::story::*;
 
+const PID: &str = "echo pid $$; ";
+
 #[test]
 fn an_http_check_follows_its_server_and_shows_why_it_fails() {
     isolated(|host| {
@@ -24,7 +26,8 @@ fn an_http_check_follows_its_server_and_shows_why_it_fails() {
               X-Port = ["${NOMAD_PORT_http}"]
             }"#;
         let checks = check("ready", "http", "path = \"/ready\"") + &check("post", "http", post);
-        let web = agent.run_until(&agent.web(&service("web", &checks), SERVES), "running");
+        let job = |checks: &str| agent.web(&service("web", checks), &format!("{PID}{SERVES}"));
+        let web = agent.edit_in_place(&job(&check("post", "tcp", "")), &job(&checks));
 
         let sent = format!("POST example.test {} ping", web.port("http").port());
         agent.await_check(&web, "post", "warning", &sent);
@@ -100,10 +103,13 @@ fn a_grpc_check_asks_the_standard_health_service() {
             check("other", "grpc", "grpc_service = \"other\""),
             check("tls", "grpc", "port = \"tls\"\ngrpc_use_tls = true\ntls_skip_verify = true"),
         ];
-        let script = "exec /usr/bin/python3 $WWW/server.py $WWW";
-        let job = agent.web(&service("web", &checks.concat()), script);
-        let job = job.replace("port \"http\" {}", "port \"http\" {}\nport \"tls\" {}");
-        let web = agent.run_until(&job, "running");
+        let script = format!("{PID}exec /usr/bin/python3 $WWW/server.py $WWW");
+        let job = |checks: [String; 4]| {
+            let job = agent.web(&service("web", &checks.concat()), &script);
+            job.replace("port \"http\" {}", "port \"http\" {}\nport \"tls\" {}")
+        };
+        let bare = ["plain", "down", "other", "tls"].map(|name| check(name, "grpc", ""));
+        let web = agent.edit_in_place(&job(bare), &job(checks));
         agent.await_check(&web, "plain", "success", ": SERVING");
         agent.await_check(&web, "tls", "success", ": SERVING");
         agent.await_check(&web, "down", "failure", "NOT_SERVING");
@@ -132,7 +138,11 @@ fn an_https_check_verifies_the_name_unless_told_not_to() {
         ];
         let script = "cd $WWW; exec openssl s_server -www -key key.pem -cert cert.pem \
                       -accept $NOMAD_PORT_http";
-        let web = agent.run_until(&agent.web(&service("web", &checks.concat()), script), "running");
+        let job = |checks: [String; 3]| {
+            agent.web(&service("web", &checks.concat()), &format!("{PID}{script}"))
+        };
+        let bare = ["named", "unnamed", "trusting"].map(|name| check(name, "http", "path = \"/\""));
+        let web = agent.edit_in_place(&job(bare), &job(checks));
         agent.await_check(&web, "named", "success", "200 OK");
         agent.await_check(&web, "trusting", "success", "200 OK");
         agent.await_check(&web, "unnamed", "failure", "not valid for name");

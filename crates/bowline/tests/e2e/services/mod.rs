@@ -4,6 +4,7 @@ mod addresses;
 mod catalog;
 mod checks;
 mod consul;
+mod in_place;
 mod rollouts;
 mod templates;
 mod traefik;
