@@ -109,3 +109,14 @@ bench-docker: tools build
 
 bench-batch: tools build
 	$(AS_ROOT) python3 -B bench/batch_runs.py --agent $(BOWLINE) $(ARGS)
+
+# Installing Debian's HAProxy would start a service, so it is only unpacked, with what it lacks.
+$(PEERS)/haproxy:
+	mkdir -p $@.part
+	cd $@.part && apt-get download -qq haproxy $$(apt-get -s install --no-install-recommends haproxy \
+	    | awk '$$1 == "Inst" { print $$2 }') && for package in *.deb; do dpkg-deb -x $$package .; done
+	mv $@.part $@
+
+.PHONY: bench-mesh
+bench-mesh: tools build $(PEERS)/haproxy
+	$(AS_ROOT) python3 -B bench/mesh.py --agent $(BOWLINE) --versus $(PEERS)/haproxy $(ARGS)

@@ -58,13 +58,8 @@ struct Client<'a> {
 impl<'a> Client<'a> {
     fn new(request: &'a Request, source: &Http, roots: &[CertificateDer]) -> Self {
         let roots: Vec<_> = roots.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
-        #[expect(
-            deprecated,
-            reason = "it lacks post-quantum keys, but the other is a large C build"
-        )]
-        let provider = rustls::crypto::ring::default_provider();
         let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(provider))
+            .unversioned_rustls_crypto_provider(Arc::new(tls::provider()))
             .root_certs(RootCerts::new_with_certs(&roots))
             .disable_verification(request.insecure);
         let config = Agent::config_builder()

@@ -8,6 +8,7 @@ mod cni;
 mod deployment;
 mod doctor;
 mod eval;
+mod intention;
 mod job;
 mod kv;
 mod node_status;
@@ -24,7 +25,11 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     // Every task's shim and every installed plugin is this program too, and must start quickly.
-    if let Some(code) = shim::dispatch().or_else(plugins::dispatch).or_else(artifacts::dispatch) {
+    if let Some(code) = shim::dispatch()
+        .or_else(plugins::dispatch)
+        .or_else(artifacts::dispatch)
+        .or_else(mesh::dispatch)
+    {
         return code;
     }
     cli::run(std::env::args_os().skip(1))

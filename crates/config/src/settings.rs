@@ -24,6 +24,7 @@ pub struct Config {
     pub log_json: bool,
     pub http: Http,
     pub retention: model::Retention,
+    pub mesh: model::MeshSettings,
     /// `None` on a server that runs no tasks.
     pub client: Option<Client>,
 }

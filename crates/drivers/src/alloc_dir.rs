@@ -78,7 +78,7 @@ impl AllocDir {
     /// The paths as the task sees them.
     pub fn task_paths<T>(&self, task: &TaskName, driver: &Driver<T>) -> TaskPaths {
         let (alloc_dir, own) = match driver {
-            Driver::RawExec(_) => (self.shared_dir(), self.task_dir(task)),
+            Driver::RawExec(_) | Driver::Proxy(_) => (self.shared_dir(), self.task_dir(task)),
             Driver::Exec(_) | Driver::Docker(_) => ("/alloc".into(), "/".into()),
         };
         TaskPaths { alloc_dir, task_dir: own.join("local"), secrets_dir: own.join("secrets") }

@@ -17,6 +17,7 @@ use crate::user::{self, User};
 use crate::{AllocDir, Drivers, StartError, capabilities, command, view};
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+const OWN_PROGRAM: &str = "/proc/self/exe";
 const MIB: u64 = 1024 * 1024;
 
 /// One run of a task. All text is already interpolated, and all paths are absolute.
@@ -66,6 +67,8 @@ impl Drivers {
                 let (user, privileges) = self.exec_user(launch.user.as_deref(), config)?;
                 (user, privileges, Some(self.container(&launch, config)?), 0)
             }
+            // It gives up root by itself, once it listens.
+            Driver::Proxy(_) => (User::find("0")?, Privileges::Inherited, None, 0),
             Driver::Docker(_) => return Err(StartError::NotAProcess),
         };
         let logs = launch.log_files();
@@ -112,6 +115,10 @@ impl Drivers {
             Driver::Exec(config) => {
                 (config.command, config.args) = command;
                 (self.exec_user(name, config)?, true)
+            }
+            Driver::Proxy(_) => {
+                let reason = "a proxy has no shell or other program; choose another task";
+                return Err(StartError::Unavailable(reason.to_owned()));
             }
             Driver::Docker(_) => return Err(StartError::NotAProcess),
         };
@@ -209,6 +216,16 @@ fn program(
     let (command, args, work_dir) = match driver {
         Driver::RawExec(config) => (config.command, config.args, config.work_dir),
         Driver::Exec(config) => (config.command, config.args, config.work_dir),
+        // Never looked for in the task's folders, which other tasks can write to.
+        Driver::Proxy(_) => {
+            return Ok(Program {
+                command: OWN_PROGRAM.to_owned(),
+                args: vec![mesh::PROXY_ARGUMENT.to_owned()],
+                env: env.into_iter().collect(),
+                work_dir: "/".into(),
+                candidates: vec![OWN_PROGRAM.into()],
+            });
+        }
         Driver::Docker(_) => return Err(StartError::NotAProcess),
     };
     let work_dir = match work_dir {

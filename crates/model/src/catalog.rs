@@ -37,6 +37,9 @@ pub struct Registration {
     /// Whether a group's service is out of the catalog only while a task restarts.
     #[serde(default)]
     pub is_draining: bool,
+    /// Set if the mesh can reach it.
+    #[serde(default)]
+    pub proxy: Option<crate::ProxyAddress>,
 }
 
 impl Registration {

@@ -15,6 +15,8 @@ pub enum Driver<T = Text> {
     RawExec(RawExecConfig<T>),
     Exec(ExecConfig<T>),
     Docker(Box<DockerConfig<T>>),
+    /// No job names it: a service's `connect` block does.
+    Proxy(Box<crate::Proxy>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,7 +44,12 @@ impl<T> Driver<T> {
             Self::RawExec(_) => "raw_exec",
             Self::Exec(_) => "exec",
             Self::Docker(_) => "docker",
+            Self::Proxy(_) => "connect",
         }
+    }
+
+    pub fn proxy(&self) -> Option<&crate::Proxy> {
+        if let Self::Proxy(proxy) = self { Some(proxy) } else { None }
     }
 }
 
@@ -55,6 +62,7 @@ impl Driver {
         let list = |texts: &[Text]| texts.iter().map(&resolve).collect::<Result<_, E>>();
         let optional = |text: &Option<Text>| text.as_ref().map(&resolve).transpose();
         Ok(match self {
+            Self::Proxy(proxy) => Driver::Proxy(proxy.clone()),
             Self::Docker(config) => Driver::Docker(Box::new(config.resolve(&resolve)?)),
             Self::RawExec(config) => Driver::RawExec(RawExecConfig {
                 command: resolve(&config.command)?,

@@ -19,6 +19,7 @@ mod id;
 mod job;
 mod lifecycle;
 mod listing;
+mod mesh;
 mod network;
 mod node;
 mod partition;
@@ -66,6 +67,10 @@ pub use jiff::Timestamp;
 pub use job::{Group, Job, JobKind, JobVersion, LogLimits, Task};
 pub use lifecycle::{Action, Hook, Lifecycle};
 pub use listing::{KeyValue, Listing, MAX_KEY_BYTES, MAX_VALUE_BYTES, NodeListing, Outlook};
+pub use mesh::{
+    ANY_SERVICE, Certificate, CertificateRequest, ExposedPath, Intention, Intentions, MeshSettings,
+    PROXY_PREFIX, Proxy, ProxyAddress, Upstream, Verdict,
+};
 pub use network::{
     Dns, HOSTNAME_RULE, Network, NetworkMode, OWN_CNI_ARGS, Port, cni_arg_fault, is_hostname,
     is_resolver_word,

@@ -23,6 +23,8 @@ pub enum FromNode {
         node: Box<Node>,
     },
     Report(BTreeMap<AllocId, AllocStatus>),
+    /// Sent again on each connection, until they are answered.
+    Certify(Vec<crate::CertificateRequest>),
     /// All that its templates want to know now.
     Ask(BTreeSet<crate::Question>),
 }
@@ -38,6 +40,9 @@ pub enum FromServer {
     },
     /// The answers that are new, or have changed, on this connection. They may hold secrets.
     Answer(Vec<(crate::Question, crate::Answer)>),
+    /// All of them, and the verdict where none applies.
+    Intentions(crate::Intentions, crate::Verdict),
+    Certified(crate::CertificateRequest, Result<crate::Certificate, String>),
     /// The last message of a connection.
     Refuse {
         reason: String,

@@ -38,6 +38,12 @@ pub struct Service {
     pub checks: Vec<Check>,
 }
 
+impl Service {
+    pub fn has_proxy(&self, proxy: &crate::Proxy) -> bool {
+        self.name.raw() == proxy.service && self.port == proxy.service_port
+    }
+}
+
 crate::words! {
     /// Both are served by the one catalog. Only the first has namespaces.
     Provider { Nomad = "nomad", Consul = "consul" }

@@ -41,6 +41,13 @@ pub fn of_allocation(network: &Network) -> BTreeSet<String> {
     spelt.chain(OF_ALLOCATION.map(String::from)).map(prefixed).collect()
 }
 
+/// What they also have for the upstreams of the group's proxies.
+pub fn of_upstreams(group: &crate::Group) -> impl Iterator<Item = String> {
+    let proxies = group.tasks.iter().filter_map(|task| task.driver.proxy());
+    let pairs = proxies.flat_map(|proxy| &proxy.upstreams).flat_map(crate::Upstream::variables);
+    pairs.flat_map(|(name, _)| respellings(&name).into_iter().chain([name])).map(prefixed)
+}
+
 /// What each task has beside those, before its `meta` and `env`.
 pub fn of_task() -> impl Iterator<Item = String> {
     OF_TASK.into_iter().map(prefixed)

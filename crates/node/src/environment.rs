@@ -73,6 +73,8 @@ impl Scope {
                 add("ALLOC_ADDR", SocketAddr::new(ip, port.inner()).to_string());
             }
         }
+        let proxies = shape.tasks.values().filter_map(|task| task.driver.proxy());
+        labelled.extend(proxies.flat_map(|it| &it.upstreams).flat_map(model::Upstream::variables));
         scope.set_spellings(&labelled, |_| None);
         scope
     }

@@ -20,6 +20,7 @@ mod repair;
 mod restart;
 mod saved;
 mod state_dir;
+mod trust;
 mod volumes;
 
 use std::collections::BTreeMap;
@@ -102,6 +103,7 @@ struct Shared {
     /// A permit for each address that the bridge can lease.
     bridge_addresses: Arc<Semaphore>,
     checks: Semaphore,
+    trust: trust::Trust,
     reloadable: Arc<Reloadable>,
     upkeep: watch::Sender<repair::Upkeep>,
     outbox: Outbox,
@@ -166,6 +168,7 @@ impl Node {
             allocations: watch::Sender::default(),
             bridge_addresses: Arc::new(Semaphore::new(bridge.capacity() as usize)),
             checks: Semaphore::new(CHECKS_AT_ONCE),
+            trust: trust::Trust::default(),
             reloadable,
             upkeep: watch::Sender::default(),
             outbox: Outbox::default(),

@@ -77,6 +77,10 @@ impl Node {
                     std::sync::Arc::make_mut(catalog.get_or_insert_default()).apply(changes);
                 }),
                 FromServer::Answer(news) => self.0.answers.receive(news),
+                FromServer::Intentions(all, default) => {
+                    self.0.trust.intentions.send_replace(Some((all, default).into()));
+                }
+                FromServer::Certified(request, issued) => self.0.trust.receive(&request, issued),
                 FromServer::Assign(assignment) => {
                     // Reports are not acknowledged, so those of an earlier connection may be lost.
                     if std::mem::take(&mut is_first) {
@@ -96,6 +100,8 @@ impl Node {
         let mut lines = FramedWrite::new(writer, LinesCodec::new());
         let mut description = self.0.description.clone();
         description.mark_changed();
+        let (mut requests, mut requested) = (self.0.trust.waiting.subscribe(), BTreeSet::new());
+        requests.mark_changed();
         let mut upkeep = self.0.upkeep.subscribe();
         let mut asked = self.0.answers.asked.subscribe();
         asked.mark_changed();
@@ -112,6 +118,7 @@ impl Node {
                     FromNode::Describe { protocol: protocol::VERSION, node }
                 }
                 Ok(()) = asked.changed() => FromNode::Ask(self.0.answers.questions()),
+                Ok(()) = requests.changed() => FromNode::Certify(self.0.trust.unsent(&mut requested)),
                 ids = self.0.outbox.take() => {
                     let status = |id| Some((id, self.0.allocation(id)?.progress.borrow().status.clone()));
                     FromNode::Report(ids.into_iter().filter_map(status).collect())

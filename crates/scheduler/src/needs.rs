@@ -50,7 +50,9 @@ impl<'a> Needs<'a> {
         let constraints = of_job.chain(of_group);
         let conditions = constraints.clone().map(|(each, _)| Condition::new(each)).collect();
         let distinct = constraints.filter_map(|(each, scope)| Distinct::new(each, scope)).collect();
-        let drivers = group.tasks.iter().map(|task| task.driver.name()).collect();
+        // Any node that can give the group a network can run a proxy.
+        let tasks = group.tasks.iter().filter(|task| task.driver.proxy().is_none());
+        let drivers = tasks.map(|task| task.driver.name()).collect();
         let affinities = rules
             .affinities
             .iter()

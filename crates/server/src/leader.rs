@@ -73,6 +73,7 @@ impl Leader {
         let changed = &mut state.changed;
         [changed.jobs, changed.allocations, changed.evaluations, changed.nodes] = [state.index; 4];
         changed.partitions = state.index;
+        changed.intentions = state.index;
         changed.variables = state.index;
         changed.deployments = state.index;
         changed.catalog = state.index;

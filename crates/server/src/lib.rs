@@ -5,6 +5,7 @@
 
 mod answers;
 mod assignment;
+mod certificates;
 mod cipher;
 mod decide;
 mod http;
@@ -48,17 +49,24 @@ pub struct Server {
     commits: watch::Receiver<Index>,
     leader: mpsc::Sender<Command>,
     cipher: Arc<Cipher>,
+    mesh: model::MeshSettings,
 }
 
 impl Server {
     /// Loads the store at `path` and starts the leader, which ends with the last handle.
-    pub fn start(path: &Path, retention: model::Retention) -> Result<Self, Error> {
+    pub fn start(
+        path: &Path,
+        retention: model::Retention,
+        mesh: model::MeshSettings,
+    ) -> Result<Self, Error> {
         let (announce, commits) = watch::channel(0);
         let leader = Leader::load(path, retention, announce)?;
-        let sample = leader.decide(|state, _| state.variables.values().next().cloned());
+        let sample = leader.decide(|state, _| {
+            state.variables.values().next().or(state.authority.as_ref()).cloned()
+        });
         let cipher = Arc::new(Cipher::load(&path.with_extension("key"), sample.as_ref())?);
         let (commands, inbox) = mpsc::channel();
-        let server = Self { state: leader.state(), commits, leader: commands, cipher };
+        let server = Self { state: leader.state(), commits, leader: commands, mesh, cipher };
         let thread = thread::Builder::new().name("leader".into());
         thread.spawn(move || leader.run(&inbox)).map_err(Error::Thread)?;
         Ok(server)

@@ -28,6 +28,9 @@ pub(crate) enum Record {
     Partition(Partition),
     Variable(VariableRecord),
     KeyValue(model::KeyValue),
+    /// The key of the mesh's certificate authority, sealed as a variable is.
+    Authority(VariableRecord),
+    Intention(model::Intention),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,6 +132,8 @@ pub(crate) enum Key {
     Partition(PartitionKind, PartitionName),
     Variable(VariableId),
     Entry(String),
+    /// By source and destination.
+    Intention(String, String),
     Allocation(AllocId),
     Evaluation(EvalId),
 }
@@ -140,6 +145,7 @@ impl Key {
             Self::Partition(kind, name) => format!("{kind}/{name}"),
             Self::Variable(id) => format!("variable/{}/{}", id.namespace, id.path),
             Self::Entry(key) => format!("kv/{key}"),
+            Self::Intention(source, destination) => format!("intention/{destination}/{source}"),
             Self::Version(_, index) => format!("version/{index}"),
             Self::Deployment(_, index) => format!("deployment/{index}"),
             Self::Source(index) => format!("source/{index}"),
@@ -153,6 +159,8 @@ impl Record {
     fn key(&self) -> String {
         match self {
             Self::Cluster(_) => "cluster".to_owned(),
+            Self::Authority(_) => "authority".to_owned(),
+            Self::Intention(it) => Key::Intention(it.source.clone(), it.destination.clone()).text(),
             Self::Node(record) => format!("node/{}", record.node.id),
             Self::Variable(it) => Key::Variable(it.header.id.clone()).text(),
             Self::KeyValue(it) => Key::Entry(it.key.clone()).text(),
@@ -180,6 +188,7 @@ impl Change {
             Self::Put(Record::Partition(partition)) => partition.stamps.touch(index, now),
             Self::Put(Record::Deployment(it)) => it.stamps.touch(index, now),
             Self::Put(Record::Node(node)) => node.stamps.touch(index, now),
+            Self::Put(Record::Authority(_) | Record::Intention(_)) => {}
             Self::Put(Record::Cluster(_) | Record::Version(_) | Record::Source(_))
             | Self::Delete(_) => {}
         }

@@ -36,6 +36,8 @@ struct Session<'a, S> {
     node: Option<NodeId>,
     /// The index of the last assignment that was sent.
     sent: Option<Index>,
+    /// The last change of the intentions that were sent.
+    intentions: Option<Index>,
     /// The catalog as the node has it.
     catalog: Option<Arc<Catalog>>,
     subscription: Subscription,
@@ -51,6 +53,7 @@ impl Server {
             lines,
             node: None,
             sent: None,
+            intentions: None,
             catalog: None,
             subscription: Subscription::default(),
         };
@@ -76,13 +79,18 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
             let is_behind = move |state: &State| {
                 catalog.as_ref().is_none_or(|theirs| !Arc::ptr_eq(theirs, &state.catalog))
             };
+            let intentions = self.intentions;
+            let has_intentions = move |state: &State| Some(state.changed.intentions) > intentions;
             tokio::select! {
                 line = self.lines.next() => match line {
-                    Some(line) => self.receive(serde_json::from_str(&line?)?)?,
+                    Some(line) => self.receive(serde_json::from_str(&line?)?).await?,
                     None => return Ok(()),
                 },
                 true = self.server.wait_until(is_behind), if sent.is_some() => {
                     self.send_catalog().await?;
+                }
+                true = self.server.wait_until(has_intentions), if sent.is_some() => {
+                    self.send_intentions().await?;
                 }
                 is_due = self.server.wait_until(is_due) => {
                     self.assign(node.filter(|_| is_due).ok_or(Error::Stopped)?).await?;
@@ -95,7 +103,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
         }
     }
 
-    fn receive(&mut self, message: FromNode) -> Result<(), Error> {
+    async fn receive(&mut self, message: FromNode) -> Result<(), Error> {
         let command = match message {
             FromNode::Describe { protocol, .. } if protocol != protocol::VERSION => {
                 return Err(Error::Protocol(protocol));
@@ -106,6 +114,15 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
             FromNode::Describe { .. } => return Err(Error::Identity),
             FromNode::Ask(questions) => {
                 self.subscription.replace(questions);
+                return Ok(());
+            }
+            FromNode::Certify(requests) => {
+                let node = self.node.ok_or(Error::Identity)?;
+                for request in requests {
+                    let issued = self.server.certify(node, &request).await;
+                    let issued = issued.map_err(|error| error.to_string());
+                    self.send(&FromServer::Certified(request, issued)).await?;
+                }
                 return Ok(());
             }
             FromNode::Report(statuses) => {
@@ -119,6 +136,15 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
         let assignment = assignment(&self.server.read(), node).ok_or(Error::Damaged)?;
         self.sent = Some(assignment.generation.index);
         self.send(&FromServer::Assign(assignment)).await
+    }
+
+    async fn send_intentions(&mut self) -> Result<(), Error> {
+        let intentions = {
+            let state = self.server.read();
+            self.intentions = Some(state.changed.intentions);
+            model::Intentions::clone(&state.intentions)
+        };
+        self.send(&FromServer::Intentions(intentions, self.server.mesh.default_verdict)).await
     }
 
     async fn send_catalog(&mut self) -> Result<(), Error> {

@@ -25,6 +25,8 @@ pub(crate) struct State {
     pub partitions: BTreeMap<(PartitionKind, PartitionName), Partition>,
     pub variables: BTreeMap<model::VariableId, crate::record::VariableRecord>,
     pub keys: BTreeMap<String, model::KeyValue>,
+    pub authority: Option<crate::record::VariableRecord>,
+    pub intentions: Arc<model::Intentions>,
     pub on_node: BTreeMap<NodeId, NodeWork>,
     /// The evaluations that are pending or blocked.
     pub open: BTreeSet<EvalId>,
@@ -47,6 +49,7 @@ pub(crate) struct Changed {
     pub allocations: Index,
     pub evaluations: Index,
     pub deployments: Index,
+    pub intentions: Index,
     pub nodes: Index,
     pub partitions: Index,
     pub variables: Index,
@@ -158,6 +161,11 @@ impl State {
                 let job = self.touch_job(&version.job.id);
                 job.versions.insert(version.index, version.clone());
                 self.find_next_launch(&version.job.id);
+            }
+            Change::Put(Record::Authority(key)) => self.authority = Some(key),
+            Change::Put(Record::Intention(intention)) => {
+                self.changed.intentions = self.index;
+                Arc::make_mut(&mut self.intentions).insert(intention);
             }
             Change::Put(Record::Source(source)) => {
                 self.sources.insert(source.version, source);
@@ -277,6 +285,10 @@ impl State {
                 self.partitions.remove(&(kind, name));
             }
             Key::Deployment(id, index) => self.delete_deployment(&id, index),
+            Key::Intention(source, destination) => {
+                self.changed.intentions = self.index;
+                Arc::make_mut(&mut self.intentions).remove(&source, &destination);
+            }
             Key::Source(index) => {
                 self.sources.remove(&index);
             }

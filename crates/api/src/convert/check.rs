@@ -45,7 +45,7 @@ fn read(
         path,
         protocol,
         port_label,
-        expose,
+        expose: _read_with_the_sidecar,
         address_mode,
         advertise,
         interval,
@@ -66,10 +66,7 @@ fn read(
         body,
         on_update,
     } = check;
-    at.refuse_used(&[
-        (*expose, "Expose", "expose", "Remove it, and check a published port."),
-        (!advertise.is_empty(), "Advertise", "advertise", "Use `address_mode`."),
-    ]);
+    at.refuse_used(&[(!advertise.is_empty(), "Advertise", "advertise", "Use `address_mode`.")]);
     let kind = kind.to_ascii_lowercase();
     let has_tls = (kind == "http" && protocol.eq_ignore_ascii_case("https"))
         || (kind == "grpc" && *grpc_use_tls);

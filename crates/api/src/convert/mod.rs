@@ -4,6 +4,7 @@
 
 mod artifact;
 mod check;
+mod connect;
 mod constraint;
 mod driver;
 mod family;
@@ -58,11 +59,12 @@ pub struct Accepted {
 }
 
 /// Checks a job and fills in its defaults. Gives all that is wrong, not just the first thing.
-pub fn to_model(job: &crate::job::Job) -> Result<Accepted, Vec<Problem>> {
+pub fn to_model(given: &crate::job::Job) -> Result<Accepted, Vec<Problem>> {
     let findings = RefCell::new(Findings::default());
-    let mut job = job::read(job, &Field::root(&findings));
+    let mut job = job::read(given, &Field::root(&findings));
     if let Some(job) = job.as_mut().filter(|_| findings.borrow().errors.is_empty()) {
         service::complete(job, &Field::root(&findings));
+        connect::complete(job, given, &Field::root(&findings));
         family::check(job, &Field::root(&findings));
         references::check(job, &Field::root(&findings));
         template::check(job, &Field::root(&findings));

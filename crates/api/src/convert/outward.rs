@@ -25,7 +25,11 @@ pub fn from_model(version: &model::JobVersion) -> wire::Job {
         constraints: constraints(&job.constraints),
         affinities: preference::write_affinities(&job.preferences.affinities),
         spreads: preference::write_spreads(&job.preferences.spreads),
-        task_groups: job.groups.iter().map(|each| group(each, job.kind)).collect(),
+        task_groups: job
+            .groups
+            .iter()
+            .map(|each| super::connect::write(each, group(each, job.kind)))
+            .collect(),
         update: Some(empty_update()),
         meta: texts(&job.meta),
         stop: Some(job.stop),
@@ -69,7 +73,7 @@ fn group(group: &model::Group, kind: model::JobKind) -> wire::TaskGroup {
         volumes: volume::write_all(&group.volumes),
         affinities: preference::write_affinities(&group.preferences.affinities),
         spreads: preference::write_spreads(&group.preferences.spreads),
-        tasks: group.tasks.iter().map(task).collect(),
+        tasks: group.tasks.iter().filter(|it| it.driver.proxy().is_none()).map(task).collect(),
         services: group.services.iter().map(super::service::write).collect(),
         restart_policy: Some(restart(&group.restart)),
         update: super::update::write(&group.update, kind),
@@ -120,7 +124,7 @@ fn network(network: &model::Network) -> wire::Network {
     }
 }
 
-fn task(task: &model::Task) -> wire::Task {
+pub(super) fn task(task: &model::Task) -> wire::Task {
     wire::Task {
         name: task.name.to_string(),
         driver: task.driver.name().to_owned(),

@@ -27,7 +27,8 @@ pub(super) fn check(job: &Job, at: &Field) {
     let scope = Scope { names: vec![&of_node], slips: &Cell::new(0) };
     for (position, group) in job.groups.iter().enumerate() {
         let at = at.key("TaskGroups").item(position);
-        let of_allocation = variables::of_allocation(&group.network);
+        let mut of_allocation = variables::of_allocation(&group.network);
+        of_allocation.extend(variables::of_upstreams(group));
         let scope = scope.and(&of_allocation);
         check_network(group, &scope, &at.key("Networks").item(0));
 

@@ -31,7 +31,7 @@ fn read(service: &wire::Service, at: &Field) -> Service {
         address,
         checks,
         check_restart,
-        connect,
+        connect: _read_once_the_group_is_whole,
         meta,
         canary_meta,
         tagged_addresses,
@@ -45,7 +45,6 @@ fn read(service: &wire::Service, at: &Field) -> Service {
         namespace: _only_a_server_writes_it,
     } = service;
     at.refuse_used(&[
-        (connect.is_some(), "Connect", "connect", "Remove it, and find services in a template."),
         (!kind.is_empty(), "Kind", "kind", "Remove it."),
         (!["", DEFAULT].contains(&cluster.as_str()), "Cluster", "cluster", "Remove it."),
     ]);

@@ -75,6 +75,7 @@ fn spell(path: &[&str]) -> String {
         ["ports", label, rest @ ..] => (format!("port[{label:?}]"), rest),
         ["artifacts", ..] => ("artifact".to_owned(), &[][..]),
         ["memory_max", ..] => ("memory_max".to_owned(), &[][..]),
+        ["driver", "proxy", rest @ ..] => ("proxy".to_owned(), rest),
         ["driver", _, rest @ ..] => ("config".to_owned(), rest),
         [map @ ("env" | "meta"), key, rest @ ..] => (format!("{map}[{key:?}]"), rest),
         [name, rest @ ..] => (word(name), rest),

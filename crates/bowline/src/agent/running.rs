@@ -51,7 +51,7 @@ impl Agent {
         let data_dir = DataDir::open(config.data_dir.as_deref())?;
         let (addresses, sockets) = listen(&mut config, listeners).await?;
         terminal::report(addresses.warning.as_slice());
-        let Config { name, region, datacenter, client, retention, .. } = config;
+        let Config { name, region, datacenter, client, retention, mesh, .. } = config;
         let name = name.unwrap_or_else(node::hostname);
         let dir = |given: &Option<_>, name, mode| {
             data_dir::make(given.clone().unwrap_or_else(|| data_dir.path.join(name)), mode)
@@ -63,7 +63,8 @@ impl Agent {
             Ok((node::Saved::read(&state_dir)?, state_dir, client))
         };
         let client = client.map(read_node).transpose()?;
-        let server = Server::start(&dir(&None, "server", PRIVATE)?.join("bowline.db"), retention)?;
+        let server =
+            Server::start(&dir(&None, "server", PRIVATE)?.join("bowline.db"), retention, mesh)?;
         let start_node = |(saved, state_dir, client): (_, _, config::Client)| -> Result<Node> {
             let settings = node::Settings {
                 name: name.clone(),

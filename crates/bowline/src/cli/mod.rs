@@ -59,6 +59,9 @@ enum Command {
     /// Store and read keys, which templates and Consul's clients can use
     #[command(subcommand)]
     Kv(crate::kv::Command),
+    /// Say which services of the mesh may call which
+    #[command(subcommand)]
+    Intention(crate::intention::Command),
     /// Store and read variables, which templates can use
     #[command(subcommand)]
     Var(crate::var::Command),
@@ -242,6 +245,7 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Service(command) => done(crate::service::run(&command)),
         Command::Alloc(AllocCommand::Checks(args)) => done(alloc::checks::run(&args)),
         Command::Kv(command) => done(crate::kv::run(&command)),
+        Command::Intention(command) => crate::intention::run(&command),
         Command::Var(command) => done(crate::var::run(command)),
         Command::Namespace(command) => done(partition::namespace(command)),
         Command::Eval(EvalCommand::Status(args)) => eval::status(&args),

@@ -151,7 +151,9 @@ impl Follower {
 }
 
 fn announce(alloc: &AllocationStub) {
-    let ports = &alloc.allocated_resources.shared.ports;
+    // Only another proxy can use a proxy's port.
+    let ports = alloc.allocated_resources.shared.ports.iter();
+    let ports: Vec<_> = ports.filter(|it| !it.label.starts_with(model::PROXY_PREFIX)).collect();
     if ports.is_empty() {
         note(&format!("{} is running", alloc.name));
     }

@@ -6,6 +6,7 @@ mod artifacts;
 mod bad_input;
 mod cli;
 mod cni_networks;
+mod connect;
 mod deployments;
 mod docker;
 mod drop_in;

@@ -5,6 +5,7 @@ mod client;
 mod docker;
 mod drivers;
 mod garbage;
+mod mesh;
 mod runnable;
 mod values;
 
@@ -49,6 +50,7 @@ pub(crate) fn config(merged: &Merged, dev: bool, report: &mut Report) -> Config 
                 .template("advertise.http", |text| http::parse_advertised(text).map(drop)),
         },
         retention: garbage::retention(&mut reader),
+        mesh: mesh::settings(&mut reader),
         client: merged.is_on("client.enabled").then_some(client),
     }
 }

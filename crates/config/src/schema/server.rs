@@ -5,6 +5,7 @@ use super::{ENTERPRISE, NO_CLUSTERS, Rule, Shape, block, keys, known};
 pub(super) const SERVER: &[Rule] = &[
     keys("enabled", Shape::Bool),
     keys("bootstrap_expect", Shape::Number),
+    keys("default_intention_policy leaf_cert_ttl", Shape::Text),
     known("data_dir").unused("the server's state is kept under the top-level data_dir"),
     SERVER_JOIN,
     known(

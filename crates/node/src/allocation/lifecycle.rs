@@ -83,6 +83,7 @@ impl Allocation {
             _ = join_all(tasks.iter().map(run)) => {}
             () = check => {}
             () = self.judge_health() => {}
+            () = Box::pin(self.keep_proxies()) => {}
             () = self.keep_services() => {}
         }
         self.forget_services();

@@ -11,6 +11,7 @@ mod lifecycle;
 mod news;
 mod order;
 mod payload;
+mod proxies;
 mod recovery;
 mod sandbox;
 mod services;
@@ -46,6 +47,8 @@ pub(crate) struct Allocation {
     pub progress: watch::Sender<Progress>,
     /// Of the tasks that are running.
     present_runs: watch::Sender<BTreeMap<TaskName, Run>>,
+    /// The proxies that have a snapshot to start from.
+    filled_proxies: watch::Sender<std::collections::BTreeSet<TaskName>>,
     /// Whether its files and records are to go, once it is over.
     discarded: watch::Sender<bool>,
 }
@@ -60,6 +63,7 @@ impl Allocation {
             wanted: watch::Sender::new(wanted),
             progress: watch::Sender::new(progress),
             present_runs: watch::Sender::default(),
+            filled_proxies: watch::Sender::default(),
             discarded: watch::Sender::new(false),
         }
     }

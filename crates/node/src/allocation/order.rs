@@ -26,6 +26,7 @@ struct Member<'a> {
     hook: Option<Hook>,
     is_sidecar: bool,
     is_leader: bool,
+    is_proxy: bool,
     state: &'a TaskState,
     runs: Runs,
 }
@@ -90,19 +91,32 @@ impl Order<'_> {
         };
         match task.hook {
             _ if task.runs.last_ended.is_some() => true,
+            Some(Hook::Poststop) => {
+                self.members().all(|it| it.is_poststop() || it.is_proxy || it.is_dead())
+            }
+            _ if task.is_proxy => true,
+            _ if self.members().any(|other| other.is_proxy && !other.has_begun()) => false,
             // Run again, it must not work under the tasks that it prepares for.
             Some(Hook::Prestart) => {
                 task.is_sidecar || of(None).all(|main| !main.runs.restart_ordered)
             }
             None => is_prepared(),
             Some(Hook::Poststart) => is_prepared() && of(None).all(|main| main.has_begun()),
-            Some(Hook::Poststop) => self.members().all(|it| it.is_poststop() || it.is_dead()),
         }
     }
 
     /// Whether the tasks that are to end before it have.
     pub(super) fn may_be_killed(&self, name: &TaskName) -> bool {
         let Some(task) = self.member(name) else { return true };
+        if task.is_proxy {
+            // It outlives every other task, or in a restart those that restart with it.
+            let is_last = self.halt(name).is_some();
+            let is_ending = |it: &Member| match is_last {
+                true => !it.is_dead(),
+                false => it.runs.restart_ordered && it.state.phase == TaskPhase::Running,
+            };
+            return !self.members().any(|other| !other.is_proxy && is_ending(&other));
+        }
         let mut earlier = self.members().filter(|other| other.turn() < task.turn());
         self.halt(name).is_none() || earlier.all(|other| other.is_dead() || other.is_poststop())
     }
@@ -122,6 +136,7 @@ impl Order<'_> {
             name,
             hook: lifecycle.map(|lifecycle| lifecycle.hook),
             is_sidecar: lifecycle.is_some_and(|lifecycle| lifecycle.sidecar),
+            is_proxy: self.spec.replace.tasks.get(name)?.driver.proxy().is_some(),
             is_leader: self.spec.in_place.get(name)?.leader,
             state,
             runs: self.progress.runs.get(name).copied().unwrap_or_default(),

@@ -85,6 +85,7 @@ impl<'a> Task<'a> {
             }
             news.next(may_start.then_some(wait)).await;
         }
+        self.await_snapshot().await;
         let spec = self.allocation.wanted.borrow().spec.clone();
         let has_order = spec.replace.tasks.values().any(|task| task.lifecycle.is_some());
         if has_order || self.runs().number > 0 {
@@ -119,7 +120,7 @@ impl<'a> Task<'a> {
             },
         }
         let launch = match self.launch() {
-            Ok(launch) => launch,
+            Ok(launch) => self.fit_proxy(launch),
             Err(cause) => return Ending::NotLaunched { cause, permanent: true },
         };
         let images = tokio::select! {
@@ -134,7 +135,10 @@ impl<'a> Task<'a> {
         let start =
             async { Ok::<_, StartError>((images?, drivers.start(&run_dir, launch).await?)) };
         match Box::pin(start).await {
-            Ok((_held, run)) => self.watch(run).await,
+            Ok((_held, run)) => {
+                Box::pin(self.await_listeners(&run)).await;
+                self.watch(run).await
+            }
             Err(error) => {
                 Ending::NotLaunched { cause: error.to_string(), permanent: error.is_permanent() }
             }

@@ -3,13 +3,13 @@
 use std::sync::{Arc, LazyLock};
 
 use model::CheckTls;
+use tls::provider;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tokio_rustls::rustls::client::danger::{
     HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier,
 };
-use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use tokio_rustls::rustls::{
     ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
@@ -22,11 +22,6 @@ static ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     Arc::new(roots)
 });
-
-#[allow(deprecated, reason = "it lacks post-quantum keys, but the other is a large C build")]
-fn provider() -> CryptoProvider {
-    ring::default_provider()
-}
 
 pub(super) async fn secure(
     plain: TcpStream,

@@ -9,6 +9,7 @@ mod deployments;
 mod error;
 mod evaluations;
 mod guard;
+mod intentions;
 mod jobs;
 mod keys;
 mod nodes;
@@ -93,6 +94,7 @@ impl Server {
             .route("/v1/system/gc", put(system::collect).post(system::collect))
             .route("/v1/status/leader", get(agent::leader))
             .merge(deployments::routes())
+            .merge(intentions::routes())
             .merge(versions::routes())
             .merge(partitions::routes())
             .merge(keys::routes())

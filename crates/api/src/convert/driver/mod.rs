@@ -91,6 +91,7 @@ fn work_dir(keys: &mut Keys) -> Option<Text> {
 pub(super) fn write(driver: &Driver) -> Object {
     let names = |list: &[Capability]| list.iter().map(Capability::to_string).collect::<Vec<_>>();
     let pairs = match driver {
+        Driver::Proxy(_) => Vec::new(),
         Driver::Docker(config) => return docker::write(config),
         Driver::RawExec(RawExecConfig { command, args, work_dir, oom_score_adj }) => vec![
             ("command", json!(command)),

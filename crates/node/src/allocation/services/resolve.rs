@@ -9,6 +9,7 @@ use model::{
 };
 use ring::digest::{SHA256, digest};
 
+use crate::allocation::proxies::plan::address_of;
 use crate::environment::Scope;
 use crate::record::Wanted;
 
@@ -101,6 +102,7 @@ impl Site<'_> {
             weights: service.weights,
             checks: trials.iter().map(first_state).collect(),
             is_draining: false,
+            proxy: address_of(service, self.wanted, self.own).filter(|_| self.owner.is_none()),
         };
         Ok(Offer { registration, trials })
     }

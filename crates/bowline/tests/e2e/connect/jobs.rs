@@ -1,0 +1,34 @@
+//! What a `connect` block may say.
+
+use testkit::isolated;
+
+use super::{member, upstream};
+use crate::harness::bowline;
+
+#[test]
+fn envoys_settings_are_warned_of_and_what_the_mesh_lacks_is_refused_by_name() {
+    isolated(|host| {
+        let validate = |job: &str| {
+            host.write("job.nomad.hcl", job);
+            bowline(host, &["job", "validate", "job.nomad.hcl"])
+        };
+        let with_proxy = |proxy: &str| member("web", "bridge", proxy);
+        let beside = |text| with_proxy("").replace("connect {", &format!("connect {{\n{text}\n"));
+        let image = beside("sidecar_task {\n config { image = \"envoy\" }\n}");
+        validate(&image).succeeds().complains("`sidecar_task.config.image` has no effect");
+        let config = with_proxy("config { protocol = \"http\" }");
+        validate(&config).succeeds().complains("`proxy.config` has no effect");
+
+        for (job, complaint) in [
+            (beside("native = true"), "`connect.native` is not supported"),
+            (beside("gateway {\n ingress {}\n}"), "`connect.gateway` is not supported"),
+            (with_proxy("transparent_proxy {}"), "`transparent_proxy` is not supported"),
+            (member("web", "host", ""), "a sidecar needs a network of the group's own"),
+            (with_proxy(&(upstream("a", 1) + &upstream("b", 1))), "listen on 127.0.0.1:1"),
+            (with_proxy(&upstream("a", 0)), "`local_bind_port` is 0"),
+            (with_proxy(&upstream("${node.class}", 1)), "cannot name a service of the mesh"),
+        ] {
+            validate(&job).exits(1).complains(complaint).complains("job.nomad.hcl:");
+        }
+    });
+}

@@ -1,0 +1,88 @@
+//! Where a proxy listens, and where it finds its upstreams.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+
+use mesh::{Endpoint, Exposed, Inbound, Listeners};
+use model::{
+    AllocAddress, Catalog, CheckStatus, Grant, Instance, NetworkMode, NodeId, Proxy, ProxyAddress,
+    Service, Upstream,
+};
+
+use crate::environment::Scope;
+use crate::record::Wanted;
+
+pub(super) fn listeners(proxy: &Proxy, grant: &Grant, scope: &Scope) -> Result<Listeners, String> {
+    let inside = |port: &str| {
+        let number = grant.ports.get(port).map(|it| it.inner()).or_else(|| port.parse().ok());
+        number.ok_or_else(|| format!("the group has no port {port:?}"))
+    };
+    let of_service = proxy.service_port.as_ref().map(|port| inside(&scope.resolve_strictly(port)?));
+    let local_port = proxy.local_port.or(of_service.transpose()?);
+    let local = |port| SocketAddr::new(proxy.local_address, port);
+    let mut exposed: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for path in &proxy.exposed {
+        let service = local(path.local_port.or(local_port).ok_or("the service has no port")?);
+        let entry = Exposed { path: scope.resolve_strictly(&path.path)?, service };
+        exposed.entry(inside(&path.port)?).or_default().push(entry);
+    }
+    let upstream =
+        |it: &Upstream| mesh::Upstream { listen: it.listen, service: it.service.clone() };
+    let port = inside(&proxy.port)?;
+    Ok(Listeners {
+        inbound: local_port.map(|to| Inbound { port, service: local(to) }),
+        upstreams: proxy.upstreams.iter().map(upstream).collect(),
+        exposed,
+    })
+}
+
+/// For the catalog, if the group's `service` has a proxy that takes calls.
+pub(in crate::allocation) fn address_of(
+    service: &Service,
+    wanted: &Wanted,
+    own: Option<&AllocAddress>,
+) -> Option<ProxyAddress> {
+    let shape = &wanted.spec.replace;
+    let mut proxies = shape.tasks.values().filter_map(|task| task.driver.proxy());
+    let proxy = proxies.find(|proxy| service.has_proxy(proxy) && proxy.takes_calls())?;
+    let port = wanted.assigned.grant.ports.get(&proxy.port)?;
+    Some(ProxyAddress {
+        network: shape.network.mode.clone(),
+        published: SocketAddr::new(port.host_ip, port.host_port),
+        own: own.and_then(AllocAddress::main).map(|ip| SocketAddr::new(ip, port.inner())),
+    })
+}
+
+/// `node` and `network` are the proxy's own.
+pub(super) fn endpoints(
+    proxy: &Proxy,
+    catalog: &Catalog,
+    node: NodeId,
+    network: &NetworkMode,
+) -> BTreeMap<SocketAddr, Vec<Endpoint>> {
+    let endpoint = |instance: &Instance| {
+        let service = &instance.service;
+        let ProxyAddress { network: theirs, published, own } = service.proxy.as_ref()?;
+        let weight = match service.health() {
+            CheckStatus::Passing => service.weights.passing,
+            CheckStatus::Warning => service.weights.warning,
+            CheckStatus::Critical | CheckStatus::Pending => return None,
+        };
+        // Whether a `cni/NAME` network maps ports, or has routes, shows only by trying.
+        let addresses = match (instance.node == node, theirs) {
+            (true, theirs) if theirs == network => [*own, Some(*published)],
+            // Every node's bridge has the same addresses.
+            (false, NetworkMode::Bridge) => [Some(*published), None],
+            _ => [Some(*published), *own],
+        };
+        Some(Endpoint { addresses: addresses.into_iter().flatten().collect(), weight })
+    };
+    let of_upstream = |Upstream { service, listen, datacenter }: &Upstream| {
+        let is_meant = |it: &&Instance| {
+            it.service.name == *service
+                && datacenter.as_ref().is_none_or(|name| *name == it.service.datacenter)
+        };
+        (*listen, catalog.instances().filter(is_meant).filter_map(endpoint).collect())
+    };
+    proxy.upstreams.iter().map(of_upstream).collect()
+}
