@@ -22,6 +22,30 @@ fn await_dashboard(agent: &Agent, host: &Host, page: &str) {
 }
 
 #[test]
+fn the_example_runs_under_exec() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let job = &EXAMPLE[EXAMPLE.find("job \"").unwrap()..];
+        agent.run(job).succeeds().never_says("arning");
+        await_dashboard(&agent, host, "The count is 2");
+
+        // What the API gives back is the same job.
+        let stored = json!({"Job": agent.get("/v1/job/counter"), "Diff": true}).to_string();
+        let plan = agent.request("POST", "/v1/job/counter/plan", &[], &stored).json();
+        assert_eq!(plan["Diff"]["Type"], "None", "{plan:#}");
+        assert!(!plan["Warnings"].to_string().contains("Connect"), "{plan:#}");
+
+        let [api, _] = agent.wait_for("counter", "running");
+        agent.cli(&["alloc", "status", &api.id]).succeeds().prints("connect-proxy-count-api");
+        let enter = ["alloc", "exec", "-task", "connect-proxy-count-api", &api.id, "id"];
+        agent.cli(&enter).exits(1).complains("a proxy has no shell");
+        agent.cli(&["job", "stop", "counter"]).succeeds();
+        let [api, _] = agent.wait_for("counter", "complete");
+        api.assert_event("connect-proxy-count-api", "Exit Code: 0");
+    });
+}
+
+#[test]
 fn the_example_runs_under_docker() {
     isolated(|host| {
         let _dockerd = Dockerd::start(host);
