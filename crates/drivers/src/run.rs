@@ -112,8 +112,9 @@ impl Run {
 
     pub async fn usage(&self) -> crate::Usage {
         let started = self.started.clone();
-        blocking(move || {
-            started.docker.as_ref().map_or_else(|| started.usage(), crate::docker::usage)
+        blocking(move || match &started.docker {
+            Some(container) => crate::docker::usage(container, started.pid),
+            None => started.usage(),
         })
         .await
     }

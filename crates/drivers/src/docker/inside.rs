@@ -142,8 +142,12 @@ impl Visit {
     }
 }
 
-/// Blocks. Nothing is known while Docker does not answer.
-pub(crate) fn usage(container: &InDocker) -> Usage {
+/// Blocks. Docker has no figures for a container that shares a holder's network, so it is asked
+/// only where the agent cannot see the container's process.
+pub(crate) fn usage(container: &InDocker, pid: i32) -> Usage {
+    if let Some(usage) = Usage::of_container(pid, &container.id) {
+        return usage;
+    }
     let Ok(stats) = container.engine.stats(&container.id) else { return Usage::default() };
     let (cpu, memory) = (stats.cpu_stats.cpu_usage, stats.memory_stats);
     // Its names in cgroup v2 and in v1.

@@ -1,8 +1,9 @@
 //! What the members of a task's cgroups use.
 
+use std::path::Path;
 use std::time::Duration;
 
-use super::{Group, read};
+use super::{Group, MOUNT_TABLE, hierarchy, read};
 
 /// A figure is `None` where the host has no cgroup that counts it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,6 +20,21 @@ pub struct MemoryUsage {
     pub total: u64,
     pub anonymous: u64,
     pub cache: u64,
+}
+
+impl Usage {
+    /// Of the cgroups that hold `pid` and have `id` in their name, whoever made them.
+    pub fn of_container(pid: i32, id: &str) -> Option<Self> {
+        let list = read(format!("/proc/{pid}/cgroup").as_ref()).ok()?;
+        let paths = list.lines().filter_map(|line| line.split_once(":/")).map(|(_, path)| path);
+        // The process may be in a cgroup that the container made below its own.
+        let path = paths.flat_map(|path| Path::new(path).ancestors()).find(|path| {
+            path.file_name().is_some_and(|name| name.to_string_lossy().contains(id))
+        })?;
+        let hierarchies = hierarchy::mounted(&read(MOUNT_TABLE.as_ref()).ok()?);
+        let group = Group { dirs: hierarchies.iter().map(|it| it.mount.join(path)).collect() };
+        Some(group.usage()).filter(|usage| *usage != Self::default())
+    }
 }
 
 impl Group {

@@ -5,7 +5,7 @@ use testkit::{eventually, isolated, wait_until};
 
 use super::{Dockerd, job, task};
 use crate::harness::story::with_task;
-use crate::harness::{Agent, Background, Outcome, command, nomad_command};
+use crate::harness::{Agent, BRIDGE, Background, Outcome, command, nomad_command};
 use crate::tasks::visits::assert_terminal_works;
 
 #[test]
@@ -43,11 +43,14 @@ fn a_container_takes_commands_and_signals_and_shows_its_usage() {
 
         agent.cli(&["alloc", "signal", "-s", "SIGHUP", &web.id]).succeeds();
         agent.wait_for_log(&web, "t", "heard");
-        eventually("some memory and some CPU", || {
-            let stats = agent.get(&format!("/v1/client/allocation/{}/stats", web.id));
-            let used = &stats["Tasks"]["t"]["ResourceUsage"];
-            let is_busy = used["CpuStats"]["Percent"].as_f64()? > 0.0;
-            (is_busy && used["MemoryStats"]["RSS"].as_u64()? > 0).then_some(())
-        });
+        let shared = job("shared", &format!("{BRIDGE}\n{}", task("t", "", script)));
+        for alloc in [web, agent.run_until(&shared, "running")] {
+            eventually("some memory and some CPU", || {
+                let stats = agent.get(&format!("/v1/client/allocation/{}/stats", alloc.id));
+                let used = &stats["Tasks"]["t"]["ResourceUsage"];
+                let is_busy = used["CpuStats"]["Percent"].as_f64()? > 0.0;
+                (is_busy && used["MemoryStats"]["RSS"].as_u64()? > 0).then_some(())
+            });
+        }
     });
 }
