@@ -33,12 +33,13 @@ struct Login {
     registrytoken: String,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+/// Go programs write an empty map as `null`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct File {
-    auths: BTreeMap<String, Login>,
-    cred_helpers: BTreeMap<String, String>,
-    creds_store: String,
+    auths: Option<BTreeMap<String, Login>>,
+    cred_helpers: Option<BTreeMap<String, String>>,
+    creds_store: Option<String>,
 }
 
 /// The value of `X-Registry-Auth`. An error never holds a secret.
@@ -72,19 +73,23 @@ fn of_task(auth: &Auth<String>) -> Login {
 async fn of_file(path: &Path, registry: &str) -> Result<Option<Login>, String> {
     let shown = path.display();
     let bytes = tokio::fs::read(path).await.map_err(|it| format!("cannot read {shown}: {it}"))?;
+    if bytes.trim_ascii().is_empty() {
+        return Ok(None);
+    }
     // The parser's own message may quote a value.
     let file: File = serde_json::from_slice(&bytes).map_err(|error| {
         format!("{shown} is not a Docker credentials file: see line {}", error.line())
     })?;
     let is_for_it = |address: &str| reference::host(address) == registry;
-    let helper = file.cred_helpers.iter().find(|(address, _)| is_for_it(address));
-    let program = helper.map_or(&file.creds_store, |(_, program)| program);
+    let helper = file.cred_helpers.into_iter().flatten().find(|(address, _)| is_for_it(address));
+    let program = helper.map(|(_, program)| program).or(file.creds_store).unwrap_or_default();
     if !program.is_empty()
-        && let Some(login) = of_program(program, registry).await?
+        && let Some(login) = of_program(&program, registry).await?
     {
         return Ok(Some(login));
     }
-    let Some((_, mut login)) = file.auths.into_iter().find(|(address, _)| is_for_it(address))
+    let Some((_, mut login)) =
+        file.auths.into_iter().flatten().find(|(address, _)| is_for_it(address))
     else {
         return Ok(None);
     };

@@ -98,7 +98,14 @@ fn an_image_comes_by_the_nodes_credentials_or_from_an_archive() {
         let fresh = private("force_pull = true");
         agent.run_container("file", &fresh, "", "complete").assert_event("t", "Downloaded image");
 
-        host.write(".docker/config.json", format!(r#"{{"credHelpers": {{"{REGISTRY}": "ali"}}}}"#));
+        host.write(".docker/config.json", "\n");
+        let alloc = agent.run_container("empty", &fresh, "", "failed");
+        alloc.assert_event("t", "no credentials were given");
+
+        host.write(
+            ".docker/config.json",
+            format!(r#"{{"auths": null, "credHelpers": {{"{REGISTRY}": "ali"}}}}"#),
+        );
         let alloc = agent.run_container("absent", &fresh, "", "failed");
         alloc.assert_event("t", "cannot run docker-credential-ali");
         let soft = fresh.clone() + "\n auth_soft_fail = true";
