@@ -7,7 +7,7 @@ use model::{DiskHandover, JobKind, ReschedulePolicy, RestartPolicy};
 use super::driver::docker;
 use super::field::{Field, given};
 use super::job::{MAX_COUNT, NO_DRAINING};
-use super::task::NO_CONSUL;
+use super::task::{NO_AUTOSCALER, NO_CONSUL};
 use super::{constraint, network, policy, preference, task, volume};
 use crate::job as wire;
 
@@ -48,8 +48,6 @@ pub(super) fn read(
 
     let one_machine = "Remove it: the server and the node are one process.";
     at.refuse_used(&[
-        (given(migrate).is_some(), "Migrate", "migrate", NO_DRAINING),
-        (scaling.is_some(), "Scaling", "scaling", "Change `count` instead."),
         (task::asks_for_consul(consul), "Consul", "consul", NO_CONSUL),
         (given(disconnect).is_some(), "Disconnect", "disconnect", one_machine),
         (
@@ -71,8 +69,15 @@ pub(super) fn read(
             one_machine,
         ),
     ]);
+    if given(migrate).is_some() {
+        at.key("Migrate").warn(NO_DRAINING, None);
+    }
+    if scaling.is_some() {
+        at.key("Scaling").warn(NO_AUTOSCALER, None);
+    }
 
     let name = at.key("Name").name("group name", name.as_deref().unwrap_or(""));
+    let count = count.or(scaling.as_ref().and_then(|policy| policy.min));
     let count = count.map_or(1, |n| at.key("Count").number("count", n, 0..=MAX_COUNT));
     let constraints = constraint::read_all(constraints, at);
     let preferences = preference::read(affinities, spreads, at);

@@ -13,7 +13,8 @@ const MAX_GROUPS: usize = 1000;
 /// The most allocations that one job may ask for.
 pub(super) const MAX_COUNT: u32 = 50_000;
 
-pub(super) const NO_DRAINING: &str = "Remove it: nodes are not drained.";
+pub(super) const NO_DRAINING: &str =
+    "`migrate` has no effect, and is not kept: nodes are not drained";
 
 pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
     let wire::Job {
@@ -61,11 +62,13 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
     at.refuse_used(&[
         (given(all_at_once).is_some(), "AllAtOnce", "all_at_once", "Remove it."),
         (multiregion.is_some(), "Multiregion", "multiregion", "Submit the job to each region."),
-        (given(migrate).is_some(), "Migrate", "migrate", NO_DRAINING),
         (given(consul_namespace).is_some(), "ConsulNamespace", "ConsulNamespace", "Remove it."),
         (given(vault_namespace).is_some(), "VaultNamespace", "VaultNamespace", "Remove it."),
         (given(version_tag).is_some(), "VersionTag", "VersionTag", "Remove it."),
     ]);
+    if given(migrate).is_some() {
+        at.key("Migrate").warn(NO_DRAINING, None);
+    }
     if given(ui).is_some() {
         at.key("UI").warn("`ui` has no effect, and is not kept: there is no web interface", None);
     }

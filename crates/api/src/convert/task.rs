@@ -11,6 +11,12 @@ use crate::job as wire;
 pub(super) const NO_CONSUL: &str =
     "Remove it: the built-in catalog has no namespaces or partitions.";
 
+pub(super) const NO_AUTOSCALER: &str =
+    "`scaling` is not kept: there is no autoscaler, and its bounds do not hold back `job scale`";
+
+const NO_DEVICES: &str = "Pass it in with the docker driver's `devices` or `runtime`, and choose \
+                          the node with a `constraint` on its `meta`.";
+
 const DEFAULT_KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) fn read(
@@ -52,18 +58,23 @@ pub(super) fn read(
         schedule,
     } = task;
 
-    let use_env = "Pass the value in `env`.";
+    let use_variable =
+        "Store the secret with `bowline var put`, and read it with `nomadVar` in a template.";
+    let no_token = "Remove it: tasks are given no token. A template reads the job's variables \
+                    without one, so keep a credential there.";
     at.refuse_used(&[
         (csi_plugin_config.is_some(), "CSIPluginConfig", "csi_plugin", volume::NO_CSI),
-        (vault.is_some(), "Vault", "vault", use_env),
-        (!secrets.is_empty(), "Secrets[0]", "secret", use_env),
+        (vault.is_some(), "Vault", "vault", use_variable),
+        (!secrets.is_empty(), "Secrets[0]", "secret", use_variable),
         (asks_for_consul(consul), "Consul", "consul", NO_CONSUL),
         (!kind.is_empty(), "Kind", "kind", "Remove it."),
-        (!scaling_policies.is_empty(), "ScalingPolicies[0]", "scaling", "Remove it."),
-        (identity.as_ref().is_some_and(exposes_identity), "Identity", "identity", "Remove it."),
-        (!identities.is_empty(), "Identities[0]", "identity", "Remove it."),
+        (identity.as_ref().is_some_and(exposes_identity), "Identity", "identity", no_token),
+        (!identities.is_empty(), "Identities[0]", "identity", no_token),
         (schedule.is_some(), "Schedule", "schedule", "Remove it."),
     ]);
+    if !scaling_policies.is_empty() {
+        at.key("ScalingPolicies").item(0).warn(NO_AUTOSCALER, None);
+    }
 
     let name = at.key("Name").name("task name", name);
     let driver = driver::read(driver, config, at);
@@ -161,7 +172,7 @@ fn read_resources(resources: &wire::Resources, at: &Field) -> Resources {
     } = resources;
     at.refuse_used(&[
         (given(disk_mb).is_some(), "DiskMB", "disk", "Use the group's `ephemeral_disk`."),
-        (!devices.is_empty(), "Devices[0]", "device", "Remove it."),
+        (!devices.is_empty(), "Devices[0]", "device", NO_DEVICES),
         (given(numa).is_some(), "NUMA", "numa", "Remove it."),
         (given(secrets_mb).is_some(), "SecretsMB", "resources.secrets", "Remove it."),
     ]);

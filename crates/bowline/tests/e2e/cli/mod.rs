@@ -3,4 +3,5 @@
 mod alloc;
 mod doctor;
 mod job;
+mod lacking;
 mod offline;
