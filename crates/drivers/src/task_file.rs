@@ -8,7 +8,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use linux::fs::{open_dir, path_of};
+use linux::fs::{open_dir, open_plain, path_of};
 use model::{Driver, OutsideTask, TaskName, TaskPath};
 use rustix::fs::{
     AtFlags, CWD, Gid, Mode, OFlags, ResolveFlags, Uid, fchmod, fchown, mkdirat, openat, openat2,
@@ -22,7 +22,7 @@ use crate::{AllocDir, Drivers, view};
 const TRIES: usize = 16;
 
 /// Its methods block.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TaskFile {
     base: PathBuf,
     path: TaskPath,
@@ -105,6 +105,19 @@ impl TaskFile {
             Ok(renameat(&folder, &draft, &folder, self.name())?)
         };
         finish().inspect_err(|_| _ = unlinkat(&folder, &draft, AtFlags::empty()))
+    }
+
+    /// Keeps the inode, which a mount of this one file shows for good. Anything there that is not
+    /// a plain file with one name is replaced instead.
+    pub fn overwrite(&self, bytes: &[u8], mode: u32, owner: [Option<u32>; 2]) -> io::Result<()> {
+        let opened =
+            open_plain(self.make_folders()?, self.name().as_ref(), File::options().write(true));
+        let Ok(mut file) = opened else { return self.replace(bytes, mode, owner) };
+        let [uid, gid] = owner;
+        fchown(&file, uid.map(Uid::from_raw), gid.map(Gid::from_raw))?;
+        fchmod(&file, Mode::from_raw_mode(mode))?;
+        file.write_all(bytes)?;
+        file.set_len(bytes.len() as u64)
     }
 
     /// Makes the folders above it, and gives the innermost.

@@ -55,7 +55,11 @@ pub(super) fn read(keys: &mut Keys) -> DockerConfig {
         dns_options: keys.texts("dns_options"),
         extra_hosts: keys.list("extra_hosts", |text, at| with_colon(text, "HOST:ADDRESS", at)),
 
-        volumes: keys.list("volumes", |text, at| with_colon(text, "SOURCE:TARGET[:ro]", at)),
+        volumes: keys.list("volumes", |text, at| {
+            let volume = with_colon(text, "SOURCE:TARGET[:ro]", at)?;
+            check_source(&volume, at);
+            Some(volume)
+        }),
         volume_driver: keys.text("volume_driver"),
         mount: ["mount", "mounts"].map(|key| keys.blocks(key, read_mount)).concat(),
         devices: keys.blocks("devices", read_device),
@@ -95,6 +99,20 @@ fn with_colon(text: &str, form: &str, at: &Field) -> Option<Text> {
         at.error(format!("{text:?} is not of the form {form}"), None);
     }
     Some(read)
+}
+
+/// These variables hold paths in the container, and a source is a path of the host.
+fn check_source(source: &Text, at: &Field) {
+    for (variable, meant) in [
+        ("${NOMAD_TASK_DIR}", "local"),
+        ("${NOMAD_SECRETS_DIR}", "secrets"),
+        ("${NOMAD_ALLOC_DIR}", "../alloc"),
+    ] {
+        if let Some(rest) = source.raw().strip_prefix(variable) {
+            let message = format!("{variable} is a path in the container, not on the host");
+            at.warn(message, format!("Write \"{meant}{rest}\"."));
+        }
+    }
 }
 
 fn read_auth(keys: &mut Keys) -> Auth<Text> {
@@ -151,6 +169,9 @@ fn read_mount(keys: &mut Keys) -> Mount<Text> {
         volume_options: keys.block("volume_options", volume).unwrap_or_default(),
         tmpfs_options: keys.block("tmpfs_options", tmpfs).unwrap_or_default(),
     };
+    if let Some(source) = &mount.source {
+        check_source(source, &keys.at.key("source"));
+    }
     for (own, is_given) in [
         (MountKind::Bind, mount.bind_options != BindOptions::default()),
         (MountKind::Volume, mount.volume_options != VolumeOptions::default()),

@@ -1,6 +1,9 @@
 //! The `docker` driver, on a real dockerd. Starting one is slow, so each story does a few things.
 
+#[cfg(debug_assertions)]
+mod crashes;
 mod daemon;
+mod files;
 mod images;
 mod inside;
 mod keys;

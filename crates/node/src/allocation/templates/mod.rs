@@ -10,6 +10,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use drivers::TaskFile;
 use futures_util::future::select_all;
 use model::{EventKind, Template};
 use template::Outcome;
@@ -206,8 +207,10 @@ impl<'a> Templates<'a> {
             // First, since once the file is written nothing else shows that the task has not seen it.
             let is_newly_owed = task_runs && self.ledger.owed.insert(position);
             let saved = if is_newly_owed { self.ledger.save() } else { Ok(()) };
+            let is_mounted = self.site.mounted.contains(&slot.file);
+            let put = if is_mounted { TaskFile::overwrite } else { TaskFile::replace };
             let replace = |()| {
-                slot.file.replace(text.as_bytes(), perms, [uid, gid]).map_err(|it| it.to_string())
+                put(&slot.file, text.as_bytes(), perms, [uid, gid]).map_err(|it| it.to_string())
             };
             if let Err(why) = saved.and_then(replace) {
                 self.ledger.owed.retain(|owed| !is_newly_owed || *owed != position);

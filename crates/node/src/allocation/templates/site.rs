@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use drivers::{AllocDir, TaskFile};
+use model::driver_docker::MountKind;
 use model::{Answer, Asker, Driver, Query, Shape, TaskShape, Text};
 use template::Inputs;
 
@@ -15,6 +16,8 @@ pub(super) struct Site {
     pub node: Arc<Shared>,
     pub asker: Asker,
     pub scope: Scope,
+    /// What the group's containers mount from the allocation.
+    pub mounted: Vec<TaskFile>,
     dir: AllocDir,
     driver: Driver,
 }
@@ -28,7 +31,8 @@ impl Site {
             group: group.group.clone(),
             task: task.name.clone(),
         };
-        Self { node, asker, scope, dir, driver: shape.driver.clone() }
+        let mounted = mounted(group, &dir, &scope);
+        Self { node, asker, scope, mounted, dir, driver: shape.driver.clone() }
     }
 
     pub(super) fn file(&self, path: &str) -> Result<TaskFile, String> {
@@ -59,6 +63,20 @@ impl Site {
             }),
         }
     }
+}
+
+fn mounted(group: &Shape, dir: &AllocDir, scope: &Scope) -> Vec<TaskFile> {
+    let mut files = Vec::new();
+    for (name, task) in &group.tasks {
+        let Driver::Docker(config) = &task.driver else { continue };
+        let binds = config.mount.iter().filter(|mount| mount.r#type == MountKind::Bind);
+        for text in config.volumes.iter().chain(binds.filter_map(|mount| mount.source.as_ref())) {
+            let text = scope.resolve_strictly(text).unwrap_or_else(|_| text.to_string());
+            let source = text.split(':').next().filter(|source| !source.starts_with('/'));
+            files.extend(source.and_then(|source| dir.file(name, &task.driver, source).ok()));
+        }
+    }
+    files
 }
 
 pub(super) fn read_text(file: &TaskFile) -> Result<String, String> {
