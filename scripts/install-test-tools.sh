@@ -15,6 +15,7 @@ missing_packages() {
     for pair in ip:iproute2 nft:nftables iptables:iptables conntrack:conntrack socat:socat \
         tcpdump:tcpdump ping:iputils-ping curl:curl shellcheck:shellcheck python3:python3 \
         setpriv:util-linux strace:strace perl:perl-base script:bsdutils sqlite3:sqlite3 \
+        dig:bind9-dnsutils dnsmasq:dnsmasq-base \
         git:git openssl:openssl pgrep:procps zip:zip xz:xz-utils bzip2:bzip2 zstd:zstd; do
         has "${pair%:*}" || printf ' %s' "${pair#*:}"
     done

@@ -29,6 +29,7 @@ fn main() -> ExitCode {
         .or_else(plugins::dispatch)
         .or_else(artifacts::dispatch)
         .or_else(mesh::dispatch)
+        .or_else(dns::dispatch)
     {
         return code;
     }

@@ -58,6 +58,10 @@ impl Drivers {
         })
     }
 
+    pub fn cgroups(&self) -> &Cgroups {
+        &self.cgroups
+    }
+
     pub fn docker(&self) -> &Arc<Docker> {
         &self.docker
     }

@@ -13,6 +13,7 @@ mod garbage;
 mod http;
 mod leftovers;
 mod link;
+mod names;
 mod probe;
 mod reconciler;
 mod record;
@@ -25,7 +26,7 @@ mod volumes;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::{io, panic};
 
 use drivers::Drivers;
@@ -106,6 +107,7 @@ struct Shared {
     trust: trust::Trust,
     reloadable: Arc<Reloadable>,
     upkeep: watch::Sender<repair::Upkeep>,
+    dns: OnceLock<Arc<dns::Keeper>>,
     outbox: Outbox,
     /// `None` until a server has sent it.
     catalog: watch::Sender<Option<Arc<model::Catalog>>>,
@@ -171,6 +173,7 @@ impl Node {
             trust: trust::Trust::default(),
             reloadable,
             upkeep: watch::Sender::default(),
+            dns: OnceLock::new(),
             outbox: Outbox::default(),
             catalog: watch::Sender::default(),
             answers: Arc::default(),
@@ -213,8 +216,10 @@ impl Node {
         let _ = self.0.allocations.subscribe().wait_for(BTreeMap::is_empty).await;
         let node = self.0.clone();
         blocking(move || {
+            let stopped = node.stop_dns();
             node.drivers.remove_shared();
-            Ok(node.network.remove_shared()?)
+            node.network.remove_shared()?;
+            stopped
         })
         .await
     }

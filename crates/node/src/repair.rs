@@ -51,6 +51,7 @@ impl Shared {
             None
         });
         self.publish_capacity();
+        self.start_dns()?;
         self.launch(saved.into_iter(), true);
         let Some(repairer) = repairer else { return Ok(()) };
 

@@ -17,6 +17,10 @@ impl StateDir {
         self.0.join("networks")
     }
 
+    pub(crate) fn dns(&self) -> PathBuf {
+        self.0.join("dns")
+    }
+
     pub(crate) fn id_file(&self) -> PathBuf {
         self.0.join("bowline.id")
     }

@@ -8,6 +8,7 @@ mod cli;
 mod cni_networks;
 mod connect;
 mod deployments;
+mod dns;
 mod docker;
 mod drop_in;
 mod harness;

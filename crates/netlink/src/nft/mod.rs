@@ -8,7 +8,7 @@ mod query;
 pub use batch::{Batch, Datatype, Element, Hook, Set};
 pub use compare::Likeness;
 pub use expression::{Expression, Field};
-pub use query::{ForwardChain, InstalledRule};
+pub use query::{HookedChain, InstalledRule};
 
 use rustix::net::netlink::{NETFILTER, SocketAddrNetlink};
 

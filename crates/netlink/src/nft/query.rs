@@ -11,7 +11,7 @@ use super::expression::{
     ACCEPT, COMPARED_WITH, DROP, IMMEDIATE_DATA, META_KEY, META_MARK, NAME, OPERANDS, VERDICT,
     VERDICT_CHAIN, VERDICT_CODE,
 };
-use super::{Domain, Element, Hook, INET, Nftables, Table, message};
+use super::{Domain, Element, INET, Nftables, Table, message};
 use crate::message::{Attributes, array, text};
 use crate::{During, Errno, Error, Family, address_from};
 
@@ -23,9 +23,9 @@ const META_INPUT_NAME: u32 = 6;
 const MATCH_NAME: u16 = 1;
 const MATCH_INFO: u16 = 3;
 
-/// A chain that sees forwarded IP packets.
+/// A chain that sees IP packets at one of the hooks.
 #[derive(Debug, Clone)]
-pub struct ForwardChain {
+pub struct HookedChain {
     pub table: Table,
     pub name: String,
     pub policy_drops: bool,
@@ -64,13 +64,13 @@ impl Nftables {
         }
     }
 
-    pub fn forward_chains(&mut self) -> Result<Vec<ForwardChain>, Error> {
+    pub fn chains_on(&mut self, hook: u32) -> Result<Vec<HookedChain>, Error> {
         let read = |body: &[u8]| {
             let family = Family::BOTH.into_iter().find(|it| body.first() == Some(&(*it as u8)));
             let chain = Attributes::after(4, body);
-            let sees_forwarded = (family.is_some() || body.first() == Some(&INET))
-                && chain.nest(CHAIN_HOOK).big(HOOK_NUMBER)? == Hook::FORWARD;
-            sees_forwarded.then_some(ForwardChain {
+            let is_there = (family.is_some() || body.first() == Some(&INET))
+                && chain.nest(CHAIN_HOOK).big(HOOK_NUMBER)? == hook;
+            is_there.then_some(HookedChain {
                 table: Table {
                     domain: family.map_or(Domain::Inet, Domain::Ip),
                     name: chain.text(1)?,

@@ -9,6 +9,7 @@ mod orphans;
 mod pace;
 mod repairer;
 mod report;
+mod resolvers;
 mod subnets;
 
 use std::collections::BTreeMap;
@@ -47,6 +48,8 @@ pub(crate) struct Keeper {
 struct State {
     claims: Claims,
     subnets: Subnets,
+    /// Where the DNS server listens.
+    resolvers: Vec<SocketAddr>,
     /// How often other programs have been seen at work.
     alarms: u64,
     needs_repair: bool,
@@ -71,6 +74,7 @@ impl Network {
         let mut state = State {
             claims: Claims::new(holdings.agent, holdings.host_ports),
             subnets: Subnets::recall(&holdings.folder, &self.settings)?,
+            resolvers: Vec::new(),
             alarms: 0,
             needs_repair: true,
             needs_tidying: true,

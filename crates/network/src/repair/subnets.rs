@@ -58,6 +58,10 @@ impl Subnets {
         }
     }
 
+    pub(super) fn gateways(&self) -> BTreeSet<IpNet> {
+        self.current.union(&self.former).map(|(_, gateway)| *gateway).collect()
+    }
+
     pub(super) fn has_former(&self) -> bool {
         !self.former.is_empty()
     }

@@ -1,5 +1,6 @@
 //! An allocation's network: recorded before it is made, and removed from that record.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 use std::{fs, io};
@@ -144,9 +145,12 @@ impl Allocation {
         let spec = self.wanted.borrow().spec.clone();
         let network = &spec.replace.network;
         let scope = self.scope();
-        let (view, dns) = (self.network_view(network, &scope)?, resolve_dns(network, &scope)?);
+        let (view, mut dns) = (self.network_view(network, &scope)?, resolve_dns(network, &scope)?);
         if view.resolv_conf.is_none() {
             return Ok(());
+        }
+        if dns.servers.is_empty() {
+            dns.servers.extend(self.own_resolver().await.map(|address| address.to_string()));
         }
         let attachment = match &self.progress.borrow().sandbox {
             Sandbox::Ready(_, attachment) => Some(attachment.clone()),
@@ -170,6 +174,18 @@ impl Allocation {
             written.map_err(|error| format!("cannot write hosts and resolv.conf: {error}"))?;
         warning.inspect(|warning| self.announce(EventKind::Network, warning));
         Ok(())
+    }
+
+    /// The node's DNS server, if the allocation can reach it.
+    async fn own_resolver(&self) -> Option<IpAddr> {
+        let sandbox = self.progress.borrow().sandbox.clone();
+        let Sandbox::Ready(intent, attachment) = sandbox else { return None };
+        let found = self.in_network(move |network| network.resolver(&intent, &attachment)).await;
+        found.unwrap_or_else(|cause| {
+            let lead = "it asks the host's resolvers, and so cannot look services up";
+            self.announce(EventKind::Network, &format!("{lead}: {cause}"));
+            None
+        })
     }
 
     pub(super) fn network_view(
@@ -250,7 +266,7 @@ fn resolve_dns(network: &model::Network, scope: &Scope) -> Result<Dns, String> {
         texts.iter().map(word).collect::<Result<_, _>>()
     };
     Ok(Dns {
-        servers: list("servers", &dns.servers, |word| word.parse::<std::net::IpAddr>().is_ok())?,
+        servers: list("servers", &dns.servers, |word| word.parse::<IpAddr>().is_ok())?,
         searches: list("searches", &dns.searches, model::is_resolver_word)?,
         options: list("options", &dns.options, model::is_resolver_word)?,
     })

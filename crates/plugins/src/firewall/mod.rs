@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use cni::{Added, Call, Plugin, PluginError, Success, Version};
 use netlink::Family;
-use netlink::nft::{ForwardChain, Set};
+use netlink::nft::{Hook, HookedChain, Set};
 use netlink::route::Routing;
 use serde::Deserialize;
 
@@ -192,7 +192,7 @@ impl Firewall {
             Some(backend) => backend == Backend::Firewalld,
             None if self.0.is_drop_in || config.firewalldzone.is_some() => (self.0.rules)
                 .edit_foreign(|nftables, _| {
-                    Ok(nftables.forward_chains()?.iter().any(is_firewalld))
+                    Ok(nftables.chains_on(Hook::FORWARD)?.iter().any(is_firewalld))
                 })?,
             None => false,
         };
@@ -204,22 +204,27 @@ fn addresses(call: &Call, result: &Success) -> Vec<IpAddr> {
     result.addresses(&call.attachment.ifname).collect()
 }
 
-pub(crate) fn is_firewalld(chain: &ForwardChain) -> bool {
+pub(crate) fn is_firewalld(chain: &HookedChain) -> bool {
     chain.table.name == "firewalld"
 }
 
-pub(crate) fn warning(chain: &ForwardChain, bridge: &str) -> String {
-    let ForwardChain { table, name, .. } = chain;
-    let cure = if is_firewalld(chain) {
+pub(crate) fn warning(chain: &HookedChain, bridge: &str) -> String {
+    let (HookedChain { table, name, .. }, cure) = (chain, cure(chain, bridge));
+    format!(
+        "chain {name} of nftables table {table} drops forwarded packets, which may cut off bridge \
+         {bridge}; unless it already lets them pass, run: {cure}"
+    )
+}
+
+/// The command that lets the bridge's traffic pass a chain.
+pub(crate) fn cure(chain: &HookedChain, bridge: &str) -> String {
+    let HookedChain { table, name, .. } = chain;
+    if is_firewalld(chain) {
         let trust = format!("--zone=trusted --add-interface={bridge}");
         format!("firewall-cmd {trust}; firewall-cmd --permanent {trust}")
     } else {
         format!(
             "nft insert rule {table} {name} 'meta mark & {ACCEPT_MARK:#x} == {ACCEPT_MARK:#x} accept'"
         )
-    };
-    format!(
-        "chain {name} of nftables table {table} drops forwarded packets, which may cut off bridge \
-         {bridge}; unless it already lets them pass, run: {cure}"
-    )
+    }
 }

@@ -8,7 +8,7 @@ use netlink::nft::{Domain, Element, Expression, Field, Hook, Set, Table};
 use netlink::{Family, octets};
 
 use super::iptables::{ACCEPT_MARKED, FILTER, INPUT};
-use super::layout::{ACCEPT_MARK, Chain, FORWARDED};
+use super::layout::{ACCEPT_MARK, Chain, FORWARDED, PUBLISHED_PORT};
 use super::{Host, legacy};
 use crate::Error;
 
@@ -39,6 +39,8 @@ pub(super) fn chain() -> Chain {
     let elsewhere = NotIn(vec![Field::InputName, Field::InputName], FORWARDED.name);
     let mut rules = vec![("only from containers", vec![elsewhere, Return])];
     rules.push(("replies", accept(&[Known])));
+    // Nothing else that we redirect stays on the host.
+    rules.push(("DNS", accept(&[PUBLISHED_PORT])));
     for kind in [NEIGHBOUR_SOLICITATION, NEIGHBOUR_ADVERTISEMENT] {
         rules.push(("neighbour discovery", accept(&[Is(Family::V6), Icmpv6(kind)])));
     }

@@ -77,7 +77,7 @@ impl Host {
     pub(crate) fn passes_iptables(&self, family: Family) -> Result<bool, Error> {
         let (table, tag) = (Table::new(Domain::Ip(family), FILTER), &self.rules.tag);
         let native = self.rules.edit_foreign(|nftables, _| {
-            let chains = nftables.forward_chains()?;
+            let chains = nftables.chains_on(Hook::FORWARD)?;
             let drops =
                 chains.iter().any(|it| it.table == table && it.name == FORWARD && it.policy_drops);
             let rules = nftables.rules(&table, Some(FORWARD))?;

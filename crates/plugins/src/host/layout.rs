@@ -14,9 +14,10 @@ use netlink::nft::Field::{self, InputName, OutputName};
 use netlink::nft::{Datatype, Expression, Hook, Set};
 
 use super::input;
+use super::resolvers::RESOLVERS;
 
-/// Begins each rule's comment, as `v1:`. Raise it with any change to this file.
-pub(super) const VERSION: u32 = 1;
+/// Begins each rule's comment, as `v2:`. Raise it with any change to this file.
+pub(super) const VERSION: u32 = 2;
 
 /// The packet mark that tells iptables' FORWARD chain to accept. Kubernetes, Calico, Cilium,
 /// Tailscale and wg-quick all leave this bit alone.
@@ -24,7 +25,7 @@ pub(crate) const ACCEPT_MARK: u32 = 0x10;
 
 /// The connection mark that tells our own redirections from others', such as kube-proxy's.
 const PUBLISHED_MARK: u32 = 0x10;
-const PUBLISHED_PORT: Expression = ConnectionMarked(PUBLISHED_MARK);
+pub(super) const PUBLISHED_PORT: Expression = ConnectionMarked(PUBLISHED_MARK);
 
 /// A set of interfaces. Each is held as the pair `name . name`, so that one lookup of
 /// `input . output` tells whether a packet stays on that interface.
@@ -109,7 +110,10 @@ pub(super) fn link_sets() -> impl Iterator<Item = Set> {
 }
 
 pub(super) fn sets() -> impl Iterator<Item = Set> {
-    link_sets().chain(attachment_sets()).chain(Family::BOTH.map(input::host_ports))
+    link_sets()
+        .chain(attachment_sets())
+        .chain(Family::BOTH.map(input::host_ports))
+        .chain([RESOLVERS])
 }
 
 pub(super) struct Chain {
@@ -167,7 +171,10 @@ fn published() -> Chain {
         let address_and_port = [vec![Field::Destination(family)], port.clone()].concat();
         let redirect =
             |key, map: Set| vec![Is(family), Redirect(family, key, map.name, PUBLISHED_MARK)];
-        rules.push(("ports on one address", redirect(address_and_port, ports(family))));
+        rules.push(("ports on one address", redirect(address_and_port.clone(), ports(family))));
+        if family == Family::V4 {
+            rules.push(("DNS", redirect(address_and_port, RESOLVERS)));
+        }
         rules.push(("ports on every address", redirect(port, wildcard_ports(family))));
     }
     Chain { name: PUBLISHED, hook: None, rules }

@@ -11,6 +11,7 @@ pub(crate) mod legacy;
 mod obstacles;
 mod removal;
 pub mod repair;
+mod resolvers;
 pub(crate) mod rules;
 pub(crate) mod sysctl;
 

@@ -34,12 +34,11 @@ fn the_jobs_hostname_and_dns_hold_under_both_drivers_and_not_on_the_host() {
 }
 
 #[test]
-fn a_resolver_on_the_hosts_loopback_gives_way_to_its_upstream() {
+fn a_resolver_on_the_hosts_loopback_is_named_only_in_host_mode() {
     isolated(|host| {
-        host.sh("echo nameserver 127.0.0.53 > /etc/resolv.conf; mkdir -p /run/systemd/resolve
-                 echo nameserver 192.0.2.20 > /run/systemd/resolve/resolv.conf");
+        host.sh("echo nameserver 127.0.0.53 > /etc/resolv.conf");
         let agent = Agent::start(host, "");
-        for (mode, server) in [("bridge", "192.0.2.20"), ("host", "127.0.0.53")] {
+        for (mode, server) in [("bridge", "172.26.64.1"), ("host", "127.0.0.53")] {
             let job = batch_job(mode, &network(mode, ""), "grep ^nameserver /etc/resolv.conf");
             let work = agent.run_until(&under_exec(&job), "complete");
             assert_eq!(agent.logs(&work, "t", "stdout"), format!("nameserver {server}\n"));

@@ -17,9 +17,15 @@ fn end_members(host: &Host, pattern: &str, signal: &str) {
     });
 }
 
+/// It heeds SIGTERM only from init.
+fn end_dns(host: &Host) {
+    host.sh("kill -KILL $(pgrep -x bowline-dns) 2> /dev/null || true");
+}
+
 /// Ends every task as a shutdown does, which lets the shims record it.
 pub(super) fn shut_down(host: &Host) {
     end_members(host, "*.scope", "TERM");
+    end_dns(host);
     end_members(host, "bowline-shims", "TERM");
 }
 
@@ -31,6 +37,7 @@ pub(super) fn cut_power(host: &Host) {
 
 /// Empties the kernel of what an agent made. Files in `/run` stay, as if that were on disk.
 pub(super) fn clear_kernel(host: &Host) {
+    end_dns(host);
     host.sh("for name in /run/netns/*-*; do umount $name; done
              ip link delete nomad; nft flush ruleset; echo 0 > /proc/sys/net/ipv4/ip_forward");
     wait_until("the cgroups to go", || {

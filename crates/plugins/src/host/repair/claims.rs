@@ -10,6 +10,8 @@ use netlink::route::Routing;
 
 use super::{Claim, Signs, links};
 use crate::host::input;
+use crate::host::resolvers::{RESOLVERS, Resolvers};
+use crate::host::rules::Edit;
 use crate::{Error, Host};
 
 /// By the workloads' ids. Only what is listed here is ever put back.
@@ -23,6 +25,7 @@ pub struct Claims {
     /// Every bridge and gateway interface that has been claimed.
     shared_links: BTreeSet<String>,
     pub(super) host_ports: BTreeMap<String, Vec<SocketAddr>>,
+    resolvers: Resolvers,
 }
 
 impl Claims {
@@ -52,6 +55,7 @@ impl Claims {
         self.adopt(id, claim);
         if !fresh.is_empty() {
             self.write_host_ports(host, self.host_ports.keys().map(String::as_str))?;
+            self.write_resolvers(host)?;
         }
         fresh.into_iter().try_for_each(|family| host.pass_input(family).map(drop))?;
         self.may_be_harmed(&signs)
@@ -76,6 +80,24 @@ impl Claims {
         };
         // A node that has had no container is left without a table.
         if host.state.exists() { self.write_host_ports(host, [id].into_iter()) } else { Ok(()) }
+    }
+
+    /// Where port 53 of each of these addresses is to lead. It changes nothing.
+    pub fn set_resolvers(&mut self, servers: &[SocketAddr]) {
+        self.resolvers = Resolvers::new(servers, &self.agent);
+    }
+
+    pub fn write_resolvers(&self, host: &Host) -> Result<(), Error> {
+        if host.state.exists() {
+            host.rules.edit_sets(&[RESOLVERS], |edit| Ok(self.correct_resolvers(edit)))?;
+        }
+        Ok(())
+    }
+
+    /// Tells whether any was missing. An agent with no container takes no port from another.
+    pub(super) fn correct_resolvers(&self, edit: &mut Edit) -> bool {
+        self.resolvers.remove_stale(edit, &self.agent);
+        edit.is_intact() && !self.is_empty() && self.resolvers.add_missing(edit)
     }
 
     fn write_host_ports<'a>(

@@ -30,6 +30,9 @@ impl Pass<'_> {
             self.add_missing_elements(edit, &mut found);
             close_other_routes(edit, &mut changes.record, &mut found);
             self.correct_host_ports(edit, &mut found);
+            if self.claims.correct_resolvers(edit) {
+                note(&mut found.mended, "the bridge's port 53 did not lead to DNS".into(), []);
+            }
             Ok((found, edit.blockers().clone()))
         })?;
 

@@ -1,0 +1,172 @@
+//! The agent's side: it takes up the server that it finds, or starts one on the same sockets.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use ipnet::IpNet;
+use linux::cgroup::Cgroups;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
+use rustix::process::{
+    Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, pidfd_open, pidfd_send_signal, waitid,
+};
+
+use crate::PROGRAM_NAME;
+use crate::handover::{self, CONTROL, Duty, Orders};
+use crate::sockets::Sockets;
+
+/// Where tools expect Consul's DNS.
+const LOCAL: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 8600));
+/// Unlike the file's path, this stays this very program after an upgrade.
+const PROGRAM: &str = "/proc/self/exe";
+/// How long a server that was found has to say what it is.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Settings {
+    /// This node's alone.
+    pub folder: PathBuf,
+    /// The bridge's IPv4 addresses, each with the prefix of the clients behind it.
+    pub gateways: Vec<IpNet>,
+    pub cgroups: Cgroups,
+    pub ends_with_agent: bool,
+}
+
+pub struct Keeper {
+    folder: PathBuf,
+    orders: Orders,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// Held here too, so that queries wait for the next server if one dies.
+    sockets: Vec<Sockets>,
+    server: Option<Arc<OwnedFd>>,
+    is_stopped: bool,
+}
+
+impl Keeper {
+    /// Has the sockets when it returns, and starts nothing. It also gives what it will not do.
+    pub fn open(settings: Settings) -> io::Result<(Self, Vec<String>)> {
+        let Settings { folder, gateways, cgroups, ends_with_agent } = settings;
+        fs::create_dir_all(&folder)?;
+        fs::set_permissions(&folder, Permissions::from_mode(0o755))?;
+        let file = fs::metadata(PROGRAM)?;
+        let program = format!("{}:{}:{}", file.dev(), file.ino(), file.mtime());
+        let duty = Duty { program, gateways };
+
+        let (server, found, mut sockets) = match meet(&folder) {
+            Ok((pidfd, found, sockets)) => (Some(pidfd), found, sockets),
+            Err(_) => Default::default(),
+        };
+        let is_gateway =
+            |it: &Sockets| duty.gateways.iter().any(|net| net.addr() == it.address.ip());
+        sockets.retain(|it| it.address == LOCAL || is_gateway(it));
+        let (kept, mut warnings) = (sockets.len(), Vec::new());
+        for gateway in duty.gateways.iter().map(IpNet::addr) {
+            if sockets.iter().all(|it| it.address.ip() != gateway) {
+                sockets.push(Sockets::bind_on_bridge(gateway)?);
+            }
+        }
+        if sockets.iter().all(|it| it.address != LOCAL) {
+            match Sockets::bind(LOCAL) {
+                Ok(local) => sockets.push(local),
+                Err(cause) => warnings.push(format!(
+                    "will not answer DNS on {LOCAL}: {cause}. Allocations on the bridge are not \
+                     affected. To have it, stop the program that listens there and restart the agent"
+                )),
+            }
+        }
+        let server = server.filter(|_| found == duty && sockets.len() == kept).map(Arc::new);
+        let state = Mutex::new(State { sockets, server, is_stopped: false });
+        Ok((Self { folder, orders: Orders { duty, cgroups, ends_with_agent }, state }, warnings))
+    }
+
+    /// Where port 53 of each gateway must lead.
+    pub fn on_bridge(&self) -> Vec<SocketAddr> {
+        self.state().sockets.iter().map(|it| it.address).filter(|it| *it != LOCAL).collect()
+    }
+
+    /// Starts a server unless the right one runs, and blocks until it ends. Tells whether another
+    /// is wanted.
+    pub fn run(&self) -> io::Result<bool> {
+        let mut state = self.state();
+        if state.is_stopped {
+            return Ok(false);
+        }
+        let (server, _lifeline) = match state.server.clone() {
+            Some(server) => (server, None),
+            None => self.start(&state.sockets).map(|(it, line)| (Arc::new(it), Some(line)))?,
+        };
+        state.server = Some(server.clone());
+        drop(state);
+        await_end(&server);
+        let mut state = self.state();
+        state.server = None;
+        Ok(!state.is_stopped)
+    }
+
+    /// Ends the server for good, and frees its ports.
+    pub fn stop(&self) {
+        let mut state = self.state();
+        state.is_stopped = true;
+        state.sockets.clear();
+        state.server.take().inspect(|server| end(server));
+    }
+
+    fn start(&self, sockets: &[Sockets]) -> io::Result<(OwnedFd, UnixStream)> {
+        let (ours, theirs) = UnixStream::pair()?;
+        handover::send(&ours, &self.orders, Sockets::descriptors(sockets))?;
+        let mut child = Command::new(PROGRAM)
+            .arg0(PROGRAM_NAME)
+            .arg(&self.folder)
+            .env_clear()
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let started = handover::receive::<Option<String>>(&ours).and_then(|told| match told.0 {
+            Some(failure) => Err(io::Error::other(failure)),
+            None => Ok(pidfd_open(Pid::from_child(&child), PidfdFlags::empty())?),
+        });
+        if started.is_err() {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+        Ok((started?, ours))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Asks the server that an earlier agent left for its pidfd and its sockets.
+fn meet(folder: &Path) -> io::Result<(OwnedFd, Duty, Vec<Sockets>)> {
+    // A socket's path has room for only 108 bytes.
+    let folder = File::open(folder)?;
+    let server = UnixStream::connect(linux::fs::path_of(&folder).join(CONTROL))?;
+    server.set_read_timeout(Some(PATIENCE))?;
+    let (duty, descriptors) = handover::receive(&server)?;
+    let mut descriptors = descriptors.into_iter();
+    let pidfd = descriptors.next().ok_or(io::ErrorKind::InvalidData)?;
+    Ok((pidfd, duty, Sockets::from_descriptors(descriptors)?))
+}
+
+fn end(server: &OwnedFd) {
+    let _ = pidfd_send_signal(server, Signal::KILL);
+    await_end(server);
+}
+
+fn await_end(server: &OwnedFd) {
+    let _ = retry_on_intr(|| poll(&mut [PollFd::new(server, PollFlags::IN)], None));
+    // This fails for one that an earlier agent started, which init collects.
+    let _ = waitid(WaitId::PidFd(server.as_fd()), WaitIdOptions::EXITED);
+}
