@@ -71,6 +71,7 @@ pub struct Client {
     pub memory_total_mb: Option<u64>,
     pub disk_total_mb: Option<u64>,
     pub max_kill_timeout: Duration,
+    pub disable_remote_exec: bool,
     pub garbage: Garbage,
     /// A path from the cgroup root with no leading slash and no `..`. `None` leaves the default.
     pub cgroup_parent: Option<String>,

@@ -56,6 +56,7 @@ pub(super) fn build(reader: &mut Reader, dev: bool) -> Client {
             .parse("client.max_kill_timeout", duration)
             .unwrap_or(DEFAULT_MAX_KILL_TIMEOUT),
         garbage: super::garbage::of_client(reader),
+        disable_remote_exec: merged.is_on("client.disable_remote_exec"),
         cgroup_parent: reader.parse("client.cgroup_parent", values::cgroup_parent),
         artifact: artifact::build(reader),
         raw_exec: drivers::raw_exec(reader, dev),

@@ -40,7 +40,8 @@ pub(crate) const AGENT: &[Rule] = &[
     block("sentinel", SENTINEL).unused(ENTERPRISE),
     block("reporting", REPORTING).unused(ENTERPRISE),
     block("eventlog", &[known("enabled level")]).unused("it is for Windows"),
-    keys("keyring", Shape::Named(KEYRING)).unused("Bowline keeps no encryption keys yet"),
+    keys("keyring", Shape::Named(KEYRING))
+        .unused("the key to the variables is a file beside the store"),
 ];
 
 const CLUSTER_PORTS: Rule = known("rpc serf").unused(NO_CLUSTERS);

@@ -34,8 +34,8 @@ pub(super) const CLIENT: &[Rule] = &[
     known("node_max_allocs").unused("only resources limit the number of allocations"),
     known("no_host_uuid").unused("a node's id is always random"),
     known("cpu_disable_dmidecode").unused("Bowline never runs dmidecode"),
-    known("disable_remote_exec").unused("Bowline has no remote exec yet"),
-    known("nomad_service_discovery").unused("Bowline has no service discovery yet"),
+    keys("disable_remote_exec", Shape::Bool),
+    known("nomad_service_discovery").unused("the catalog is always on"),
     known("log_file").unused("Bowline logs only to standard error"),
     block("drain_on_shutdown", &[known("deadline force ignore_system_jobs")])
         .unused("stopping the agent always leaves its tasks running"),

@@ -42,7 +42,7 @@ pub(super) const SERVER: &[Rule] = &[
         "root_key_gc_interval root_key_gc_threshold root_key_rotation_threshold oidc_issuer
          start_timeout",
     )
-    .unused("Bowline keeps no encryption keys and issues no identities yet"),
+    .unused("Bowline rotates no keys and issues no identities"),
     known("enable_event_broker event_buffer_size").unused("Bowline has no event stream yet"),
     block("search", &[known("fuzzy_enabled limit_query limit_results min_term_length")])
         .unused("Bowline has no fuzzy search"),

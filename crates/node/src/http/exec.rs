@@ -17,6 +17,7 @@ use tokio::time::timeout;
 
 use super::{Failure, bad_request, find, task_named};
 use crate::Shared;
+use crate::allocation::Allocation;
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 /// How often a silent command's caller is checked for, and proxies are shown that it lives.
@@ -52,7 +53,7 @@ pub(super) async fn exec(
     let words: Vec<String> = serde_json::from_str(&command).unwrap_or_default();
     let malformed = || bad_request(r#"`command` must be a JSON list, such as ["ls", "-l"]"#);
     let (program, args) = words.split_first().ok_or_else(malformed)?;
-    let allocation = find(&node, &id).await?;
+    let allocation = find_open(&node, &id).await?;
     let task = task_named(&allocation, &task)?;
     Ok(serve(upgrade, allocation.exec_in(&task, (program.clone(), args.to_vec()), tty).await?))
 }
@@ -63,7 +64,7 @@ pub(super) async fn action(
     Query(OfAction { allocation: id, task, action, tty }): Query<OfAction>,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, Failure> {
-    let allocation = find(&node, &id).await?;
+    let allocation = find_open(&node, &id).await?;
     let spec = allocation.wanted.borrow().spec.clone();
     if spec.replace.job_id.as_str() != job {
         return Err(bad_request(format!("the allocation {id} is not of the job {job:?}")));
@@ -77,6 +78,14 @@ pub(super) async fn action(
     };
     let command = (found.command.clone(), found.args.clone());
     Ok(serve(upgrade, allocation.exec_in(&task, command, tty).await?))
+}
+
+async fn find_open(node: &Shared, id: &str) -> Result<Arc<Allocation>, Failure> {
+    if node.settings.client.disable_remote_exec {
+        let why = "this node runs no commands on request: its agent sets disable_remote_exec";
+        return Err((StatusCode::FORBIDDEN, why.to_owned()));
+    }
+    find(node, id).await
 }
 
 fn serve(upgrade: WebSocketUpgrade, session: Session) -> Response {

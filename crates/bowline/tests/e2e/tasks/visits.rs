@@ -183,3 +183,16 @@ pub(crate) fn assert_terminal_works(host: &Host, alloc: &str) {
         );
     }
 }
+
+#[test]
+fn a_node_can_forbid_commands() {
+    isolated(|host| {
+        let agent = Agent::start(host, &client("disable_remote_exec = true"));
+        let action = "action \"greet\" { command = \"/bin/true\" }";
+        let alloc = agent.run_until(&with_task(&shell_job("web", "", WAITS), action), "running");
+        let exec = agent.cli(&["alloc", "exec", &alloc.id, "/bin/true"]);
+        exec.exits(1).complains("disable_remote_exec");
+        let action = agent.cli(&["job", "action", "-job", "web", "-alloc", &alloc.id, "greet"]);
+        action.exits(1).complains("disable_remote_exec");
+    });
+}
