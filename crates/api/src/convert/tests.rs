@@ -115,7 +115,11 @@ fn a_slip_gets_the_nearest_word() {
 #[test]
 fn what_is_not_built_is_refused_by_name() {
     for (pointer, changes, name) in [
-        (GROUP, json!({"Services": [{"Name": "s", "Connect": {"Native": true}}]}), "native"),
+        (
+            GROUP,
+            json!({"Services": [{"Name": "s", "Connect": {"Native": true}}]}),
+            "`connect.native`",
+        ),
         (GROUP, json!({"Volumes": {"v": {"Type": "csi", "Source": "s"}}}), "\"csi\""),
         (GROUP, json!({"Volumes": {"v": {"Source": "s", "PerAlloc": true}}}), "`per_alloc`"),
         (TASK, json!({"Driver": "podman"}), "\"podman\""),

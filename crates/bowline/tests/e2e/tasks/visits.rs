@@ -192,7 +192,7 @@ fn a_node_can_forbid_commands() {
         let alloc = agent.run_until(&with_task(&shell_job("web", "", WAITS), action), "running");
         let exec = agent.cli(&["alloc", "exec", &alloc.id, "/bin/true"]);
         exec.exits(1).complains("disable_remote_exec");
-        let action = agent.cli(&["job", "action", "-job", "web", "-alloc", &alloc.id, "greet"]);
+        let action = agent.cli(&["action", "-job=web", "greet"]);
         action.exits(1).complains("disable_remote_exec");
     });
 }
