@@ -250,6 +250,10 @@ impl Edit<'_> {
         self.remove(set, |element| link_name(element) == name);
     }
 
+    pub(crate) fn has_table(&self) -> bool {
+        self.view.exists
+    }
+
     pub(crate) fn is_intact(&self) -> bool {
         self.view.intact
     }

@@ -163,6 +163,10 @@ impl Site<'_> {
         for key in config.keys() {
             warn_of_envoys(&format!("sidecar_task.config.{key}"), &at.key("Config").key(key));
         }
+        if resources.as_ref().is_some_and(|resources| !resources.networks.is_empty()) {
+            let at = at.key("Resources").key("Networks[0]");
+            at.refuse("a sidecar's `resources.network`", "Move its ports to the group.");
+        }
         // What the two kinds of task share is read as any task's is.
         let plain = wire::Task {
             name: own_name,

@@ -21,8 +21,10 @@ impl Pass<'_> {
         let likeness = rules.edit_foreign(|it, _| Ok(it.compare(&rules.table, &blueprint)?))?;
         // Held to the end, so that the record of forwarding stays true.
         let mut changes = self.host.changes()?;
-        let (mut found, blockers) = rules.edit(|edit| {
+        let (mut found, blockers, likeness) = rules.edit(|edit| {
             let mut found = Findings::default();
+            // It may have been deleted since the comparison.
+            let likeness = if edit.has_table() { likeness } else { Likeness::Absent };
             if likeness == Likeness::Different {
                 edit.reinstall();
             }
@@ -33,7 +35,7 @@ impl Pass<'_> {
             if self.claims.correct_resolvers(edit) {
                 note(&mut found.mended, "the bridge's port 53 did not lead to DNS".into(), []);
             }
-            Ok((found, edit.blockers().clone()))
+            Ok((found, edit.blockers().clone(), likeness))
         })?;
 
         let users: Vec<_> =

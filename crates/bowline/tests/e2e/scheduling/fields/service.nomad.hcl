@@ -1,4 +1,4 @@
-# With batch.nomad.hcl, this uses every block that is not refused. No node is in its datacenter.
+# With batch.nomad.hcl and mesh.nomad.hcl, this uses every block that is not refused. No node is in its datacenter.
 job "service" {
   datacenters = ["east"]
   meta { a = "job" }

@@ -19,12 +19,12 @@ pub(super) struct Row {
     pub note: String,
 }
 
-/// A row for a block that is refused whole becomes one for each leaf in it that has none.
+/// A row for a block that is refused or warned of whole becomes one for each leaf in it that has none.
 pub(super) fn rows() -> Vec<Row> {
     let (written, leaves) = (written(), leaves());
     let mut rows = Vec::new();
     for row in &written {
-        let is_whole = row.effect == "refused" && row.value.is_none();
+        let is_whole = ["refused", "warns"].contains(&row.effect.as_str()) && row.value.is_none();
         let inner: Vec<_> = (leaves.iter().filter(|_| is_whole))
             .filter_map(|(leaf, _)| Some(format!("{}{}", row.pointer, rest(leaf, &row.pointer)?)))
             .filter(|pointer| written.iter().all(|other| other.pointer != *pointer))
