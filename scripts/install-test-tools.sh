@@ -25,7 +25,6 @@ missing_packages() {
     fi
     python3 -c 'import ensurepip' 2> /dev/null || printf ' python3-venv'
     /usr/bin/python3 -c 'import grpc' 2> /dev/null || printf ' python3-grpcio'
-    has openssl || printf ' openssl'
     [ -f /usr/share/zoneinfo/Europe/Paris ] || printf ' tzdata'
 }
 
@@ -48,7 +47,9 @@ unpack() {
         # shellcheck disable=SC2086 # One word for each package.
         (cd "$scratch" && apt-get download -qq $wanted)
         for package in "$scratch"/*.deb; do dpkg-deb --extract "$package" "$scratch"; done
-        find "$scratch/usr" ! -type d -path '*bin/*' -exec mv -t "$scratch/programs" {} +
+        # A link into another folder, as bin/runc is, only repeats a program's name.
+        find "$scratch/usr" ! -type d ! -lname '*/*' -path '*bin/*' \
+            -exec mv -t "$scratch/programs" {} +
     else
         for program; do
             if ! has "$program"; then
