@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 pub mod cgroup;
+pub mod etc;
 pub mod fs;
 pub mod isolation;
 pub mod linger;

@@ -2,7 +2,9 @@
 
 use std::net::IpAddr;
 
-use super::{HostFiles, entries};
+use linux::etc::entries;
+
+use super::HostFiles;
 use crate::Attachment;
 
 const LOOPBACK_NAMES: [&str; 3] = ["localhost", "ip6-localhost", "ip6-loopback"];

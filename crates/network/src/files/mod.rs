@@ -43,11 +43,3 @@ fn read(path: &str) -> Result<String, Error> {
         Err(cause) => Err(Error::Read { path: path.into(), cause }),
     }
 }
-
-/// The first word and the others, of each line that has any outside a comment.
-fn entries(text: &str) -> impl Iterator<Item = (&str, Vec<&str>)> {
-    text.trim_start_matches('\u{feff}').split(['\n', '\r']).filter_map(|line| {
-        let mut words = line.split(['#', ';']).next()?.split_whitespace();
-        Some((words.next()?, words.collect()))
-    })
-}

@@ -2,7 +2,9 @@
 
 use std::net::IpAddr;
 
-use super::{HostFiles, entries};
+use linux::etc::entries;
+
+use super::HostFiles;
 use crate::Attachment;
 
 /// A job's `dns` block. Each list that is not empty replaces the host's.

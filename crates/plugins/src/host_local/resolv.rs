@@ -19,13 +19,13 @@ pub(super) fn read(path: &Path) -> Result<Dns, Error> {
 
 fn parse(text: &str) -> Dns {
     let mut dns = Dns::default();
-    for line in text.trim_start_matches('\u{feff}').lines() {
-        let mut words = line.split_whitespace().map(str::to_owned);
-        match words.next().as_deref() {
-            Some("nameserver") => dns.nameservers.extend(words.next()),
-            Some("domain") => dns.domain = words.next().unwrap_or(dns.domain),
-            Some("search") => dns.search.extend(words),
-            Some("options") => dns.options.extend(words),
+    for (key, words) in linux::etc::entries(text) {
+        let mut words = words.into_iter().map(str::to_owned);
+        match key {
+            "nameserver" => dns.nameservers.extend(words.next()),
+            "domain" => dns.domain = words.next().unwrap_or(dns.domain),
+            "search" => dns.search.extend(words),
+            "options" => dns.options.extend(words),
             _ => {}
         }
     }
