@@ -3,7 +3,8 @@
 
 Both pairs run in the same two allocations' namespaces, with one thread each, TLS 1.3, P-256 keys
 and AES-128-GCM, and take turns. Also measures an idle sidecar's memory, and how soon a check's
-result is in the file from which a proxy chooses instances. Runs in scripts/sandbox.sh. Needs root.
+result is in the file from which a proxy chooses instances, and in the answer to a DNS query. Runs in
+scripts/sandbox.sh. Needs root.
 """
 
 from __future__ import annotations
@@ -29,6 +30,8 @@ MOST_IDLE_MB = 2.0
 MOST_DELAY_MS = 100.0
 SERVICE, HAPROXY_INBOUND = 8080, 8443
 ENTRANCES = {"bowline": 9000, "haproxy": 9001}
+DNS_SERVER = ("127.0.0.1", 8600)
+DNS_QUERY = b"id\1\0\0\1\0\0\0\0\0\0\3api\7service\6consul\0\0\1\0\1"
 
 # Notes when it first gives the status that was ordered.
 CHECK = "cd {work}; if [ -e order ]; then mv order status; date +%s%N > seen; fi; exit $(cat status)"
@@ -143,11 +146,28 @@ def sidecar_mb() -> float:
     return max(sizes) * 1024 / 1e6
 
 
-def delay_ms(work: Path, snapshot: Path, healthy: bool) -> float:
+def delays_ms(work: Path, readers: dict[str, Callable[[], bool]], healthy: bool) -> dict[str, float]:
+    """Change the check's result, and time how soon each reader tells the new health."""
     (work / "draft").write_text("0" if healthy else "2")
     (work / "draft").rename(work / "order")
-    wait_until("the proxy to hear of it", lambda: has_instance(snapshot) == healthy)
-    return (time.time_ns() - int((work / "seen").read_text())) / 1e6
+    heard: dict[str, int] = {}
+
+    def all_heard() -> bool:
+        for name, is_healthy in readers.items():
+            if name not in heard and is_healthy() == healthy:
+                heard[name] = time.time_ns()
+        return len(heard) == len(readers)
+
+    wait_until(f"{' and '.join(readers)} to hear of it", all_heard)
+    seen = int((work / "seen").read_text())
+    return {name: (when - seen) / 1e6 for name, when in heard.items()}
+
+
+def has_record() -> bool:
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.settimeout(PATIENCE_S)
+        client.sendto(DNS_QUERY, DNS_SERVER)
+        return int.from_bytes(client.recv(512)[6:8], "big") > 0
 
 
 def has_instance(snapshot: Path) -> bool:
@@ -170,8 +190,9 @@ def measure(args: argparse.Namespace, work: Path) -> None:
     api, web = running()["api"], running()["web"]
     subprocess.Popen(part(api, "--sink"))
     snapshot = work / f"data/client/allocations/{web}/mesh/connect-proxy-web/snapshot.json"
-    wait_until("a healthy instance", lambda: has_instance(snapshot))
-    delays = [delay_ms(work, snapshot, healthy) for healthy in [False, True] * args.rounds]
+    readers: dict[str, Callable[[], bool]] = {"the proxy": lambda: has_instance(snapshot), "DNS": has_record}
+    wait_until("a healthy instance", lambda: all(is_healthy() for is_healthy in readers.values()))
+    changes = [delays_ms(work, readers, healthy) for healthy in [False, True] * args.rounds]
     fresh = sidecar_mb()
 
     start_haproxies(args.versus, work, api, web)
@@ -188,8 +209,11 @@ def measure(args: argparse.Namespace, work: Path) -> None:
     ratio = statistics.median(speeds["bowline"]) / statistics.median(speeds["haproxy"])
     print(f"ratio {ratio:.2f} (at least {LEAST_RATIO})")
     print(f"idle sidecar {fresh:.2f} MB before traffic, {idle:.2f} MB after (under {MOST_IDLE_MB})")
-    usual, longest = statistics.median(delays), max(delays)
-    print(f"health change {usual:.0f} ms, at most {longest:.0f} (within {MOST_DELAY_MS:.0f})")
+    for name in readers:
+        delays = [change[name] for change in changes]
+        usual, most = statistics.median(delays), max(delays)
+        print(f"health change to {name} {usual:.0f} ms, at most {most:.0f} (within {MOST_DELAY_MS:.0f})")
+    longest = max(delay for change in changes for delay in change.values())
     if ratio < LEAST_RATIO or idle >= MOST_IDLE_MB or longest > MOST_DELAY_MS:
         raise BenchError("a target was missed")
 
