@@ -1,6 +1,6 @@
 //! Ports on chosen addresses, as those come and go.
 
-use testkit::{HOST_IP, HOST_IP2, endpoint, eventually, isolated};
+use testkit::{HOST_IP, HOST_IP2, HOST_IPV6, endpoint, eventually, isolated, wait_until};
 
 use crate::harness::story::*;
 use crate::harness::{Agent, BRIDGE, shell_job};
@@ -102,5 +102,26 @@ fn a_bridge_with_only_ipv4_waits_for_an_ipv4_address() {
         let [web] = agent.wait_for("web", "running");
         let _server = web.serve();
         assert_eq!(peer_asks(endpoint(HOST_IP, 80)).label, web.id);
+    });
+}
+
+#[test]
+fn a_nodes_ipv6_address_has_brackets_wherever_a_port_follows_it() {
+    isolated(|host| {
+        let agent = Agent::start(host, &client("preferred_address_family = \"ipv6\""));
+        let check =
+            "check {\n type = \"http\"\n path = \"/\"\n interval = \"1s\"\n timeout = \"20s\"\n}";
+        let service = format!("service {{\n name = \"web\"\n port = \"http\"\n {check}\n}}");
+        let group = network("host", "port \"http\" { static = 25013 }") + &service;
+        let script =
+            "echo hello > index.html; echo $NOMAD_ADDR_http $NOMAD_HOST_ADDR_http $NOMAD_IP_http
+            exec busybox httpd -f -p $NOMAD_ADDR_http";
+        let web = agent.run_until(&shell_job("web", &group, script), "running");
+        let address = format!("[{HOST_IPV6}]:25013");
+        agent.wait_for_log(&web, "t", &format!("{address} {address} {HOST_IPV6}\n"));
+        let passed = format!("http://{address}/: 200");
+        wait_until(&passed, || agent.cli(&["alloc", "checks", &web.id]).stdout.contains(&passed));
+        agent.cli(&["alloc", "status", &web.id]).succeeds().prints(&address);
+        agent.cli(&["service", "info", "web"]).succeeds().prints(&address);
     });
 }
