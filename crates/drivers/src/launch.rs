@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use linux::cgroup::Limits;
 use model::driver::ExecConfig;
 use model::{
-    AllocId, AllocatedPort, CoreSet, Driver, LogLimits, NamespaceMode, Resources, TaskName,
+    AllocId, AllocatedPort, CoreSet, Dns, Driver, LogLimits, NamespaceMode, Resources, TaskName,
 };
 use rustix::process::{getegid, geteuid};
 use shim::Visit;
@@ -46,6 +46,8 @@ pub struct Launch {
     pub hosts_file: Option<PathBuf>,
     /// Shown to the task as `/etc/resolv.conf`.
     pub resolv_conf: Option<PathBuf>,
+    /// The group's `dns` block, for a container whose `resolv.conf` Docker writes.
+    pub dns: Dns<String>,
 }
 
 impl Launch {

@@ -64,10 +64,10 @@ pub struct Port {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Dns {
-    pub servers: Vec<Text>,
-    pub searches: Vec<Text>,
-    pub options: Vec<Text>,
+pub struct Dns<T = Text> {
+    pub servers: Vec<T>,
+    pub searches: Vec<T>,
+    pub options: Vec<T>,
 }
 
 /// The `CNI_ARGS` that a node sets, and a job cannot.

@@ -17,6 +17,13 @@ pub(super) fn shared<'a>(launch: &'a Launch, config: &DockerConfig<String>) -> O
     launch.netns.as_deref().filter(|_| config.network_mode.is_none())
 }
 
+/// Whether the container has a namespace of its own, in which the host's loopback resolver cannot be
+/// reached and Docker's may be needed. Only Docker knows what its `resolv.conf` must say.
+fn is_on_dockers_network(launch: &Launch, config: &DockerConfig<String>) -> bool {
+    let joins_another = |mode: &str| mode == "host" || mode.starts_with("container:");
+    config.network_mode.as_deref().map_or(launch.netns.is_none(), |mode| !joins_another(mode))
+}
+
 /// A part of the request's body.
 pub(super) fn describe(launch: &Launch, config: &DockerConfig<String>) -> Result<Value, Error> {
     if shared(launch, config).is_some() {
@@ -24,14 +31,17 @@ pub(super) fn describe(launch: &Launch, config: &DockerConfig<String>) -> Result
         return Ok(json!({"HostConfig": {"NetworkMode": mode}}));
     }
     let mode = config.network_mode.as_deref().unwrap_or("default");
+    let or_groups = |own: &[String], groups: &[String]| {
+        if own.is_empty() && is_on_dockers_network(launch, config) { groups } else { own }.to_vec()
+    };
     let mut body = json!({
         "Hostname": config.hostname.as_ref().or(launch.hostname.as_ref()),
         "MacAddress": config.mac_address,
         "HostConfig": {
             "NetworkMode": mode,
-            "Dns": config.dns_servers,
-            "DnsSearch": config.dns_search_domains,
-            "DnsOptions": config.dns_options,
+            "Dns": or_groups(&config.dns_servers, &launch.dns.servers),
+            "DnsSearch": or_groups(&config.dns_search_domains, &launch.dns.searches),
+            "DnsOptions": or_groups(&config.dns_options, &launch.dns.options),
             "ExtraHosts": config.extra_hosts,
         },
     });
@@ -73,7 +83,8 @@ pub(super) fn write_name_files(
 ) -> Result<Vec<(PathBuf, String)>, Error> {
     let is_inside = shared(launch, config).is_some();
     let hosts = launch.hosts_file.as_ref().filter(|_| is_inside);
-    let resolv_conf = launch.resolv_conf.as_ref().filter(|_| is_inside || launch.netns.is_none());
+    let is_on_the_hosts = launch.netns.is_none() && !is_on_dockers_network(launch, config);
+    let resolv_conf = launch.resolv_conf.as_ref().filter(|_| is_inside || is_on_the_hosts);
     let write = |name: &str, source: &Path, edit: Edit| {
         let action = format!("write the container's {name}");
         let text = edit(fs::read_to_string(source).map_err(Error::system(&action))?, config)?;

@@ -92,6 +92,7 @@ impl<'a> Node<'a> {
             hostname: None,
             hosts_file: None,
             resolv_conf: None,
+            dns: model::Dns::default(),
         }
     }
 

@@ -24,6 +24,7 @@ pub(super) struct View {
     pub hostname: Option<String>,
     pub hosts_file: Option<PathBuf>,
     pub resolv_conf: Option<PathBuf>,
+    pub dns: model::Dns<String>,
 }
 
 impl Allocation {
@@ -143,12 +144,12 @@ impl Allocation {
     /// Writes `hosts` and `resolv.conf`, where the task is not to see the host's own.
     pub(super) async fn write_network_files(&self) -> Result<(), String> {
         let spec = self.wanted.borrow().spec.clone();
-        let network = &spec.replace.network;
-        let scope = self.scope();
-        let (view, mut dns) = (self.network_view(network, &scope)?, resolve_dns(network, &scope)?);
+        let view = self.network_view(&spec.replace.network, &self.scope())?;
         if view.resolv_conf.is_none() {
             return Ok(());
         }
+        let model::Dns { servers, searches, options } = view.dns.clone();
+        let mut dns = Dns { servers, searches, options };
         if dns.servers.is_empty() {
             dns.servers.extend(self.own_resolver().await.map(|address| address.to_string()));
         }
@@ -209,6 +210,7 @@ impl Allocation {
             hostname,
             hosts_file: file(is_isolated, "hosts"),
             resolv_conf: file(is_isolated || network.dns.is_some(), "resolv.conf"),
+            dns: resolve_dns(network, scope)?,
         })
     }
 
@@ -256,8 +258,8 @@ fn cni_args(network: &model::Network, scope: &Scope) -> Result<Vec<(String, Stri
     Ok(args)
 }
 
-fn resolve_dns(network: &model::Network, scope: &Scope) -> Result<Dns, String> {
-    let Some(dns) = &network.dns else { return Ok(Dns::default()) };
+fn resolve_dns(network: &model::Network, scope: &Scope) -> Result<model::Dns<String>, String> {
+    let Some(dns) = &network.dns else { return Ok(model::Dns::default()) };
     let list = |key: &str, texts: &[Text], is_valid: fn(&str) -> bool| {
         let word = |text| match scope.resolve_strictly(text)? {
             word if is_valid(&word) => Ok(word),
@@ -265,7 +267,7 @@ fn resolve_dns(network: &model::Network, scope: &Scope) -> Result<Dns, String> {
         };
         texts.iter().map(word).collect::<Result<_, _>>()
     };
-    Ok(Dns {
+    Ok(model::Dns {
         servers: list("servers", &dns.servers, |word| word.parse::<IpAddr>().is_ok())?,
         searches: list("searches", &dns.searches, model::is_resolver_word)?,
         options: list("options", &dns.options, model::is_resolver_word)?,

@@ -179,6 +179,7 @@ impl<'a> Task<'a> {
             hostname: view.hostname,
             hosts_file: view.hosts_file,
             resolv_conf: view.resolv_conf,
+            dns: view.dns,
         })
     }
 
