@@ -11,7 +11,8 @@ const DOMAINS: [&str; 2] = ["consul", "nomad"];
 pub(crate) enum Finding {
     /// For the host's resolvers.
     Foreign,
-    Failed(Code),
+    /// With the cause.
+    Failed(Code, &'static str),
     Unknown,
     /// With the addresses of `hosts`, which must be looked up first.
     Known {
@@ -23,18 +24,19 @@ pub(crate) enum Finding {
 pub(crate) fn find(query: &Query, zone: Option<&Zone>) -> Finding {
     let labels: Vec<_> = query.labels.iter().map(String::as_str).collect();
     if wire::TRANSFERS.contains(&query.kind) {
-        return Finding::Failed(Code::Refused);
+        return Finding::Failed(Code::Refused, "zones are not transferred");
     }
     let Some((domain, labels)) = labels.split_last().filter(|(it, _)| DOMAINS.contains(it)) else {
         return Finding::Foreign;
     };
     if query.class != wire::INTERNET {
-        return Finding::Failed(Code::Refused);
+        return Finding::Failed(Code::Refused, "only the class IN is served");
     }
     let known = |records| Finding::Known { records, hosts: BTreeSet::new() };
     let (service, datacenter) = match labels {
         // A resolver that asks label by label would stop at an unknown one.
-        [] | ["service" | "addr"] | ["service", _] => return known(Vec::new()),
+        [] | ["service" | "addr"] => return known(Vec::new()),
+        [datacenter] => (&[][..], Some(*datacenter)),
         [hex, "addr"] => {
             let records = |address| known(addresses([address], query.kind));
             return from_hex(hex).map_or(Finding::Unknown, records);
@@ -43,7 +45,12 @@ pub(crate) fn find(query: &Query, zone: Option<&Zone>) -> Finding {
         [service @ .., "service", datacenter] => (service, Some(*datacenter)),
         _ => return Finding::Unknown,
     };
-    let Some(zone) = zone else { return Finding::Failed(Code::Failure) };
+    let Some(zone) = zone else {
+        return Finding::Failed(Code::Failure, "the agent has not yet handed over the catalog");
+    };
+    if service.is_empty() && datacenter.is_some_and(|it| zone.has_datacenter(it)) {
+        return known(Vec::new());
+    }
     let (name, tag) = name_and_tag(service);
     let is_meant = |it: &&Instance| {
         datacenter.is_none_or(|wanted| it.datacenter.eq_ignore_ascii_case(wanted))

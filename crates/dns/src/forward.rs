@@ -13,47 +13,58 @@ use crate::{PORT, stream};
 const MOST_RESOLVERS: usize = 3;
 /// How long a resolver has before the next is asked too.
 const HEAD_START: Duration = Duration::from_millis(500);
+/// A client's own second try waits for its first, so a lost datagram is made up for here.
+const RESENDS: usize = 3;
+const BETWEEN_SENDS: Duration = Duration::from_secs(1);
 const CONNECTING: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(4);
 const LONGEST_REPLY: usize = 65535;
 
-/// `is_own` picks the addresses at which the query would come back here.
+/// `is_own` picks the addresses at which the query would come back here. The error is the cause.
 pub(crate) fn ask(
     query: &Query,
     transport: Transport,
     is_own: impl Fn(IpAddr) -> bool,
-) -> Option<Vec<u8>> {
+) -> Result<Vec<u8>, String> {
     // It is read each time, since a VPN or DHCP may change it while no agent runs.
     let text = fs::read("/etc/resolv.conf").unwrap_or_default();
     let mut resolvers = resolvers(&String::from_utf8_lossy(&text));
     resolvers.retain(|it| !is_own(it.ip()));
     resolvers.truncate(MOST_RESOLVERS);
-    match transport {
+    if resolvers.is_empty() {
+        return Err("the host's /etc/resolv.conf names only this server; add another".into());
+    }
+    let reply = match transport {
         Transport::Udp => by_udp(query, &resolvers),
         Transport::Tcp => by_tcp(query, &resolvers),
-    }
+    };
+    reply.ok_or_else(|| {
+        let asked: Vec<_> = resolvers.iter().map(|it| it.ip().to_string()).collect();
+        format!("no answer from {}; check the host's /etc/resolv.conf", asked.join(" or "))
+    })
 }
 
 fn resolvers(resolv_conf: &str) -> Vec<SocketAddr> {
-    let address = |line: &str| {
-        let mut words = line.split(['#', ';']).next()?.split_whitespace();
-        let word = words.next().filter(|key| *key == "nameserver").and(words.next())?;
+    let address = |(key, words): (&str, Vec<&str>)| {
+        let word = *words.first().filter(|_| key == "nameserver")?;
         // Only the C library knows an interface's name, but it must not be given a host's.
         word.split('%').next()?.parse::<IpAddr>().ok()?;
         (word, PORT).to_socket_addrs().ok()?.next()
     };
-    let lines = resolv_conf.trim_start_matches('\u{feff}').split(['\n', '\r']);
-    let listed: Vec<_> = lines.filter_map(address).collect();
+    let listed: Vec<_> = linux::etc::entries(resolv_conf).filter_map(address).collect();
     if listed.is_empty() { vec![(Ipv4Addr::LOCALHOST, PORT).into()] } else { listed }
 }
 
 fn by_udp(query: &Query, resolvers: &[SocketAddr]) -> Option<Vec<u8>> {
     let (mut asked, mut failure) = (Vec::new(), None);
     let mut buffer = vec![0; LONGEST_REPLY];
-    for (place, resolver) in (1..).zip(resolvers) {
-        let is_last = place == resolvers.len();
-        asked.extend(send(query, *resolver));
-        let deadline = Instant::now() + if is_last { PATIENCE } else { HEAD_START };
+    for turn in 0..resolvers.len() + RESENDS {
+        match resolvers.get(turn) {
+            Some(resolver) => asked.extend(send(query, *resolver)),
+            None => asked.retain(|it: &UdpSocket| it.send(query.packet).is_ok()),
+        }
+        let has_next = turn + 1 < resolvers.len();
+        let deadline = Instant::now() + if has_next { HEAD_START } else { BETWEEN_SENDS };
         while let Some(index) = first_readable(&asked, deadline) {
             match asked[index].recv(&mut buffer).map(|length| &buffer[..length]) {
                 Ok(reply) if !query.is_answered_by(reply) => continue,
@@ -63,7 +74,7 @@ fn by_udp(query: &Query, resolvers: &[SocketAddr]) -> Option<Vec<u8>> {
                 Err(_) => {}
             }
             asked.remove(index);
-            if !is_last {
+            if has_next {
                 break;
             }
         }

@@ -8,6 +8,7 @@ mod clients;
 mod forward;
 mod handover;
 mod keeper;
+mod pending;
 mod process;
 mod serve;
 mod sockets;

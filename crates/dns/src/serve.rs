@@ -8,6 +8,7 @@ use ipnet::IpNet;
 
 use crate::answer::{self, Finding};
 use crate::clients::Workers;
+use crate::pending::Pending;
 use crate::wire::{Code, Query, Record, Transport};
 use crate::zone::Zone;
 use crate::{forward, stream};
@@ -25,6 +26,7 @@ pub(crate) struct Server {
     zone: Mutex<Option<Arc<Zone>>>,
     forwards: Arc<Workers>,
     connections: Arc<Workers>,
+    pending: Pending,
 }
 
 impl Server {
@@ -34,6 +36,7 @@ impl Server {
             zone: Mutex::default(),
             forwards: Workers::new(FORWARDS, FORWARDS_FOR_ONE),
             connections: Workers::new(CONNECTIONS, CONNECTIONS_FOR_ONE),
+            pending: Pending::default(),
         })
     }
 
@@ -72,7 +75,7 @@ impl Server {
                 if self.forwards.start(client.ip(), None, work) {
                     return;
                 }
-                query.fail(Code::Failure)
+                query.fail(Code::Failure, "too many queries are waiting for the host's resolvers")
             }
             finding => self.reply(&query, finding, Transport::Udp),
         };
@@ -96,10 +99,16 @@ impl Server {
     }
 
     fn respond(&self, packet: &[u8], transport: Transport) -> Option<Vec<u8>> {
-        match Query::parse(packet) {
-            Ok(query) => Some(self.reply(&query, self.find(&query), transport)),
-            Err(reply) => reply,
-        }
+        let query = match Query::parse(packet) {
+            Ok(query) => query,
+            Err(reply) => return reply,
+        };
+        Some(match self.find(&query) {
+            finding if is_slow(&finding) => {
+                self.pending.share(&query, transport, || self.reply(&query, finding, transport))
+            }
+            finding => self.reply(&query, finding, transport),
+        })
     }
 
     fn find(&self, query: &Query) -> Finding {
@@ -111,9 +120,10 @@ impl Server {
         match finding {
             Finding::Foreign => {
                 let is_own = |address| self.gateways.iter().any(|it| it.addr() == address);
-                forward::ask(query, transport, is_own).unwrap_or_else(|| query.fail(Code::Failure))
+                forward::ask(query, transport, is_own)
+                    .unwrap_or_else(|cause| query.fail(Code::Failure, &cause))
             }
-            Finding::Failed(code) => query.fail(code),
+            Finding::Failed(code, cause) => query.fail(code, cause),
             Finding::Unknown => query.answer(Code::UnknownName, &[], transport),
             Finding::Known { mut records, hosts } => {
                 let found = hosts.iter().flat_map(|host| (host.as_str(), 0).to_socket_addrs());
@@ -133,6 +143,6 @@ fn is_slow(finding: &Finding) -> bool {
     match finding {
         Finding::Foreign => true,
         Finding::Known { hosts, .. } => !hosts.is_empty(),
-        Finding::Failed(_) | Finding::Unknown => false,
+        Finding::Failed(..) | Finding::Unknown => false,
     }
 }

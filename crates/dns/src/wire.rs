@@ -13,6 +13,10 @@ pub(crate) const TRANSFERS: [u16; 2] = [251, 252];
 pub(crate) const ANY: u16 = 255;
 pub(crate) const INTERNET: u16 = 1;
 
+/// The EDNS option of RFC 8914.
+const EXTENDED_ERROR: u16 = 15;
+
+const ID: usize = 2;
 const HEADER: usize = 12;
 const LONGEST_LABEL: usize = 63;
 const LONGEST_NAME: usize = 255;
@@ -40,7 +44,7 @@ pub(crate) enum Code {
     Refused = 5,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Transport {
     Udp,
     Tcp,
@@ -100,11 +104,23 @@ impl<'a> Query<'a> {
     }
 
     pub(crate) fn is_answered_by(&self, reply: &[u8]) -> bool {
-        reply.len() >= HEADER && reply[..2] == self.packet[..2] && reply[2] & IS_RESPONSE != 0
+        reply.len() >= HEADER && reply[..ID] == self.packet[..ID] && reply[2] & IS_RESPONSE != 0
     }
 
-    pub(crate) fn fail(&self, code: Code) -> Vec<u8> {
-        self.finish(self.begin(code))
+    pub(crate) fn without_id(&self) -> &[u8] {
+        &self.packet[ID..]
+    }
+
+    /// The reply to an identical query, as this one's.
+    pub(crate) fn with_own_id(&self, reply: &[u8]) -> Vec<u8> {
+        [&self.packet[..ID], &reply[ID..]].concat()
+    }
+
+    /// The server has no log, so the cause goes to the client, as far as that speaks EDNS. Up to
+    /// 200 bytes of it fit in any datagram.
+    pub(crate) fn fail(&self, code: Code, cause: &str) -> Vec<u8> {
+        let error = counted(&[&[0, 0], cause.as_bytes()].concat());
+        self.finish(self.begin(code), &[&EXTENDED_ERROR.to_be_bytes()[..], &error].concat())
     }
 
     /// An answer of our own, with as many of `records` as fit.
@@ -113,7 +129,7 @@ impl<'a> Query<'a> {
             Transport::Udp => self.offered.unwrap_or(0).clamp(PLAIN_DATAGRAM, LONGEST_DATAGRAM),
             Transport::Tcp => u16::MAX,
         };
-        let room = usize::from(longest) - self.offered.map_or(0, |_| edns().len());
+        let room = usize::from(longest) - self.offered.map_or(0, |_| edns(&[]).len());
         let mut reply = self.begin(code);
         reply[2] |= AUTHORITATIVE;
         let mut targets = Vec::new();
@@ -132,7 +148,7 @@ impl<'a> Query<'a> {
             };
             if reply.len() + bytes.len() > room {
                 reply[2] |= TRUNCATED;
-                return self.finish(reply);
+                return self.finish(reply, &[]);
             }
             append(&mut reply, Section::Answer, &bytes);
         }
@@ -146,7 +162,7 @@ impl<'a> Query<'a> {
                 append(&mut reply, Section::Additional, &bytes);
             }
         }
-        self.finish(reply)
+        self.finish(reply, &[])
     }
 
     /// Tells caches not to remember that there was nothing.
@@ -166,9 +182,9 @@ impl<'a> Query<'a> {
         reply
     }
 
-    fn finish(&self, mut reply: Vec<u8>) -> Vec<u8> {
+    fn finish(&self, mut reply: Vec<u8>, options: &[u8]) -> Vec<u8> {
         if self.offered.is_some() {
-            append(&mut reply, Section::Additional, &edns());
+            append(&mut reply, Section::Additional, &edns(options));
         }
         reply
     }
@@ -210,13 +226,16 @@ fn append(reply: &mut Vec<u8>, section: Section, entry: &[u8]) {
 
 fn header(query: &[u8], code: Code) -> Vec<u8> {
     let flags = IS_RESPONSE | query[2] & (OPCODE | WANTS_RECURSION);
-    [&query[..2], &[flags, OFFERS_RECURSION | code as u8], &[0; 8]].concat()
+    [&query[..ID], &[flags, OFFERS_RECURSION | code as u8], &[0; 8]].concat()
 }
 
 /// It may not be cached, since health changes at any moment.
 fn record(owner: &[u8], kind: u16, data: &[u8]) -> Vec<u8> {
-    let length = u16::try_from(data.len()).unwrap_or(u16::MAX);
-    [owner, &[kind, INTERNET, 0, 0, length].map(u16::to_be_bytes).concat(), data].concat()
+    [owner, &[kind, INTERNET, 0, 0].map(u16::to_be_bytes).concat(), &counted(data)].concat()
+}
+
+fn counted(data: &[u8]) -> Vec<u8> {
+    [&u16::try_from(data.len()).unwrap_or(u16::MAX).to_be_bytes(), data].concat()
 }
 
 fn address_record(owner: &[u8], address: IpAddr) -> Vec<u8> {
@@ -226,6 +245,7 @@ fn address_record(owner: &[u8], address: IpAddr) -> Vec<u8> {
     }
 }
 
-fn edns() -> Vec<u8> {
-    [vec![0], [OPT, LONGEST_DATAGRAM, 0, 0, 0].map(u16::to_be_bytes).concat()].concat()
+fn edns(options: &[u8]) -> Vec<u8> {
+    [vec![0], [OPT, LONGEST_DATAGRAM, 0, 0].map(u16::to_be_bytes).concat(), counted(options)]
+        .concat()
 }

@@ -42,6 +42,10 @@ impl Zone {
         self.services.get(name).map_or(&[], Vec::as_slice)
     }
 
+    pub(crate) fn has_datacenter(&self, name: &str) -> bool {
+        self.services.values().flatten().any(|it| it.datacenter.eq_ignore_ascii_case(name))
+    }
+
     /// The server notices by itself. The next agent writes it afresh, so it need not reach the disk.
     pub fn write(&self, folder: &Path) -> io::Result<()> {
         linux::fs::write_atomic_unsynced(&folder.join(FILE), &serde_json::to_vec(self)?, 0o644)

@@ -3,8 +3,6 @@
 use testkit::{Echo, HOST_IP, isolated};
 
 use super::*;
-use crate::harness::batch_job;
-use crate::harness::story::under_exec;
 
 /// A `service` block at a fixed address.
 fn service(name: &str, address: &str, body: &str) -> String {
@@ -19,10 +17,11 @@ fn a_service_has_addresses_and_srv_records_under_both_domains_and_by_tag() {
             service("web", "10.0.0.1", "tags = [\"Blue\", \"v1.2\"]"),
             service("web", "fd00::2", "tags = [\"green\"]\n provider = \"nomad\""),
             service("named", "node1", ""),
+            service("service", "10.0.0.3", ""),
         ];
         let job = |id, group: &str| agent.run_until(&shell_job(id, group, WAITS), "running");
-        job("one", &format!("{}{}", services[0], services[2]));
-        job("two", &services[1]);
+        job("one", &services[0]);
+        job("two", &services[1..].concat());
         for (question, records) in [
             ("web.service.consul", "10.0.0.1"),
             ("WEB.Service.NOMAD AAAA", "fd00::2"),
@@ -32,6 +31,7 @@ fn a_service_has_addresses_and_srv_records_under_both_domains_and_by_tag() {
             ("0a000001.addr.consul", "10.0.0.1"),
             ("fd000000000000000000000000000002.addr.nomad AAAA", "fd00::2"),
             ("named.service.consul", HOST_IP),
+            ("service.service.consul", "10.0.0.3"),
             ("_named._tcp.service.consul SRV", "1 1 80 node1."),
         ] {
             await_records(host, "", &format!("{LOCAL} {question}"), records);
@@ -42,13 +42,19 @@ fn a_service_has_addresses_and_srv_records_under_both_domains_and_by_tag() {
             ("red.web.service.consul", "NXDOMAIN"),
             ("web.service.dc2.consul", "NXDOMAIN"),
             ("other.service.consul", "NXDOMAIN"),
+            ("service.dc2.consul", "NXDOMAIN"),
             ("web.service.consul AXFR", "Transfer failed"),
         ] {
             let answer = dig(host, "", &format!("{LOCAL} {question}"));
             assert!(answer.contains(said), "{answer}");
         }
-        for question in ["blue.web.service.consul AAAA", "web.service.consul MX", "service.consul"]
-        {
+        for question in [
+            "blue.web.service.consul AAAA",
+            "web.service.consul MX",
+            "service.consul",
+            "service.dc1.consul",
+            "dc1.consul",
+        ] {
             let answer = dig(host, "", &format!("{LOCAL} {question}"));
             assert!(answer.contains("NOERROR") && answer.contains("ANSWER: 0,"), "{answer}");
         }
@@ -87,29 +93,5 @@ fn what_does_not_fit_in_a_datagram_is_whole_over_tcp() {
             let answer = ask(options);
             assert!(answer.contains(" tc ") && answer.contains(count), "{answer}");
         }
-    });
-}
-
-#[test]
-fn a_task_on_the_bridge_finds_services_and_through_a_loopback_stub_other_names() {
-    isolated(|host| {
-        // Nothing listens on the first.
-        host.sh("printf 'nameserver 127.0.0.54\\nnameserver 127.0.0.53\\n' > /etc/resolv.conf");
-        let stub = dnsmasq(host, Some("127.0.0.53"));
-        let agent = Agent::start(host, "");
-        let web = run_web(&agent);
-        let script = "getent hosts web.service.consul far.example | xargs";
-        let job = |id| batch_job(id, &network("bridge", ""), script);
-        for job in [job("raw"), under_exec(&job("boxed"))] {
-            let log = agent.logs(&agent.run_until(&job, "complete"), "t", "stdout");
-            assert_eq!(
-                log,
-                format!("{} web.service.consul 203.0.113.7 far.example\n", web.address())
-            );
-        }
-        await_records(host, &web.id, &format!("@{GATEWAY} far.example"), "203.0.113.7");
-        assert!(dig(host, &web.id, &format!("@{GATEWAY} no.example")).contains("NXDOMAIN"));
-        drop(stub);
-        assert!(dig(host, &web.id, &format!("@{GATEWAY} far.example")).contains("SERVFAIL"));
     });
 }

@@ -2,14 +2,12 @@
 
 use std::io::{Read, Write};
 use std::net::{TcpStream, UdpSocket};
-use std::time::Duration;
 
 use testkit::{HOST_IP, isolated};
 
 use super::*;
 
 const ADDRESS: &str = "127.0.0.1:8600";
-const PATIENCE: Option<Duration> = Some(Duration::from_secs(60));
 
 #[test]
 fn another_machine_gets_no_answer_even_with_a_route_to_the_bridge() {
@@ -54,6 +52,8 @@ fn malformed_packets_crash_nothing() {
             assert_eq!(code_for(&packet), 1, "{packet:?}");
         }
 
+        let mut stream = TcpStream::connect(ADDRESS).unwrap();
+        stream.set_read_timeout(PATIENCE).unwrap();
         let mut random = fastrand::Rng::with_seed(53);
         for _ in 0..2000 {
             let mut packet = [QUESTION, b"\0\0\x29\x10\0\0\0\0\0\0\0"].concat();
@@ -63,7 +63,15 @@ fn malformed_packets_crash_nothing() {
             }
             packet.truncate(random.usize(12..2 * packet.len()));
             code_for(&packet);
+            stream
+                .write_all(&[&[0, u8::try_from(packet.len()).unwrap()], &packet[..]].concat())
+                .unwrap();
+            let mut length = [0; 2];
+            stream.read_exact(&mut length).unwrap();
+            stream.read_exact(&mut vec![0; u16::from_be_bytes(length).into()]).unwrap();
         }
+        stream.write_all(b"\0\x05short").unwrap();
+        assert_eq!(stream.read(&mut [0]).unwrap(), 0);
         // Neither a scrap nor a response is answered, so the next reply is the question's.
         socket.send(b"short").unwrap();
         socket.send(&[0xff; 4000]).unwrap();
@@ -92,18 +100,24 @@ fn a_flood_of_idle_connections_or_unanswered_queries_is_bounded_and_locks_nobody
         drop(idle);
         wait_until("the threads to end", || threads() == 1);
 
-        let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
-        socket.set_read_timeout(PATIENCE).unwrap();
-        let foreign = [&QUESTION[..12], b"\x03far\x07example\0\0\x01\0\x01"].concat();
-        for _ in 0..600 {
-            socket.send_to(&foreign, ADDRESS).unwrap();
-            socket.send_to(QUESTION, ADDRESS).unwrap();
-            let mut reply = [0xff; 512];
-            while reply[3] & 0x0f != 0 {
-                socket.recv(&mut reply).unwrap();
+        let flood = |client: &str| {
+            let socket = UdpSocket::bind((client, 0)).unwrap();
+            socket.set_read_timeout(PATIENCE).unwrap();
+            for number in 0..400 {
+                let name = format!("\x03{number:03}\x07example\0\0\x01\0\x01");
+                socket.send_to(&[&QUESTION[..12], name.as_bytes()].concat(), ADDRESS).unwrap();
+                socket.send_to(QUESTION, ADDRESS).unwrap();
+                let mut reply = [0xff; 512];
+                while reply[3] & 0x0f != 0 {
+                    socket.recv(&mut reply).unwrap();
+                }
             }
-        }
+            threads()
+        };
         // A few may be on their way out.
-        assert!(threads() < 300, "{}", threads());
+        for (client, most) in [("127.0.0.2", 300), ("127.0.0.3", 560), ("127.0.0.4", 560)] {
+            let count = flood(client);
+            assert!(count < most, "{count}");
+        }
     });
 }

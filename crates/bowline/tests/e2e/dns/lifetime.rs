@@ -3,7 +3,6 @@
 use std::io::{Read, Write};
 use std::net::{TcpStream, UdpSocket};
 use std::thread;
-use std::time::Duration;
 
 use rustix::process::Signal;
 use testkit::{endpoint, in_namespace, isolated};
@@ -14,15 +13,15 @@ use crate::harness::story::is_alive;
 
 /// Asks by UDP and by TCP, with no second try, from before `change` begins until it is over.
 fn under_queries(web: &Alloc, change: impl FnOnce() + Send) {
-    let (server, patience) = (endpoint(GATEWAY, 53), Some(Duration::from_secs(60)));
+    let server = endpoint(GATEWAY, 53);
     let socket = in_namespace(&web.id, || UdpSocket::bind("0.0.0.0:0").expect("a socket"));
-    socket.set_read_timeout(patience).expect("set the timeout");
+    socket.set_read_timeout(PATIENCE).expect("set the timeout");
     let ask = || {
         let mut reply = [0; 54];
         socket.send_to(QUESTION, server).expect("send a datagram");
         assert_eq!(socket.recv(&mut reply).expect("an answer by UDP"), 52);
         let mut stream = in_namespace(&web.id, || TcpStream::connect(server).expect("connect"));
-        stream.set_read_timeout(patience).expect("set the timeout");
+        stream.set_read_timeout(PATIENCE).expect("set the timeout");
         stream.write_all(&[&[0, 36], QUESTION].concat()).expect("send the question");
         stream.read_exact(&mut reply).expect("an answer by TCP");
         assert_eq!(reply[50..], [172, 26, 64, 2]);

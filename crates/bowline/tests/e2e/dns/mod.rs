@@ -1,11 +1,14 @@
 //! The node's DNS server, asked by the real `dig`.
 
 mod answers;
+mod drivers;
+mod forwarding;
 mod guards;
 mod hosts;
 mod lifetime;
 
 use std::process::Command;
+use std::time::Duration;
 
 use testkit::{Host, eventually, require, wait_until};
 
@@ -14,6 +17,7 @@ use crate::harness::{Agent, Alloc, Background, shell_job};
 
 const GATEWAY: &str = "172.26.64.1";
 const LOCAL: &str = "@127.0.0.1 -p 8600";
+const PATIENCE: Option<Duration> = Some(Duration::from_secs(60));
 /// Asks for the address of `web.service.consul`.
 const QUESTION: &[u8] = b"id\x01\0\0\x01\0\0\0\0\0\0\x03web\x07service\x06consul\0\0\x01\0\x01";
 
