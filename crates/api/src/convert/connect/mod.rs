@@ -21,6 +21,15 @@ const NEEDS_SIDECAR: &str = "Use `sidecar_service`, with `upstreams`.";
 const RESOURCES: Resources =
     Resources { cpu_mhz: 100, cores: 0, memory_mb: 32, memory_max: Some(MemoryMax::Mb(512)) };
 
+/// This does not wait for [`complete`], which a gateway's group, having no task, never reaches.
+pub(super) fn refuse_other_kinds(connect: &wire::Connect, at: &Field) {
+    let wire::Connect { native, gateway, sidecar_service: _, sidecar_task: _ } = connect;
+    at.refuse_used(&[
+        (*native, "Native", "connect.native", NEEDS_SIDECAR),
+        (gateway.is_some(), "Gateway", "connect.gateway", NEEDS_SIDECAR),
+    ]);
+}
+
 /// `job` was read from `given` without error, so their groups and services stand in one order.
 pub(super) fn complete(job: &mut Job, given: &wire::Job, at: &Field) {
     let facts = Job { groups: Vec::new(), ..job.clone() };
@@ -71,13 +80,8 @@ struct Site<'a> {
 impl Site<'_> {
     fn add_sidecar(&mut self, service: &wire::Service, at_service: &Field) -> Option<()> {
         let at = at_service.key("Connect");
-        let wire::Connect { native, gateway, sidecar_service, sidecar_task } =
-            service.connect.as_ref()?;
-        at.refuse_used(&[
-            (*native, "Native", "connect.native", NEEDS_SIDECAR),
-            (gateway.is_some(), "Gateway", "connect.gateway", NEEDS_SIDECAR),
-        ]);
-        if sidecar_service.is_none() && !native && gateway.is_none() {
+        let wire::Connect { sidecar_service, sidecar_task, .. } = service.connect.as_ref()?;
+        if sidecar_service.is_none() {
             at.error("`connect` asks for nothing", "Add `sidecar_service {}`.".to_owned());
         }
         let sidecar = sidecar_service.as_ref()?;

@@ -19,9 +19,11 @@ fn envoys_settings_are_warned_of_and_what_the_mesh_lacks_is_refused_by_name() {
         let config = with_proxy("config { protocol = \"http\" }");
         validate(&config).succeeds().complains("`proxy.config` has no effect");
 
+        let gateway = "service {\n connect {\n gateway {\n ingress {}\n}\n}\n}";
+        let without_tasks = format!("job \"in\" {{\n group \"g\" {{\n {gateway}\n}}\n}}");
         for (job, complaint) in [
             (beside("native = true"), "`connect.native` is not supported"),
-            (beside("gateway {\n ingress {}\n}"), "`connect.gateway` is not supported"),
+            (without_tasks, "`connect.gateway` is not supported"),
             (with_proxy("transparent_proxy {}"), "`transparent_proxy` is not supported"),
             (member("web", "host", ""), "a sidecar needs a network of the group's own"),
             (with_proxy(&(upstream("a", 1) + &upstream("b", 1))), "listen on 127.0.0.1:1"),
