@@ -19,8 +19,7 @@ const ALLOCATIONS: u32 = 100_000;
 const LEAST_PER_SECOND: f64 = 20_000.0;
 /// For ten times the allocations.
 const MOST_GROWTH: f64 = 12.0;
-/// The fastest counts, since whatever else the machine does can only add time.
-const ROUNDS: u64 = 5;
+const ROUNDS: u64 = 9;
 
 /// Makes jobs that ask for this many allocations together.
 type Workload = fn(u32) -> Vec<Job>;
@@ -33,7 +32,7 @@ fn main() -> ExitCode {
     ];
     let cluster = cluster();
     let mut outcome = ExitCode::SUCCESS;
-    println!("{NODES} nodes; two dynamic ports for each allocation; the best of {ROUNDS} rounds");
+    println!("{NODES} nodes; two dynamic ports for each allocation; medians of {ROUNDS} rounds");
     println!(
         "{:20} {:>9} {:>9} {:>11} {:>7}",
         "",
@@ -43,11 +42,12 @@ fn main() -> ExitCode {
         "growth"
     );
     for (name, workload) in workloads {
-        let [few, many] = [ALLOCATIONS / 10, ALLOCATIONS].map(|total| {
-            let rounds = (0..ROUNDS).map(|round| place(cluster.clone(), workload(total), round));
-            rounds.min().unwrap().as_secs_f64()
-        });
-        let (rate, growth) = (f64::from(ALLOCATIONS) / many, many / few);
+        let rounds: Vec<_> =
+            (0..ROUNDS).map(|round| time_both(&cluster, workload, round)).collect();
+        let few = median(rounds.iter().map(|(few, _)| *few));
+        let many = median(rounds.iter().map(|(_, many)| *many));
+        let growth = median(rounds.iter().map(|(few, many)| many / few));
+        let rate = f64::from(ALLOCATIONS) / many;
         println!("{name:20} {few:8.3}s {many:8.3}s {rate:11.0} {growth:6.1}x");
         if rate < LEAST_PER_SECOND || growth > MOST_GROWTH {
             println!("MISSED: {LEAST_PER_SECOND} a second, and growth of at most {MOST_GROWTH}x");
@@ -55,6 +55,21 @@ fn main() -> ExitCode {
         }
     }
     outcome
+}
+
+/// Seconds for a tenth of the allocations, and for all. A shared machine's speed drifts, so ten
+/// small runs stand around the large one, and both figures cover the same stretch of time.
+fn time_both(cluster: &Cluster, workload: Workload, round: u64) -> (f64, f64) {
+    let time = |total| place(cluster.clone(), workload(total), round).as_secs_f64();
+    let five_small = || (0..5).map(|_| time(ALLOCATIONS / 10)).sum::<f64>();
+    let (before, many, after) = (five_small(), time(ALLOCATIONS), five_small());
+    ((before + after) / 10.0, many)
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }
 
 /// Each node has room for 25, so the cluster ends up four fifths full.
