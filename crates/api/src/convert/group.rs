@@ -69,6 +69,7 @@ pub(super) fn read(
             one_machine,
         ),
     ]);
+    super::connect::refuse_other_kinds(services, at);
     if given(migrate).is_some() {
         at.key("Migrate").warn(NO_DRAINING, None);
     }

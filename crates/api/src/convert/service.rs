@@ -31,7 +31,7 @@ fn read(service: &wire::Service, at: &Field) -> Service {
         address,
         checks,
         check_restart,
-        connect,
+        connect: _read_once_the_group_is_whole,
         meta,
         canary_meta,
         tagged_addresses,
@@ -48,9 +48,6 @@ fn read(service: &wire::Service, at: &Field) -> Service {
         (!kind.is_empty(), "Kind", "kind", "Remove it."),
         (!["", DEFAULT].contains(&cluster.as_str()), "Cluster", "cluster", "Remove it."),
     ]);
-    if let Some(connect) = connect {
-        super::connect::refuse_other_kinds(connect, &at.key("Connect"));
-    }
     if *enable_tag_override {
         let message = "`enable_tag_override` has no effect: only a job can change its tags";
         at.key("EnableTagOverride").warn(message, "Remove it.".to_owned());

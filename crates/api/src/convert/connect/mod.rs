@@ -22,12 +22,15 @@ const RESOURCES: Resources =
     Resources { cpu_mhz: 100, cores: 0, memory_mb: 32, memory_max: Some(MemoryMax::Mb(512)) };
 
 /// This does not wait for [`complete`], which a gateway's group, having no task, never reaches.
-pub(super) fn refuse_other_kinds(connect: &wire::Connect, at: &Field) {
-    let wire::Connect { native, gateway, sidecar_service: _, sidecar_task: _ } = connect;
-    at.refuse_used(&[
-        (*native, "Native", "connect.native", NEEDS_SIDECAR),
-        (gateway.is_some(), "Gateway", "connect.gateway", NEEDS_SIDECAR),
-    ]);
+pub(super) fn refuse_other_kinds(services: &[wire::Service], group: &Field) {
+    for (position, service) in services.iter().enumerate() {
+        let Some(connect) = &service.connect else { continue };
+        let wire::Connect { native, gateway, sidecar_service: _, sidecar_task: _ } = connect;
+        group.key("Services").item(position).key("Connect").refuse_used(&[
+            (*native, "Native", "connect.native", NEEDS_SIDECAR),
+            (gateway.is_some(), "Gateway", "connect.gateway", NEEDS_SIDECAR),
+        ]);
+    }
 }
 
 /// `job` was read from `given` without error, so their groups and services stand in one order.
