@@ -48,6 +48,11 @@ impl Host {
         assert!(output.status.success(), "`{script}` failed: {stderr}");
         String::from_utf8_lossy(&output.stdout).into_owned()
     }
+
+    /// For waiting on a removal. `find` fails when a file goes as it looks, which means "not yet".
+    pub fn finds_nothing(&self, find: &str) -> bool {
+        self.sh(&format!("{find} || echo failed")).is_empty()
+    }
 }
 
 /// Finds a program that a test needs, or fails with the command that installs it.

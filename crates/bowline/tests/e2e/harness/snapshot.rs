@@ -35,7 +35,7 @@ impl Snapshot {
     pub(crate) fn take(host: &Host) -> Self {
         require("nft", "nftables");
         let mut facts: BTreeSet<_> = processes().collect();
-        let temporary = format!("mkdir -p {TEMP_FOLDER}; find {TEMP_FOLDER}");
+        let temporary = format!("mkdir -p {TEMP_FOLDER}; find {TEMP_FOLDER} 2> /dev/null || true");
         for (kind, script) in PROBES.into_iter().chain([("file", temporary.as_str())]) {
             facts.extend(host.sh(script).lines().map(|line| format!("{kind}: {}", line.trim())));
         }

@@ -50,12 +50,9 @@ fn assert_serves(agent: &Agent, version: u64) {
 }
 
 fn assert_gone(agent: &Agent) {
+    let files = "find data/alloc data/client/allocations -mindepth 1 -maxdepth 1";
     wait_until("the job and its files to go", || {
-        agent.get("/v1/allocations") == serde_json::json!([])
-            && agent
-                .host
-                .sh("find data/alloc data/client/allocations -mindepth 1 -maxdepth 1")
-                .is_empty()
+        agent.get("/v1/allocations") == serde_json::json!([]) && agent.host.finds_nothing(files)
     });
 }
 

@@ -41,7 +41,7 @@ pub(super) fn clear_kernel(host: &Host) {
     host.sh("for name in /run/netns/*-*; do umount $name; done
              ip link delete nomad; nft flush ruleset; echo 0 > /proc/sys/net/ipv4/ip_forward");
     wait_until("the cgroups to go", || {
-        host.sh(&format!("{CGROUPS} -exec rmdir {{}} + 2> /dev/null || true; {CGROUPS}")).is_empty()
+        host.finds_nothing(&format!("{CGROUPS} -exec rmdir {{}} + -print"))
     });
 }
 

@@ -112,7 +112,7 @@ fn new_log_limits_take_effect_on_the_same_process() {
         agent.run(&job(4, 1)).succeeds();
         let files = || {
             host.sh(&format!(
-                "find . -path '*{}*' -name 't.stdout.*' -size -2049k -printf '%f '",
+                "find . -path '*{}*' -name 't.stdout.*' -size -2049k -printf '%f ' 2>&1 || true",
                 web.id
             ))
         };

@@ -45,7 +45,8 @@ fn purge_all(agent: &Agent) {
     let files = "find data/alloc data/client/allocations data/client/networks -name '*-*-*-*-*'";
     wait_until("every allocation and its files to go", || {
         agent.get("/v1/allocations") == serde_json::json!([])
-            && agent.host.sh(&format!("{files} -prune; ip link show master nomad")).is_empty()
+            && agent.host.finds_nothing(&format!("{files} -prune"))
+            && agent.host.sh("ip link show master nomad").is_empty()
     });
 }
 
