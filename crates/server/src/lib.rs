@@ -22,7 +22,7 @@ use model::Index;
 use tokio::sync::watch;
 
 use cipher::Cipher;
-pub use http::{Identity, guard};
+pub use http::{Identity, Route, Rule, consul_routes, guard, routes};
 use leader::{Command, Leader};
 use state::State;
 

@@ -89,9 +89,8 @@ impl Agent {
             address: advertised,
             node: node.as_ref().map(Node::id),
         };
-        let mut router = server.router(identity.clone());
+        let router = server.router(identity.clone(), node.as_ref().map(Node::router));
         if let Some(node) = &node {
-            router = router.merge(node.router());
             tokio::spawn(connect(server.clone(), node.clone()));
             // If it is not ready by then, its status says so.
             let _ = tokio::time::timeout(NODE_PATIENCE, server.node_ready()).await;

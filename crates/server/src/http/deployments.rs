@@ -1,32 +1,36 @@
 //! Reading and steering deployments.
 
+use acl::Capability::{ReadJob, SubmitJob};
 use api::view::{
     self, AllocHealthRequest, DeploymentUpdateResponse, FailRequest, PauseRequest, PromoteRequest,
 };
-use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{self, Path};
 use axum::response::Response;
-use axum::routing::{get, put};
 use model::{Deployment, JobId};
 
+use super::Rule;
 use super::query::{JobPath, Query};
 use super::submit::decode;
-use super::{Api, Failure, allocations, jobs, page};
+use super::{Api, Failure, Table, allocations, jobs, page};
 use crate::decide::deployments::{self, Order};
 use crate::state::State;
 
-pub(super) fn routes() -> Router<Api> {
-    Router::new()
-        .route("/v1/deployments", get(list))
-        .route("/v1/deployment/{id}", get(read))
-        .route("/v1/deployment/allocations/{id}", get(allocations::of_deployment))
-        .route("/v1/deployment/fail/{id}", put(fail).post(fail))
-        .route("/v1/deployment/pause/{id}", put(pause).post(pause))
-        .route("/v1/deployment/promote/{id}", put(promote).post(promote))
-        .route("/v1/deployment/allocation-health/{id}", put(rule).post(rule))
-        .route("/v1/job/{id}/deployment", get(latest_of_job))
-        .route("/v1/job/{id}/deployments", get(of_job))
+pub(super) fn routes() -> Table {
+    Table::default()
+        .get("/v1/deployments", Rule::Namespace(ReadJob), list)
+        .get("/v1/deployment/{id}", Rule::Deployment(ReadJob), read)
+        .get(
+            "/v1/deployment/allocations/{id}",
+            Rule::Deployment(ReadJob),
+            allocations::of_deployment,
+        )
+        .put("/v1/deployment/fail/{id}", Rule::Deployment(SubmitJob), fail)
+        .put("/v1/deployment/pause/{id}", Rule::Deployment(SubmitJob), pause)
+        .put("/v1/deployment/promote/{id}", Rule::Deployment(SubmitJob), promote)
+        .put("/v1/deployment/allocation-health/{id}", Rule::Deployment(SubmitJob), rule)
+        .get("/v1/job/{id}/deployment", Rule::Job(ReadJob), latest_of_job)
+        .get("/v1/job/{id}/deployments", Rule::Job(ReadJob), of_job)
 }
 
 fn show(state: &State, deployment: &Deployment) -> Option<view::Deployment> {

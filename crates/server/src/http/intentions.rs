@@ -1,15 +1,15 @@
 //! Who may call whom in the mesh.
 
+use acl::Level::{Read, Write};
 use api::view;
-use axum::Router;
 use axum::body::Bytes;
 use axum::extract::State as Shared;
 use axum::response::Response;
-use axum::routing::get;
 use model::{ANY_SERVICE, Index, Intention, SERVICE_NAME_RULE, Verdict, is_service_name};
 
+use super::Rule::Operator;
 use super::query::Query;
-use super::{Api, Failure};
+use super::{Failure, Table};
 use crate::Server;
 use crate::decide::Refusal;
 use crate::record::{Change, Key, Record};
@@ -17,10 +17,12 @@ use crate::state::State;
 
 const MAX_INTENTIONS: usize = 10_000;
 
-pub(super) fn routes() -> Router<Api> {
-    Router::new()
-        .route("/v1/connect/intentions", get(list).put(put).post(put).delete(delete))
-        .route("/v1/connect/intentions/check", get(check))
+pub(super) fn routes() -> Table {
+    Table::default()
+        .get("/v1/connect/intentions", Operator(Read), list)
+        .put("/v1/connect/intentions", Operator(Write), put)
+        .delete("/v1/connect/intentions", Operator(Write), delete)
+        .get("/v1/connect/intentions/check", Operator(Read), check)
 }
 
 fn changed(state: &State) -> Index {

@@ -1,23 +1,29 @@
 //! The key-value store, on Consul's route. Both of the agent's ports serve it.
 
+use acl::VariableCapability::{Destroy, Read, Write};
 use api::view::KeyPair;
-use axum::Router;
 use axum::body::Bytes;
 use axum::extract::Path;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
 use base64::prelude::*;
 use model::{KeyValue, MAX_KEY_BYTES, MAX_VALUE_BYTES, Stamps};
 
+use super::Rule::Key;
 use super::query::Query;
-use super::{Api, Failure};
+use super::{Failure, Table};
 use crate::decide::keys;
 use crate::state::State;
 
-pub(super) fn routes() -> Router<Api> {
-    let methods = get(read).put(write).delete(delete);
-    Router::new().route("/v1/kv/", methods.clone()).route("/v1/kv/{*key}", methods)
+pub(super) fn routes() -> Table {
+    let add = |table: Table, path| {
+        table.get(path, Key(Read), read).only_put(path, Key(Write), write).delete(
+            path,
+            Key(Destroy),
+            delete,
+        )
+    };
+    ["/v1/kv/", "/v1/kv/{*key}"].into_iter().fold(Table::default(), add)
 }
 
 fn key(path: Option<Path<String>>) -> String {

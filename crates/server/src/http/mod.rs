@@ -16,23 +16,32 @@ mod nodes;
 mod page;
 mod partitions;
 mod query;
+mod relay;
+mod rule;
 mod services;
 mod submit;
 mod system;
+mod table;
 mod variables;
 mod versions;
 
 use std::sync::Arc;
 
+use acl::Capability::*;
+use acl::Level::*;
 use axum::Router;
 use axum::extract::{DefaultBodyLimit, FromRef};
 use axum::http::{Method, StatusCode, Uri};
-use axum::routing::{get, put};
 use model::NodeId;
 
 use crate::Server;
+use Rule::*;
+pub use consul::consul_routes;
 use error::Failure;
 pub use guard::guard;
+pub use rule::Rule;
+pub use table::Route;
+use table::Table;
 
 /// The largest request body.
 const MAX_BODY_BYTES: usize = 8 << 20;
@@ -53,6 +62,7 @@ pub struct Identity {
 struct Api {
     server: Server,
     identity: Arc<Identity>,
+    node: Option<Router>,
 }
 
 impl FromRef<Api> for Server {
@@ -61,49 +71,60 @@ impl FromRef<Api> for Server {
     }
 }
 
+fn table() -> Table {
+    Table::default()
+        .get("/v1/jobs", Namespace(ListJobs), jobs::list)
+        .put("/v1/jobs", Submission(SubmitJob), submit::register)
+        .put("/v1/jobs/parse", Namespace(ParseJob), submit::parse)
+        .put("/v1/validate/job", Submission(ReadJob), submit::validate)
+        .get("/v1/job/{id}", Job(ReadJob), jobs::read)
+        .put("/v1/job/{id}", Submission(SubmitJob), submit::update)
+        .delete("/v1/job/{id}", Job(SubmitJob), submit::deregister)
+        .put("/v1/job/{id}/plan", Submission(SubmitJob), submit::plan)
+        .put("/v1/job/{id}/dispatch", Job(DispatchJob), children::dispatch)
+        .put("/v1/job/{id}/periodic/force", Job(DispatchJob), children::force)
+        .get("/v1/job/{id}/actions", Job(ReadJob), actions::list)
+        .get("/v1/job/{id}/summary", Job(ReadJob), jobs::summary)
+        .get("/v1/job/{id}/submission", Job(ReadJob), jobs::submission)
+        .get("/v1/job/{id}/allocations", Job(ReadJob), allocations::of_job)
+        .get("/v1/job/{id}/evaluations", Job(ReadJob), evaluations::of_job)
+        .get("/v1/allocations", Namespace(ReadJob), allocations::list)
+        .get("/v1/allocation/{id}", Allocation(ReadJob), allocations::read)
+        .put("/v1/allocation/{id}/stop", Allocation(AllocLifecycle), allocations::stop)
+        .get("/v1/evaluations", Namespace(ReadJob), evaluations::list)
+        .get("/v1/evaluation/{id}", Evaluation(ReadJob), evaluations::read)
+        .get("/v1/evaluation/{id}/allocations", Evaluation(ReadJob), allocations::of_evaluation)
+        .get("/v1/nodes", Node(Read), nodes::list)
+        .get("/v1/node/{id}", Node(Read), nodes::read)
+        .get("/v1/node/{id}/allocations", Node(Read), allocations::of_node)
+        .get("/v1/agent/self", Agent(Read), agent::describe)
+        .get("/v1/agent/health", Open, agent::health)
+        .put("/v1/system/gc", Management, system::collect)
+        .get("/v1/status/leader", Open, agent::leader)
+        .merge(deployments::routes())
+        .merge(intentions::routes())
+        .merge(versions::routes())
+        .merge(partitions::routes())
+        .merge(keys::routes())
+        .merge(relay::routes())
+        .merge(services::routes())
+        .merge(variables::routes())
+}
+
+/// All that [`Server::router`] answers.
+pub fn routes() -> Vec<Route> {
+    table().routes()
+}
+
 impl Server {
-    /// Every route that the server answers. Pass the agent's whole router through [`guard`].
-    pub fn router(&self, identity: Identity) -> Router {
-        Router::new()
-            .route("/v1/jobs", get(jobs::list).put(submit::register).post(submit::register))
-            .route("/v1/jobs/parse", put(submit::parse).post(submit::parse))
-            .route("/v1/validate/job", put(submit::validate).post(submit::validate))
-            .route(
-                "/v1/job/{id}",
-                get(jobs::read).put(submit::update).post(submit::update).delete(submit::deregister),
-            )
-            .route("/v1/job/{id}/plan", put(submit::plan).post(submit::plan))
-            .route("/v1/job/{id}/dispatch", put(children::dispatch).post(children::dispatch))
-            .route("/v1/job/{id}/periodic/force", put(children::force).post(children::force))
-            .route("/v1/job/{id}/actions", get(actions::list))
-            .route("/v1/job/{id}/summary", get(jobs::summary))
-            .route("/v1/job/{id}/submission", get(jobs::submission))
-            .route("/v1/job/{id}/allocations", get(allocations::of_job))
-            .route("/v1/job/{id}/evaluations", get(evaluations::of_job))
-            .route("/v1/allocations", get(allocations::list))
-            .route("/v1/allocation/{id}", get(allocations::read))
-            .route("/v1/allocation/{id}/stop", put(allocations::stop).post(allocations::stop))
-            .route("/v1/evaluations", get(evaluations::list))
-            .route("/v1/evaluation/{id}", get(evaluations::read))
-            .route("/v1/evaluation/{id}/allocations", get(allocations::of_evaluation))
-            .route("/v1/nodes", get(nodes::list))
-            .route("/v1/node/{id}", get(nodes::read))
-            .route("/v1/node/{id}/allocations", get(allocations::of_node))
-            .route("/v1/agent/self", get(agent::describe))
-            .route("/v1/agent/health", get(agent::health))
-            .route("/v1/system/gc", put(system::collect).post(system::collect))
-            .route("/v1/status/leader", get(agent::leader))
-            .merge(deployments::routes())
-            .merge(intentions::routes())
-            .merge(versions::routes())
-            .merge(partitions::routes())
-            .merge(keys::routes())
-            .merge(services::routes())
-            .merge(variables::routes())
+    /// `node` answers for this agent's own allocations. Pass the result through [`guard`].
+    pub fn router(&self, identity: Identity, node: Option<Router>) -> Router {
+        table()
+            .into_router()
             .fallback(unknown_route)
             .method_not_allowed_fallback(unknown_method)
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-            .with_state(Api { server: self.clone(), identity: Arc::new(identity) })
+            .with_state(Api { server: self.clone(), identity: Arc::new(identity), node })
     }
 }
 

@@ -1,17 +1,17 @@
 //! Namespaces and node pools.
 
+use acl::PoolCapability::{Delete, Read, Write};
 use api::view;
-use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{Path, State as Shared};
 use axum::response::Response;
-use axum::routing::{get, put};
 use model::PartitionKind::{Namespace, NodePool};
 use model::{Index, Partition, PartitionKind, PartitionName, Stamps};
 use serde_json::Value;
 
+use super::Rule::{self, Filtered, Management};
 use super::query::Query;
-use super::{Api, Failure, jobs, nodes, submit};
+use super::{Api, Failure, Table, jobs, nodes, submit};
 use crate::Server;
 use crate::decide::{Refusal, partitions};
 use crate::state::State;
@@ -19,24 +19,25 @@ use crate::state::State;
 const MAX_DESCRIPTION_BYTES: usize = 256;
 const MAX_REQUEST_BYTES: usize = 64 << 10;
 
-pub(super) fn routes() -> Router<Api> {
-    let unnamed = |kind| {
-        let apply = move |api, query, body| apply(kind, None, api, query, body);
-        put(apply).post(apply)
-    };
-    let named = |kind| {
-        let apply = move |Path(name), api, query, body| apply(kind, Some(name), api, query, body);
-        let read = get(move |name, query| read(kind, name, query));
-        read.put(apply).post(apply).delete(move |name, query| delete(kind, name, query))
-    };
-    Router::new()
-        .route("/v1/namespaces", get(|query| list(Namespace, query)))
-        .route("/v1/namespace", unnamed(Namespace))
-        .route("/v1/namespace/{name}", named(Namespace))
-        .route("/v1/node/pools", unnamed(NodePool).get(|query| list(NodePool, query)))
-        .route("/v1/node/pool/{name}", named(NodePool))
-        .route("/v1/node/pool/{name}/nodes", get(nodes_in_pool))
-        .route("/v1/node/pool/{name}/jobs", get(jobs_in_pool))
+pub(super) fn routes() -> Table {
+    let unnamed = |kind| move |api, query, body| apply(kind, None, api, query, body);
+    let named =
+        |kind| move |Path(name), api, query, body| apply(kind, Some(name), api, query, body);
+    let read = |kind| move |name, query| read(kind, name, query);
+    let delete = |kind| move |name, query| delete(kind, name, query);
+    Table::default()
+        .get("/v1/namespaces", Filtered, |query| list(Namespace, query))
+        .put("/v1/namespace", Management, unnamed(Namespace))
+        .get("/v1/namespace/{name}", Filtered, read(Namespace))
+        .put("/v1/namespace/{name}", Management, named(Namespace))
+        .delete("/v1/namespace/{name}", Management, delete(Namespace))
+        .get("/v1/node/pools", Filtered, |query| list(NodePool, query))
+        .put("/v1/node/pools", Rule::NodePool(Write), unnamed(NodePool))
+        .get("/v1/node/pool/{name}", Rule::NodePool(Read), read(NodePool))
+        .put("/v1/node/pool/{name}", Rule::NodePool(Write), named(NodePool))
+        .delete("/v1/node/pool/{name}", Rule::NodePool(Delete), delete(NodePool))
+        .get("/v1/node/pool/{name}/nodes", Rule::NodePool(Read), nodes_in_pool)
+        .get("/v1/node/pool/{name}/jobs", Rule::NodePool(Read), jobs_in_pool)
 }
 
 fn changed(state: &State) -> Index {

@@ -2,25 +2,25 @@
 
 use std::collections::BTreeSet;
 
+use acl::Capability::{ReadJob, SubmitJob};
 use api::view::{ServiceList, ServiceRegistration, ServiceStub};
-use axum::Router;
 use axum::extract::Path;
 use axum::response::Response;
-use axum::routing::{delete, get};
 use model::Instance;
 
+use super::Rule::{Allocation, Job, Namespace};
 use super::query::{JobPath, Query};
-use super::{Api, Failure, page};
+use super::{Failure, Table, page};
 use crate::decide::Refusal;
 use crate::state::State;
 
-pub(super) fn routes() -> Router<Api> {
-    Router::new()
-        .route("/v1/services", get(list))
-        .route("/v1/service/{name}", get(read))
-        .route("/v1/service/{name}/{id}", delete(refuse_deletion))
-        .route("/v1/job/{id}/services", get(of_job))
-        .route("/v1/allocation/{id}/services", get(of_allocation))
+pub(super) fn routes() -> Table {
+    Table::default()
+        .get("/v1/services", Namespace(ReadJob), list)
+        .get("/v1/service/{name}", Namespace(ReadJob), read)
+        .delete("/v1/service/{name}/{id}", Namespace(SubmitJob), refuse_deletion)
+        .get("/v1/job/{id}/services", Job(ReadJob), of_job)
+        .get("/v1/allocation/{id}/services", Allocation(ReadJob), of_allocation)
 }
 
 fn changed(state: &State) -> model::Index {

@@ -1,19 +1,19 @@
 //! Variables. No error quotes a request's body, which holds secrets.
 
+use acl::VariableCapability::{Destroy, Read, Write};
 use api::view;
-use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{Path, State as Shared};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
 use model::PartitionKind::Namespace;
 use model::{DEFAULT, Index, Items, Stamps, VariableHeader, VariableId};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
+use super::Rule::{Filtered, Variable};
 use super::query::Query;
-use super::{Api, Failure, page};
+use super::{Failure, Table, page};
 use crate::Server;
 use crate::decide::variables::{self, Outcome};
 use crate::decide::{Refusal, partitions};
@@ -27,10 +27,12 @@ const MAX_ITEM_BYTES: usize = 64 << 10;
 const LOCK_PARAMETERS: [&str; 3] = ["lock-acquire", "lock-renew", "lock-release"];
 const NO_LOCKS: &str = "variable locks are not supported by this version of Bowline";
 
-pub(super) fn routes() -> Router<Api> {
-    Router::new()
-        .route("/v1/vars", get(list))
-        .route("/v1/var/{*path}", get(read).put(put).post(put).delete(delete))
+pub(super) fn routes() -> Table {
+    Table::default()
+        .get("/v1/vars", Filtered, list)
+        .get("/v1/var/{*path}", Variable(Read), read)
+        .put("/v1/var/{*path}", Variable(Write), put)
+        .delete("/v1/var/{*path}", Variable(Destroy), delete)
 }
 
 fn changed(state: &State) -> Index {

@@ -1,30 +1,31 @@
 //! A job's history, and reverting and scaling it.
 
+use acl::Capability::{ReadJob, ReadJobScaling, ScaleJob, SubmitJob};
 use api::view::{
     GroupScale, JobVersions, RegisterResponse, RevertRequest, ScaleRequest, ScaleStatus,
     ScalingEvent, StabilityRequest, unix_nanos,
 };
-use axum::Router;
 use axum::body::Bytes;
 use axum::extract;
 use axum::response::Response;
-use axum::routing::{get, put};
 use model::{ClientStatus, Group};
 
+use super::Rule::Job;
 use super::jobs::{about, with_status};
 use super::query::{JobPath, Query};
 use super::submit::{decode, refuse_option};
-use super::{Api, Failure};
+use super::{Api, Failure, Table};
 use crate::decide::{Chance, Receipt, Refusal, versions};
 use crate::record::{Remark, Scaling, Unit};
 use crate::state::State;
 
-pub(super) fn routes() -> Router<Api> {
-    Router::new()
-        .route("/v1/job/{id}/versions", get(list))
-        .route("/v1/job/{id}/revert", put(revert).post(revert))
-        .route("/v1/job/{id}/stable", put(mark_stable).post(mark_stable))
-        .route("/v1/job/{id}/scale", get(scale_status).put(scale).post(scale))
+pub(super) fn routes() -> Table {
+    Table::default()
+        .get("/v1/job/{id}/versions", Job(ReadJob), list)
+        .put("/v1/job/{id}/revert", Job(SubmitJob), revert)
+        .put("/v1/job/{id}/stable", Job(SubmitJob), mark_stable)
+        .get("/v1/job/{id}/scale", Job(ReadJobScaling), scale_status)
+        .put("/v1/job/{id}/scale", Job(ScaleJob), scale)
 }
 
 async fn list(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {

@@ -2,34 +2,33 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use axum::Router;
 use axum::extract::{FromRequestParts, Path, Query as RawQuery};
 use axum::http::request::Parts;
 use axum::response::Response;
-use axum::routing::get;
 use model::{CheckStatus, Instance, Word};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::views;
+use crate::http::Rule::Catalog;
 use crate::http::query::Query;
-use crate::http::{Api, Failure};
+use crate::http::{Api, Failure, Table};
 use crate::record::NodeRecord;
 use crate::state::State;
 
 type Answer = Result<Response, Failure>;
 
-pub(super) fn routes() -> Router<Api> {
-    Router::new()
-        .route("/v1/catalog/datacenters", get(datacenters))
-        .route("/v1/catalog/nodes", get(nodes))
-        .route("/v1/catalog/node/{name}", get(node))
-        .route("/v1/catalog/services", get(services))
-        .route("/v1/catalog/service/{name}", get(service))
-        .route("/v1/health/service/{name}", get(service_health))
-        .route("/v1/health/checks/{name}", get(service_checks))
-        .route("/v1/health/node/{name}", get(node_checks))
-        .route("/v1/health/state/{status}", get(checks))
+pub(super) fn routes() -> Table {
+    Table::default()
+        .get("/v1/catalog/datacenters", Catalog, datacenters)
+        .get("/v1/catalog/nodes", Catalog, nodes)
+        .get("/v1/catalog/node/{name}", Catalog, node)
+        .get("/v1/catalog/services", Catalog, services)
+        .get("/v1/catalog/service/{name}", Catalog, service)
+        .get("/v1/health/service/{name}", Catalog, service_health)
+        .get("/v1/health/checks/{name}", Catalog, service_checks)
+        .get("/v1/health/node/{name}", Catalog, node_checks)
+        .get("/v1/health/state/{status}", Catalog, checks)
 }
 
 /// A query, with the parameters that choose nodes and instances. Those may be repeated.

@@ -9,26 +9,37 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::map_response;
 use axum::response::Response;
-use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::{Api, Failure, Identity, MAX_BODY_BYTES, agent, keys, unknown_method};
+use super::{
+    Api, Failure, Identity, MAX_BODY_BYTES, Route, Rule, Table, agent, keys, unknown_method,
+};
 use crate::Server;
+
+fn table() -> Table {
+    Table::default()
+        .get("/v1/agent/self", Rule::Catalog, describe)
+        .get("/v1/status/leader", Rule::Open, agent::leader)
+        .merge(catalog::routes())
+        .merge(keys::routes())
+}
+
+/// All that [`Server::consul_router`] answers.
+pub fn consul_routes() -> Vec<Route> {
+    table().routes()
+}
 
 impl Server {
     /// For a port of its own. Pass it through [`super::guard`].
     pub fn consul_router(&self, identity: Identity) -> Router {
-        Router::new()
-            .route("/v1/agent/self", get(describe))
-            .route("/v1/status/leader", get(agent::leader))
-            .merge(catalog::routes())
-            .merge(keys::routes())
+        table()
+            .into_router()
             .fallback(unknown_route)
             .method_not_allowed_fallback(unknown_method)
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
             .layer(map_response(rename_headers))
-            .with_state(Api { server: self.clone(), identity: Arc::new(identity) })
+            .with_state(Api { server: self.clone(), identity: Arc::new(identity), node: None })
     }
 }
 
