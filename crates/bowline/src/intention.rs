@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use api::view::{Intention, IntentionCheck};
-use model::Verdict;
+use api::view::{Intention, IntentionCheck, ServiceList};
+use model::{ANY_SERVICE, Verdict};
 
-use crate::client::{Connection, Route};
+use crate::client::{Client, Connection, Route};
 use crate::show::{self, row, table};
-use crate::terminal::say;
+use crate::terminal::{self, say};
 
 /// The exit code of a check that finds the call denied.
 const DENIED: u8 = 2;
@@ -93,8 +93,26 @@ fn create(CreateArgs { allow, deny, replace, ends }: &CreateArgs) -> Result<()> 
     let intention =
         Intention { source_name: source.clone(), destination_name: destination.clone(), action };
     let route = Route::new(&INTENTIONS).with("replace", replace);
-    let _: bool = connection.client()?.put(route, &intention)?;
-    Ok(say(format_args!("Created: {source} => {destination} ({action})"))?)
+    let client = connection.client()?;
+    let _: bool = client.put(route, &intention)?;
+    say(format_args!("Created: {source} => {destination} ({action})"))?;
+    warn_of_slips(&client, [source, destination]);
+    Ok(())
+}
+
+/// An intention may come before its services, but a misspelt denial would let every call through.
+fn warn_of_slips(client: &Client, names: [&String; 2]) {
+    // The caller may have no right to see them.
+    let lists: Vec<ServiceList> =
+        client.within("*").get(Route::new(&["services"])).unwrap_or_default();
+    let known = || lists.iter().flat_map(|it| &it.services).map(|it| it.service_name.as_str());
+    for name in names.into_iter().filter(|name| *name != ANY_SERVICE) {
+        if known().all(|it| it != name)
+            && let Some(hint) = diagnostic::did_you_mean(name, known())
+        {
+            terminal::warn(format_args!("Warning: no running service is named {name:?}. {hint}"));
+        }
+    }
 }
 
 fn list(args: &ListArgs) -> Result<()> {

@@ -87,7 +87,7 @@ pub(crate) fn parse_listen(text: &str) -> Result<Vec<IpAddr>, String> {
             Some(ip) => ip,
             None if word == "localhost" => Ipv4Addr::LOCALHOST.into(),
             None if word.parse::<SocketAddr>().is_ok() => {
-                return Err(format!("{word:?} has a port; give that as ports {{ http = ... }}"));
+                return Err(format!("{word:?} has a port; give that in the `ports` block"));
             }
             None => return Err(format!("{word:?} is not an IP address")),
         };

@@ -5,6 +5,7 @@
 //! the caller supplies the host's interfaces.
 
 mod build;
+mod consul;
 mod fields;
 mod files;
 mod flags;
@@ -25,6 +26,7 @@ use std::path::PathBuf;
 
 use diagnostic::Diagnostic;
 
+pub use consul::ConsulApi;
 pub use fields::read_fields;
 pub use flags::Flags;
 pub use http::{Http, HttpAddresses};

@@ -23,6 +23,7 @@ pub struct Config {
     pub log_level: LogLevel,
     pub log_json: bool,
     pub http: Http,
+    pub consul: crate::ConsulApi,
     pub retention: model::Retention,
     pub mesh: model::MeshSettings,
     /// `None` on a server that runs no tasks.
@@ -62,6 +63,8 @@ pub struct Client {
     pub host_volumes: BTreeMap<String, HostVolume>,
     pub dynamic_ports: RangeInclusive<u16>,
     pub bridge: Bridge,
+    /// Where DNS is served on loopback, if it is.
+    pub dns_port: Option<u16>,
     /// Absolute, in the order that they are searched.
     pub cni_path: Vec<PathBuf>,
     /// Absolute.

@@ -89,6 +89,10 @@ impl Walk<'_> {
                     self.block(key, rules, items, merged);
                 }
             }
+            Shape::Noted(rules) => {
+                self.set(key, shape, Value::Bool(true), node, merged);
+                self.entry(key, Shape::Block(rules), node, merged);
+            }
             Shape::Named(rules) => {
                 for named in self.named(key, node) {
                     self.section(key, rules, &named);

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
@@ -24,8 +24,6 @@ use crate::PROGRAM_NAME;
 use crate::handover::{self, CONTROL, Duty, Orders};
 use crate::sockets::Sockets;
 
-/// Where tools expect Consul's DNS.
-const LOCAL: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 8600));
 /// Unlike the file's path, this stays this very program after an upgrade.
 const PROGRAM: &str = "/proc/self/exe";
 /// How long a server that was found has to say what it is.
@@ -36,6 +34,8 @@ pub struct Settings {
     pub folder: PathBuf,
     /// The bridge's IPv4 addresses, each with the prefix of the clients behind it.
     pub gateways: Vec<IpNet>,
+    /// Where the host asks, on loopback.
+    pub local_port: Option<u16>,
     pub cgroups: Cgroups,
     pub ends_with_agent: bool,
 }
@@ -56,7 +56,7 @@ struct State {
 impl Keeper {
     /// Has the sockets when it returns, and starts nothing. It also gives what it will not do.
     pub fn open(settings: Settings) -> io::Result<(Self, Vec<String>)> {
-        let Settings { folder, gateways, cgroups, ends_with_agent } = settings;
+        let Settings { folder, gateways, local_port, cgroups, ends_with_agent } = settings;
         fs::create_dir_all(&folder)?;
         fs::set_permissions(&folder, Permissions::from_mode(0o755))?;
         let file = fs::metadata(PROGRAM)?;
@@ -69,30 +69,35 @@ impl Keeper {
         };
         let is_gateway =
             |it: &Sockets| duty.gateways.iter().any(|net| net.addr() == it.address.ip());
-        sockets.retain(|it| it.address == LOCAL || is_gateway(it));
+        let local = local_port.map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+        let had = sockets.len();
+        sockets.retain(|it| Some(it.address) == local || is_gateway(it));
         let (kept, mut warnings) = (sockets.len(), Vec::new());
         for gateway in duty.gateways.iter().map(IpNet::addr) {
             if sockets.iter().all(|it| it.address.ip() != gateway) {
                 sockets.push(Sockets::bind_on_bridge(gateway)?);
             }
         }
-        if sockets.iter().all(|it| it.address != LOCAL) {
-            match Sockets::bind(LOCAL) {
-                Ok(local) => sockets.push(local),
+        if let Some(local) = local.filter(|local| sockets.iter().all(|it| it.address != *local)) {
+            match Sockets::bind(local) {
+                Ok(bound) => sockets.push(bound),
                 Err(cause) => warnings.push(format!(
-                    "will not answer DNS on {LOCAL}: {cause}. Allocations on the bridge are not \
-                     affected. To have it, stop the program that listens there and restart the agent"
+                    "will not answer DNS on {local}: {cause}. Allocations on the bridge are not \
+                     affected. To have it, free the port or set ports {{ dns = ... }}, and restart \
+                     the agent"
                 )),
             }
         }
-        let server = server.filter(|_| found == duty && sockets.len() == kept).map(Arc::new);
+        let is_as_wanted = found == duty && had == kept && sockets.len() == kept;
+        let server = server.filter(|_| is_as_wanted).map(Arc::new);
         let state = Mutex::new(State { sockets, server, is_stopped: false });
         Ok((Self { folder, orders: Orders { duty, cgroups, ends_with_agent }, state }, warnings))
     }
 
     /// Where port 53 of each gateway must lead.
     pub fn on_bridge(&self) -> Vec<SocketAddr> {
-        self.state().sockets.iter().map(|it| it.address).filter(|it| *it != LOCAL).collect()
+        let state = self.state();
+        state.sockets.iter().map(|it| it.address).filter(|it| !it.ip().is_loopback()).collect()
     }
 
     /// Starts a server unless the right one runs, and blocks until it ends. Tells whether another

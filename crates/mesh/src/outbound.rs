@@ -52,7 +52,8 @@ impl Balancer {
         let security = self.current.get();
         let (own, name) = (&security.snapshot.service, &self.upstream.service);
         let endpoints = security.snapshot.endpoints.get(&self.upstream.listen);
-        let mut faults = String::new();
+        let absence = security.snapshot.absences.get(&self.upstream.listen);
+        let mut faults = absence.map(|why| format!("; {why}")).unwrap_or_default();
         for address in self.candidates(endpoints.map_or(&[], Vec::as_slice)) {
             let outcome = timeout(ATTEMPT_TIMEOUT, self.call(&security, address)).await;
             match outcome.unwrap_or_else(|late| Err(late.into())) {

@@ -64,10 +64,6 @@ async fn proxy(mut ready: &File) -> io::Result<()> {
     }
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    // `alloc signal` sends these to every task, to make one of them reload.
-    for kind in [SignalKind::hangup(), SignalKind::user_defined1(), SignalKind::user_defined2()] {
-        drop(signal(kind)?);
-    }
     let nobody = Identity { uid: NOBODY, gid: NOBODY, groups: Vec::new() };
     nobody.assume().map_err(failure("give up root".to_owned()))?;
     rustix::thread::set_no_new_privs(true)?;

@@ -25,6 +25,9 @@ pub struct Snapshot {
     pub callers: Callers,
     /// The healthy ones, by the address of their upstream's listener.
     pub endpoints: BTreeMap<SocketAddr, Vec<Endpoint>>,
+    /// Why an upstream has no endpoint, and the cure, by the same address.
+    #[serde(default)]
+    pub absences: BTreeMap<SocketAddr, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

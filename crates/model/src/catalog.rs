@@ -43,6 +43,20 @@ pub struct Registration {
 }
 
 impl Registration {
+    /// Each with its own port, if it is written with one, or else the service's.
+    pub fn tagged_endpoints(&self) -> BTreeMap<String, (String, u16)> {
+        let with_port = |text: &str| {
+            let (host, port) = text.rsplit_once(':')?;
+            let bracketed = host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+            let host = bracketed.or(Some(host).filter(|host| !host.contains(':')))?;
+            Some((host.to_owned(), port.parse().ok()?))
+        };
+        let split = |(tag, text): (&String, &String)| {
+            (tag.clone(), with_port(text).unwrap_or_else(|| (text.clone(), self.port)))
+        };
+        self.tagged_addresses.iter().map(split).collect()
+    }
+
     /// That of its worst check; never `Pending`.
     pub fn health(&self) -> CheckStatus {
         let any = |status| self.checks.iter().any(|check| check.health() == status);

@@ -46,6 +46,8 @@ pub struct Listing {
     pub port: u16,
     pub tags: Vec<String>,
     pub meta: BTreeMap<String, String>,
+    #[serde(default)]
+    pub tagged_endpoints: BTreeMap<String, (String, u16)>,
     pub weights: Weights,
     pub health: CheckStatus,
     pub alloc: AllocId,
@@ -62,6 +64,7 @@ impl Listing {
             port: service.port,
             tags: service.tags.clone(),
             meta: service.meta.clone(),
+            tagged_endpoints: service.tagged_endpoints(),
             weights: service.weights,
             health: service.health(),
             alloc: *alloc,

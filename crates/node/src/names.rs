@@ -22,6 +22,7 @@ impl Shared {
         let opened = Keeper::open(dns::Settings {
             folder: folder.clone(),
             gateways: self.network.gateways(),
+            local_port: self.settings.client.dns_port,
             cgroups: self.drivers.cgroups().clone(),
             ends_with_agent: self.settings.is_temporary,
         });

@@ -1,7 +1,7 @@
 //! What follows a dot: a map's keys, and what in Go are fields and methods of other types.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use gotmpl::Value;
 
@@ -13,6 +13,8 @@ use crate::value::{self, Map, list, map, text};
 pub(crate) struct Members {
     /// By the address of the value that they belong to.
     attached: HashMap<usize, Attached>,
+    /// The maps that stand for Go's structs, by their addresses, which these keep from reuse.
+    records: HashMap<usize, Weak<Map>>,
     scratch: Map,
 }
 
@@ -34,6 +36,22 @@ impl Members {
             self.attached.insert(address, Attached { _owner: owner.clone(), kind });
         }
         owner
+    }
+
+    /// Makes it an error to name a field that the map lacks.
+    pub(crate) fn seal(&mut self, record: Value) -> Value {
+        if self.records.len() == self.records.capacity() {
+            self.records.retain(|_, it| it.strong_count() > 0);
+            self.records.reserve(self.records.len());
+        }
+        if let Value::Map(fields) = &record {
+            self.records.insert(Arc::as_ptr(fields).addr(), Arc::downgrade(fields));
+        }
+        record
+    }
+
+    fn is_sealed(&self, value: &Value) -> bool {
+        address(value).is_some_and(|address| self.records.contains_key(&address))
     }
 
     pub(crate) fn of(&self, value: &Value) -> Option<&Kind> {
@@ -76,6 +94,12 @@ fn field(run: &Run, base: &Value, name: &str) -> Result {
         (Some(found), _) => Ok(found.clone()),
         // A variable's item is its text, even one that is absent.
         (None, Value::String(_)) if ["Value", "String"].contains(&name) => Ok(base.clone()),
+        (None, Value::Map(fields)) if state.members.is_sealed(base) => {
+            let names: Vec<&str> = fields.keys().map(|name| &**name).collect();
+            let cure = diagnostic::did_you_mean(name, names.iter().copied());
+            let cure = cure.unwrap_or_else(|| format!("Use one of: {}", names.join(", ")));
+            Err(format!("there is no field {name} here. {cure}"))
+        }
         (None, Value::Map(_) | Value::Nil) if run.error_on_missing_key => {
             Err(format!("map has no entry for key {name:?}"))
         }

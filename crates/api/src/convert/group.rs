@@ -102,6 +102,10 @@ pub(super) fn read(
     let at_update = if update.is_some() { &own_update } else { at_job_update };
     let update = super::update::merge(job_update, update.as_ref(), kind, at_update);
     super::update::check(&update, at_update);
+    // A gateway's group has none, and is refused for the gateway.
+    if tasks.is_empty() && !services.iter().any(super::connect::is_gateway) {
+        at.error("the group has no `task`", None);
+    }
     let tasks = read_tasks(tasks, &network, restart, disk_mb, at);
     let volumes = volume::read_all(volumes, at);
     // Positions are those of the JSON only if every task could be read.
@@ -143,9 +147,6 @@ fn read_tasks(
     disk_mb: u32,
     group: &Field,
 ) -> Vec<model::Task> {
-    if tasks.is_empty() {
-        group.error("the group has no `task`", None);
-    }
     let mut names = BTreeSet::new();
     let mut read = Vec::new();
     for (task, at) in group.key("Tasks").items("tasks", tasks, MAX_TASKS) {

@@ -63,8 +63,9 @@ pub fn to_model(given: &crate::job::Job) -> Result<Accepted, Vec<Problem>> {
     let findings = RefCell::new(Findings::default());
     let mut job = job::read(given, &Field::root(&findings));
     if let Some(job) = job.as_mut().filter(|_| findings.borrow().errors.is_empty()) {
-        service::complete(job, &Field::root(&findings));
+        service::fill_in_names(job);
         connect::complete(job, given, &Field::root(&findings));
+        service::check(job, &Field::root(&findings));
         family::check(job, &Field::root(&findings));
         references::check(job, &Field::root(&findings));
         template::check(job, &Field::root(&findings));

@@ -14,7 +14,7 @@ use crate::job as wire;
 const MAX_SERVICES: usize = 100;
 const MAX_LABELS: usize = 1000;
 
-/// `at` is the group or the task. Names are as written until [`complete`].
+/// `at` is the group or the task. Names are as written until [`fill_in_names`].
 pub(super) fn read_all(services: &[wire::Service], at: &Field) -> Vec<Service> {
     let services = at.key("Services").items("services", services, MAX_SERVICES);
     services.iter().map(|(service, at)| read(service, at)).collect()
@@ -110,15 +110,20 @@ fn read_weights(wire::Weights { passing, warning }: &wire::Weights, service: &Fi
     }
 }
 
-/// Fills in names, and checks what a service says of its group. `job` was read without error.
-pub(super) fn complete(job: &mut Job, at: &Field) {
-    for (position, group) in job.groups.iter_mut().enumerate() {
-        let at = at.key("TaskGroups").item(position);
+pub(super) fn fill_in_names(job: &mut Job) {
+    for group in &mut job.groups {
         let names = (job.name.as_str(), group.name.as_str());
         group.services.iter_mut().for_each(|service| name(service, names, None));
         for task in &mut group.tasks {
             task.services.iter_mut().for_each(|service| name(service, names, Some(&task.name)));
         }
+    }
+}
+
+/// What each service says of its group, which by now has the ports that sidecars add.
+pub(super) fn check(job: &Job, at: &Field) {
+    for (position, group) in job.groups.iter().enumerate() {
+        let at = at.key("TaskGroups").item(position);
         check_all(&group.services, group, None, &at);
         for (position, task) in group.tasks.iter().enumerate() {
             check_all(&task.services, group, Some(&task.name), &at.key("Tasks").item(position));

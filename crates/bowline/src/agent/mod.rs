@@ -1,5 +1,6 @@
 //! `bowline agent` and `bowline config validate`.
 
+mod consul;
 mod data_dir;
 mod embedded;
 mod logging;

@@ -13,11 +13,10 @@ use server::{Identity, Server};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 
+use super::consul;
 use super::data_dir::{self, DataDir, PASSABLE, PRIVATE};
 use crate::terminal::{self, Diagnostics};
 
-/// Where Consul's clients look by default.
-const CONSUL_ADDRESS: &str = "127.0.0.1:8500";
 /// How long a node that the server turned away waits before it calls again.
 const REDIAL: Duration = Duration::from_secs(10);
 /// How long the API is held back for the node, so that the first job finds it.
@@ -51,6 +50,7 @@ impl Agent {
         let data_dir = DataDir::open(config.data_dir.as_deref())?;
         let (addresses, sockets) = listen(&mut config, listeners).await?;
         terminal::report(addresses.warning.as_slice());
+        let consul_addresses = consul::addresses(&config)?;
         let Config { name, region, datacenter, client, retention, mesh, .. } = config;
         let name = name.unwrap_or_else(node::hostname);
         let dir = |given: &Option<_>, name, mode| {
@@ -95,7 +95,8 @@ impl Agent {
             // If it is not ready by then, its status says so.
             let _ = tokio::time::timeout(NODE_PATIENCE, server.node_ready()).await;
         }
-        serve_consul(server::guard(server.consul_router(identity), host_names.clone())).await;
+        let consul_router = server::guard(server.consul_router(identity), host_names.clone());
+        consul::serve(consul_addresses, consul_router).await;
         let router = server::guard(router, host_names);
         for socket in sockets {
             // Log frames are small, and should not wait for an acknowledgement.
@@ -167,17 +168,6 @@ async fn listen(
         sockets.push(socket);
     }
     Ok((resolve(config)?, sockets))
-}
-
-async fn serve_consul(router: axum::Router) {
-    match TcpListener::bind(CONSUL_ADDRESS).await {
-        Ok(socket) => drop(tokio::spawn(axum::serve(socket, router).into_future())),
-        Err(cause) => terminal::warn(format_args!(
-            "Warning: this agent will not answer Consul's API, since it cannot listen on \
-             {CONSUL_ADDRESS}: {cause}. Services, templates and `bowline kv` work without it, and \
-             send nothing there. To have it, free the port and restart the agent."
-        )),
-    }
 }
 
 /// Joins the node to the server by the same protocol that would cross a network.

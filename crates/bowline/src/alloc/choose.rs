@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail};
 use api::view::{Allocation, AllocationStub, JobStub};
 use diagnostic::did_you_mean;
+use model::PROXY_PREFIX;
 
 use crate::client::{Client, Route};
 use crate::show::Style;
@@ -54,14 +55,16 @@ pub(crate) fn of_job(
     Ok(client.get(Route::new(&["allocation", &id]))?)
 }
 
-/// The one that is wanted, or else the only one.
+/// The one that is wanted, or else the only one that is no proxy.
 pub(crate) fn task(alloc: &Allocation, wanted: Option<&String>, style: Style) -> Result<String> {
     let tasks: Vec<_> = alloc.stub.allocated_resources.tasks.keys().map(String::as_str).collect();
     let (id, listed) = (style.id(&alloc.stub.id), tasks.join(", "));
-    match (wanted, &tasks[..]) {
+    let own: Vec<_> = tasks.iter().copied().filter(|it| !it.starts_with(PROXY_PREFIX)).collect();
+    match (wanted, if own.is_empty() { &tasks[..] } else { &own[..] }) {
         (Some(task), _) if tasks.contains(&task.as_str()) => Ok(task.clone()),
         (Some(task), _) => {
-            let hint = did_you_mean(task, tasks).unwrap_or(format!("Its tasks are: {listed}"));
+            let hint = did_you_mean(task, tasks.iter().copied())
+                .unwrap_or(format!("Its tasks are: {listed}"));
             bail!("allocation {id:?} has no task {task:?}. {hint}")
         }
         (None, [only]) => Ok((*only).to_owned()),

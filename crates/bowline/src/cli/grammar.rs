@@ -100,9 +100,10 @@ fn respell(
     Ok(Some([flags, arguments].concat()))
 }
 
-/// `-name`, `--name` or `-name=value`. A lone dash is an argument: standard input.
+/// `-name`, `--name` or `-name=value`. A lone dash, and a negative number, are arguments.
 fn split_flag(word: &OsStr) -> Option<(String, Option<&OsStr>)> {
-    let body = word.as_bytes().strip_prefix(b"-").filter(|body| !body.is_empty())?;
+    let body = word.as_bytes().strip_prefix(b"-");
+    let body = body.filter(|body| body.first().is_some_and(|first| !first.is_ascii_digit()))?;
     let mut parts = body.strip_prefix(b"-").unwrap_or(body).splitn(2, |byte| *byte == b'=');
     Some((String::from_utf8_lossy(parts.next()?).into_owned(), parts.next().map(OsStr::from_bytes)))
 }

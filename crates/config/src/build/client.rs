@@ -34,6 +34,7 @@ pub(super) fn build(reader: &mut Reader, dev: bool) -> Client {
             .unwrap_or_else(|| model::DEFAULT.into()),
         meta: meta.filter_map(|(key, it)| Some((key.to_owned(), it.text()?.to_owned()))).collect(),
         networking: networking(reader),
+        dns_port: super::discovery::dns_port(reader),
         bind_wildcard: bind_wildcard(reader),
         reserved: Capacity {
             cpu_mhz: reserved(reader, "client.reserved.cpu", "client.cpu_total_compute"),

@@ -2,6 +2,7 @@
 
 mod artifact;
 mod client;
+mod discovery;
 mod docker;
 mod drivers;
 mod garbage;
@@ -49,6 +50,7 @@ pub(crate) fn config(merged: &Merged, dev: bool, report: &mut Report) -> Config 
             advertise: reader
                 .template("advertise.http", |text| http::parse_advertised(text).map(drop)),
         },
+        consul: discovery::consul_api(&mut reader),
         retention: garbage::retention(&mut reader),
         mesh: mesh::settings(&mut reader),
         client: merged.is_on("client.enabled").then_some(client),

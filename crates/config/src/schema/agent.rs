@@ -8,8 +8,9 @@ pub(crate) const AGENT: &[Rule] = &[
     keys("name region datacenter data_dir bind_addr log_level", Shape::Text),
     keys("log_json", Shape::Bool),
     // Nomad's `rpc` and `serf` are for other agents, and none can connect.
-    block("addresses advertise", &[keys("http", Shape::Text), CLUSTER_PORTS]),
-    block("ports", &[keys("http", Shape::Number), CLUSTER_PORTS]),
+    block("addresses", &[keys("http consul", Shape::Text), CLUSTER_PORTS]),
+    block("advertise", &[keys("http", Shape::Text), CLUSTER_PORTS]),
+    block("ports", &[keys("http consul dns", Shape::Number), CLUSTER_PORTS]),
     block("client", CLIENT),
     block("server", SERVER),
     keys("plugin", Shape::Plugins),
@@ -26,10 +27,7 @@ pub(crate) const AGENT: &[Rule] = &[
     known("http_api_response_headers").unused("the API adds no headers, and refuses other origins"),
     block("acl", ACL),
     block("tls", TLS).unused("Bowline has no TLS yet, and no RPC port for it to protect"),
-    block("consul", CONSUL).unused(
-        "Bowline registers nothing in an external Consul, and reads nothing from one; it has its \
-         own catalog and key-value store",
-    ),
+    keys("consul", Shape::Noted(CONSUL)),
     block("vault", VAULT).unused("Bowline does not talk to Vault"),
     block("telemetry", TELEMETRY).unused("Bowline publishes no metrics yet"),
     block("ui", UI).unused("Bowline has no web interface"),

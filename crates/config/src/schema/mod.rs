@@ -37,6 +37,8 @@ pub(crate) enum Shape {
     /// Not looked at.
     Any,
     Block(&'static [Rule]),
+    /// A block that is stored as `true`, since what counts is that it is there.
+    Noted(&'static [Rule]),
     /// Labelled blocks, of which only the keys are checked.
     Named(&'static [Rule]),
     HostNetworks(&'static [Rule]),

@@ -31,7 +31,7 @@ fn a_key_that_means_nothing_here_warns_once() {
         ("log_rotate_bytes = 1", "log_rotate_bytes"),
         ("server { raft_protocol = 3 }", "server.raft_protocol"),
         ("client { network_speed = 10 }", "client.network_speed"),
-        ("consul { ssl = true, token = \"a\" }\nconsul { name = \"b\" }", "consul"),
+        ("vault { enabled = true, token = \"a\" }\nvault { name = \"b\" }", "vault"),
         ("tls { http = false, rpc = true }", "tls"),
         ("client { options { docker.volumes.enabled = true } }", "\"docker.volumes.enabled\""),
         ("plugin \"docker\" { config { tls { ca = \"a\" } } }", "plugin \"docker\".config.tls"),

@@ -116,7 +116,7 @@ fn a_bad_value_is_refused_at_its_line() {
         ("log_json = \"yes\"", "true or false"),
         ("ports { http = 70000 }", "not a port"),
         ("bind_addr = \"10.0.0.256\"", "not an IP address"),
-        ("bind_addr = \"10.0.0.1:80\"", "ports { http"),
+        ("bind_addr = \"10.0.0.1:80\"", "the `ports` block"),
         ("advertise { http = \"0.0.0.0\" }", "nobody can connect"),
         ("client = true", "must be a block"),
         ("plugin \"exec\" { config { allow_caps = [\"net_rwa\"] } }", "\"net_raw\"?"),

@@ -7,7 +7,7 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use model::{ClientStatus, Signal, TaskPhase, Word};
+use model::{ClientStatus, Signal, TaskName, TaskPhase, Word};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -65,7 +65,7 @@ pub(super) async fn signal(
     let signal = parse_signal(&signal)?;
     let allocation = find(&node, &id).await?;
     let tasks = match task.as_str() {
-        "" => require_running(&allocation).map(|()| allocation.running_tasks())?,
+        "" => own_running_tasks(&allocation)?,
         name => vec![task_named(&allocation, name)?],
     };
     let reason = format!("Task being sent signal {signal}");
@@ -79,12 +79,20 @@ pub(super) async fn signal(
     Ok(Json(json!({})))
 }
 
+/// Those that the job names. A signal that makes one reload, or dump its threads, would end a proxy.
+fn own_running_tasks(allocation: &Allocation) -> Result<Vec<TaskName>, Failure> {
+    let mut tasks = allocation.running_tasks();
+    tasks.retain(|name| !allocation.is_proxy(name));
+    if tasks.is_empty() { Err(nothing_runs(allocation)) } else { Ok(tasks) }
+}
+
 fn require_running(allocation: &Allocation) -> Result<(), Failure> {
-    if !allocation.running_tasks().is_empty() {
-        return Ok(());
-    }
+    if allocation.running_tasks().is_empty() { Err(nothing_runs(allocation)) } else { Ok(()) }
+}
+
+fn nothing_runs(allocation: &Allocation) -> Failure {
     let status = allocation.progress.borrow().status.client.word();
-    Err((StatusCode::CONFLICT, format!("none of its tasks is running: the allocation is {status}")))
+    (StatusCode::CONFLICT, format!("none of its tasks is running: the allocation is {status}"))
 }
 
 fn parse_signal(name: &str) -> Result<Signal, Failure> {

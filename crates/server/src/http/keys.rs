@@ -92,7 +92,11 @@ async fn write(path: Option<Path<String>>, query: Query, body: Bytes) -> Result<
         let why = format!("the value has {size} bytes; the limit is {most} KiB");
         return Err(Failure::bad_request(why));
     }
-    let (flags, expected) = (query.parsed("flags")?.unwrap_or(0), query.parsed("cas")?);
+    // Templates and both command lines drop it, so they could never read such a key.
+    if key.starts_with('/') {
+        return Err(Failure::bad_request("a key must not begin with \"/\""));
+    }
+    let (flags, expected) = (query.parsed("flags")?.unwrap_or(0), query.expected_index()?);
     let new =
         KeyValue { key, value: BASE64_STANDARD.encode(body), flags, stamps: Stamps::default() };
     let (is_done, index) = query.write(move |state, _| Ok(keys::put(state, new, expected))).await?;
@@ -100,7 +104,7 @@ async fn write(path: Option<Path<String>>, query: Query, body: Bytes) -> Result<
 }
 
 async fn delete(path: Option<Path<String>>, query: Query) -> Result<Response, Failure> {
-    let (key, expected, is_tree) = (key(path), query.parsed("cas")?, query.has("recurse"));
+    let (key, expected, is_tree) = (key(path), query.expected_index()?, query.has("recurse"));
     match (is_tree, expected) {
         (true, Some(_)) => return Err(Failure::bad_request("give `cas` or `recurse`, not both")),
         (true, None) => {}

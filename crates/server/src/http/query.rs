@@ -119,6 +119,14 @@ impl Query {
         self.text(name).map(str::parse).transpose().map_err(invalid)
     }
 
+    /// An empty `cas` comes from a script's unset variable, and must not make a write unconditional.
+    pub(super) fn expected_index(&self) -> Result<Option<Index>, Failure> {
+        match self.parsed("cas")? {
+            None if self.has("cas") => Err(Failure::bad_request("the parameter `cas` is empty")),
+            index => Ok(index),
+        }
+    }
+
     /// Go's spellings of true and false.
     pub(super) fn flag(&self, name: &str) -> Result<bool, Failure> {
         match self.text(name).map(str::to_ascii_lowercase).as_deref() {

@@ -94,7 +94,7 @@ async fn write(
     sealed: Option<String>,
     query: &Query,
 ) -> Result<Response, Failure> {
-    let (expected, target) = (query.parsed("cas")?, id.clone());
+    let (expected, target) = (query.expected_index()?, id.clone());
     let (reply, answer) = oneshot::channel();
     // The record is read back by the leader, before any other write can replace it.
     let work = move |leader: &mut Leader| {

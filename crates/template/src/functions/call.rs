@@ -1,5 +1,7 @@
 //! A function's arguments.
 
+use std::sync::Arc;
+
 use gotmpl::Value;
 
 use super::Result;
@@ -57,6 +59,15 @@ impl<'a> Call<'a> {
     pub(crate) fn mismatch(&self, position: usize, wanted: &str) -> String {
         let found = self.value(position).type_name();
         format!("argument {} must be a {wanted}, and is of type {found}", position + 1)
+    }
+
+    /// What in Go is a struct: a misspelt field fails the render, where a map's key gives nothing.
+    pub(crate) fn record<K: Into<Arc<str>>>(
+        &self,
+        fields: impl IntoIterator<Item = (K, Value)>,
+    ) -> Value {
+        let record = value::map(fields);
+        self.run.state().members.seal(record)
     }
 
     /// Call it before making something that may be much larger than the arguments.

@@ -10,15 +10,15 @@ use crate::value::{self, list, map, text};
 
 pub(super) static ALL: &[Function] = &[
     ("service", 1..=2, service),
-    ("services", 0..=1, |call| services(call, Outlook::Global)),
+    ("services", 0..=1, services),
     ("nomadService", 1..=3, nomad_service),
-    ("nomadServices", 0..=1, |call| services(call, own_namespace(call))),
+    ("nomadServices", 0..=1, |call| Ok(outlines(call, &names(call, own_namespace(call))?))),
     ("node", 0..=1, node),
     ("nodes", 0..=1, |call| {
         let datacenter = Search::of(call, 0)?.datacenter;
         let there =
             nodes(call)?.iter().filter(|it| datacenter.is_none_or(|dc| dc == it.datacenter));
-        Ok(list(there.map(node_value)))
+        Ok(list(there.map(|node| node_value(call, node))))
     }),
     ("datacenters", 0..=1, |call| {
         let names: BTreeSet<_> = nodes(call)?.iter().map(|node| &node.datacenter).collect();
@@ -101,6 +101,10 @@ fn service(call: &Call) -> Result {
         statuses.iter().any(|word| ["any", it.health.word()].contains(word))
             && search.datacenter.is_none_or(|name| name == it.node.datacenter)
     });
+    let endpoint = |(tag, (address, port)): (&String, &(String, u16))| {
+        let fields = [("Address", text(address)), ("Port", Value::Int((*port).into()))];
+        (tag.clone(), call.record(fields))
+    };
     let describe = |it: &Listing| {
         let weights = [("Passing", it.weights.passing), ("Warning", it.weights.warning)];
         let own = [
@@ -110,10 +114,11 @@ fn service(call: &Call) -> Result {
             ("NodeTaggedAddresses", tagged_addresses(&it.node)),
             ("NodeMeta", texts(&it.node.meta)),
             ("ServiceMeta", texts(&it.meta)),
+            ("ServiceTaggedAddresses", map(it.tagged_endpoints.iter().map(endpoint))),
             ("Status", text(it.health.word())),
-            ("Weights", map(weights.map(|(key, weight)| (key, Value::Int(weight.into()))))),
+            ("Weights", call.record(weights.map(|(key, n)| (key, Value::Int(n.into()))))),
         ];
-        map(common(it).into_iter().chain(own))
+        call.record(common(it).into_iter().chain(own))
     };
     Ok(list(found.into_iter().map(describe)))
 }
@@ -134,33 +139,60 @@ fn nomad_service(call: &Call) -> Result {
             ("JobID", text(it.job.as_str())),
             ("AllocID", text(it.alloc.to_string())),
         ];
-        map(common(it).into_iter().chain(own))
+        call.record(common(it).into_iter().chain(own))
     };
     Ok(list(found.into_iter().map(describe)))
 }
 
-fn services(call: &Call, outlook: Outlook) -> Result {
+type TagsByName<'a> = BTreeMap<&'a String, BTreeSet<&'a String>>;
+
+fn services(call: &Call) -> Result {
+    let Some(datacenter) = Search::of(call, 0)?.datacenter else {
+        return Ok(outlines(call, &names(call, Outlook::Global)?));
+    };
+    let mut found = TagsByName::new();
+    for node in nodes(call)?.iter().filter(|node| node.datacenter == datacenter) {
+        for instance in listings(call, &Query::InstancesOn(node.id))? {
+            found.entry(&instance.name).or_default().extend(&instance.tags);
+        }
+    }
+    Ok(outlines(call, &found))
+}
+
+fn names<'a>(call: &Call<'a>, outlook: Outlook) -> Result<TagsByName<'a>> {
     let Some(Answer::Services(found)) = ask(call, &Query::Services(outlook))? else {
-        return Ok(list([]));
+        return Ok(TagsByName::new());
     };
     call.run.spend(found.len() * 16 * value::OVERHEAD)?;
-    let describe = |(name, tags): (&String, &BTreeSet<String>)| {
-        map([("Name", text(name)), ("Tags", list(tags.iter().map(text)))])
-    };
-    Ok(list(found.iter().map(describe)))
+    Ok(found.iter().map(|(name, tags)| (name, tags.iter().collect())).collect())
+}
+
+fn outlines(call: &Call, services: &TagsByName) -> Value {
+    list(services.iter().map(|(name, tags)| {
+        call.record([("Name", text(name)), ("Tags", list(tags.iter().map(text)))])
+    }))
 }
 
 /// With no name, the one that the task runs on.
 fn node(call: &Call) -> Result {
     let own = (call.run.inputs.env)("node.unique.id").unwrap_or_default();
-    let name = Some(Search::of(call, 0)?.name).filter(|name| !name.is_empty()).unwrap_or(&own);
-    let is_it = |node: &&NodeListing| node.name == name || node.id.to_string() == name;
+    let Search { name, datacenter, .. } = Search::of(call, 0)?;
+    let name = if name.is_empty() { &own } else { name };
+    let is_it = |node: &&NodeListing| {
+        (node.name == name || node.id.to_string() == name)
+            && datacenter.is_none_or(|wanted| wanted == node.datacenter)
+    };
     let Some(node) = nodes(call)?.iter().find(is_it) else { return Ok(Value::Nil) };
     let describe = |it: &Listing| {
-        map(common(it).into_iter().chain([("Service", text(&it.name)), ("Meta", texts(&it.meta))]))
+        let own = [
+            ("Service", text(&it.name)),
+            ("Meta", texts(&it.meta)),
+            ("EnableTagOverride", Value::Bool(false)),
+        ];
+        call.record(common(it).into_iter().chain(own))
     };
     let services = list(listings(call, &Query::InstancesOn(node.id))?.map(describe));
-    Ok(map([("Node", node_value(node)), ("Services", services)]))
+    Ok(call.record([("Node", node_value(call, node)), ("Services", services)]))
 }
 
 fn common(it: &Listing) -> [(&'static str, Value); 5] {
@@ -174,8 +206,8 @@ fn common(it: &Listing) -> [(&'static str, Value); 5] {
     ]
 }
 
-fn node_value(node: &NodeListing) -> Value {
-    map([
+fn node_value(call: &Call, node: &NodeListing) -> Value {
+    call.record([
         ("ID", text(node.id.to_string())),
         ("Node", text(&node.name)),
         ("Address", text(&node.address)),

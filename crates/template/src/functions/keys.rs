@@ -11,10 +11,10 @@ use crate::value::{Map, list, map, text};
 
 pub(super) static ALL: &[Function] = &[
     ("key", 1..=1, |call| {
-        let query = Query::Key(path(call)?.to_owned());
-        let found = entries(call, &query)?.first();
-        if found.is_none() {
-            call.run.state().missing.insert(query);
+        let (path, found) = (path(call)?, entry(call)?);
+        // No key has an empty name, so the wait would never end.
+        if found.is_none() && !path.is_empty() {
+            call.run.state().missing.insert(Query::Key(path.to_owned()));
         }
         found.map_or(Ok(text("")), |entry| content(call, entry))
     }),
@@ -42,7 +42,7 @@ pub(super) static ALL: &[Function] = &[
             let Some((folder, rest)) = key.split_once('/') else { continue };
             let mut fields = fields.clone();
             fields.insert("Key".into(), text(rest));
-            folders.entry(folder).or_default().push(map(fields));
+            folders.entry(folder).or_default().push(call.record(fields));
         }
         Ok(map(folders.into_iter().map(|(folder, pairs)| (folder, list(pairs)))))
     }),
@@ -57,6 +57,10 @@ enum Depth {
 /// Without any `@DATACENTER`, since all share one store.
 fn path<'a>(call: &Call<'a>) -> Result<&'a str> {
     let written = call.text(0)?.trim().trim_start_matches('/');
+    let scope = |name| written.contains(&format!("?{name}="));
+    if scope("ns") || scope("partition") {
+        return Err("the store has no namespaces or partitions; remove the `?` part".to_owned());
+    }
     Ok(written.split_once('@').map_or(written, |(path, _)| path))
 }
 
@@ -90,10 +94,12 @@ fn pairs(call: &Call, depth: Depth, must_have_some: bool) -> Result {
         if key.is_empty() || key.ends_with('/') || (depth == Depth::Top && key.contains('/')) {
             continue;
         }
-        pairs.push(map([
+        pairs.push(call.record([
             ("Key", text(key)),
             ("Path", text(&entry.key)),
             ("Value", content(call, entry)?),
+            ("LockIndex", Value::Uint(0)),
+            ("Session", text("")),
             ("Flags", Value::Uint(entry.flags)),
             ("CreateIndex", Value::Uint(entry.stamps.create_index)),
             ("ModifyIndex", Value::Uint(entry.stamps.modify_index)),

@@ -21,6 +21,10 @@ const NEEDS_SIDECAR: &str = "Use `sidecar_service`, with `upstreams`.";
 const RESOURCES: Resources =
     Resources { cpu_mhz: 100, cores: 0, memory_mb: 32, memory_max: Some(MemoryMax::Mb(512)) };
 
+pub(super) fn is_gateway(service: &wire::Service) -> bool {
+    service.connect.as_ref().is_some_and(|connect| connect.gateway.is_some())
+}
+
 /// This does not wait for [`complete`], which a gateway's group, having no task, never reaches.
 pub(super) fn refuse_other_kinds(services: &[wire::Service], group: &Field) {
     for (position, service) in services.iter().enumerate() {

@@ -71,6 +71,7 @@ impl Site<'_> {
             upstreams: upstreams.iter().filter_map(|(it, at)| self.read_upstream(it, at)).collect(),
             exposed: Vec::new(),
         };
+        self.warn_of_shared_port(&proxy, &at.key("Upstreams"));
         for (key, block) in [("Expose", expose), ("ExposeConfig", expose_config)] {
             let Some(wire::Expose { paths, path }) = block else { continue };
             for (list, paths) in [("Paths", paths), ("Path", path)] {
@@ -87,6 +88,28 @@ impl Site<'_> {
             at_service.error("an exposed path leads nowhere: the service has no `port`", None);
         }
         proxy
+    }
+
+    /// The proxy listens first, so the service could not, and its callers would reach the upstream.
+    fn warn_of_shared_port(&self, proxy: &Proxy, at: &Field) {
+        let inside = |port: &Text| match self.group.network.ports.get(port.raw()) {
+            Some(port) => port.to.or(port.fixed),
+            None => port.raw().parse().ok(),
+        };
+        let own = proxy.local_port.or_else(|| proxy.service_port.as_ref().and_then(inside));
+        for (position, Upstream { service, listen, .. }) in proxy.upstreams.iter().enumerate() {
+            let is_there = listen.ip().is_unspecified() || listen.ip() == proxy.local_address;
+            if is_there && Some(listen.port()) == own {
+                let (name, port) = (&proxy.service, listen.port());
+                at.item(position).key("LocalBindPort").warn(
+                    format!(
+                        "{port} is also the port of {name:?} itself, whose callers would reach \
+                         {service:?} under its name"
+                    ),
+                    "Choose another `local_bind_port`.".to_owned(),
+                );
+            }
+        }
     }
 
     /// A dynamic one, unless the group has it already.

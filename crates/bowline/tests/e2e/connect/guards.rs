@@ -8,10 +8,12 @@ use std::time::{Duration, SystemTime};
 use mesh::{
     Authority, Callers, Credentials, Endpoint, Folder, Inbound, Key, Listeners, Snapshot, Upstream,
 };
+use serde_json::json;
 use testkit::{Echo, Host, ask_tcp, endpoint, isolated, require, wait_until};
 
 use super::PATIENCE;
 use crate::harness::{Background, command};
+use crate::recovery::formats::{V1, assert_holds_all_of, read_json};
 
 const HOUR: Duration = Duration::from_secs(3600);
 const DOMAIN: &str = "test.bowline";
@@ -44,6 +46,11 @@ fn credentials(root: &Authority, signer: &Authority, name: &str, made: SystemTim
     }
 }
 
+fn start(host: &Host, folder: &Folder) -> Background {
+    let mut command = command(host, &[mesh::PROXY_ARGUMENT]);
+    Background::start(host, command.env(mesh::FOLDER_VARIABLE, &folder.0))
+}
+
 impl Proxy {
     /// Those of `api` and `web`.
     fn pair(host: &Host, ours: &Authority) -> [Self; 2] {
@@ -58,12 +65,11 @@ impl Proxy {
                 credentials: credentials(ours, ours, name, SystemTime::now()),
                 callers: Callers { allow: true, except: Default::default() },
                 endpoints: [(local(UPSTREAM), vec![api.clone()])].into(),
+                absences: Default::default(),
             };
             let folder = Folder(host.dir().join(name));
             folder.write(&snapshot).expect("write the snapshot");
-            let mut command = command(host, &[mesh::PROXY_ARGUMENT]);
-            let process = Background::start(host, command.env(mesh::FOLDER_VARIABLE, &folder.0));
-            Self { folder, snapshot, process }
+            Self { process: start(host, &folder), folder, snapshot }
         });
         wait_until("the proxies to carry a call", is_answered);
         pair
@@ -157,5 +163,37 @@ fn plain_text_old_tls_noise_and_idlers_reach_nothing_and_shut_nobody_out() {
         let held = fs::read_dir(format!("/proc/{}/fd", api.process.id())).unwrap().count();
         assert!(held < idlers.len() / 2, "it holds {held} descriptors");
         assert!(!api.process.has_ended());
+    });
+}
+
+/// Certificates expire, so the recorded files have none.
+#[test]
+fn snapshots_of_version_one_are_served_and_are_what_this_release_writes() {
+    isolated(|host| {
+        host.sh("ip address add 172.26.64.2/32 dev lo");
+        let _serving = Echo::start("api", 8080);
+        let key = Key::generate().unwrap().private;
+        let _proxies = ["api", "web"].map(|name| {
+            let mut recorded = read_json(format!("{V1}/mesh/{name}/snapshot.json"));
+            let blank = &mut recorded["snapshot"]["credentials"];
+            let ours = Authority::new(blank["trust_domain"].as_str().unwrap(), &key).unwrap();
+            let fresh = credentials(&ours, &ours, name, SystemTime::now());
+            (blank["roots"], blank["certificate"], blank["private_key"]) =
+                (json!(fresh.roots), json!(fresh.certificate), json!(fresh.private_key));
+
+            let folder = Folder(host.dir().join(name));
+            folder.write(&serde_json::from_value(recorded["snapshot"].clone()).unwrap()).unwrap();
+            let file = folder.0.join("snapshot.json");
+            assert_holds_all_of(&recorded, &read_json(&file));
+            fs::write(file, recorded.to_string()).unwrap();
+            start(host, &folder)
+        });
+        wait_until("the proxies to carry a call", is_answered);
+        let mut exposed = TcpStream::connect(local(7001)).unwrap();
+        exposed.set_read_timeout(PATIENCE).unwrap();
+        exposed.write_all(b"GET /health HTTP/1.1\r\n\r\n").unwrap();
+        let mut label = [0; 3];
+        exposed.read_exact(&mut label).unwrap();
+        assert_eq!(&label, b"api");
     });
 }

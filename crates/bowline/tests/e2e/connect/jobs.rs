@@ -19,6 +19,12 @@ fn envoys_settings_are_warned_of_and_what_the_mesh_lacks_is_refused_by_name() {
         let config = with_proxy("config { protocol = \"http\" }");
         validate(&config).succeeds().complains("`proxy.config` has no effect");
 
+        let looped = with_proxy(&upstream("api", 8080));
+        validate(&looped).succeeds().complains("8080 is also the port of \"web\" itself");
+        let check = "check {\n type = \"tcp\"\n port = \"connect-proxy-web\"\n interval = \"1s\"\n \
+                     timeout = \"1s\"\n}\nconnect {";
+        validate(&with_proxy("").replace("connect {", check)).succeeds().never_says("arning");
+
         let gateway = "service {\n connect {\n gateway {\n ingress {}\n}\n}\n}";
         let without_tasks = format!("job \"in\" {{\n group \"g\" {{\n {gateway}\n}}\n}}");
         for (job, complaint) in [
@@ -30,7 +36,8 @@ fn envoys_settings_are_warned_of_and_what_the_mesh_lacks_is_refused_by_name() {
             (with_proxy(&upstream("a", 0)), "`local_bind_port` is 0"),
             (with_proxy(&upstream("${node.class}", 1)), "cannot name a service of the mesh"),
         ] {
-            validate(&job).exits(1).complains(complaint).complains("job.nomad.hcl:");
+            let refusal = validate(&job).exits(1).complains(complaint).complains("job.nomad.hcl:");
+            assert_eq!(refusal.stderr.matches("Error: ").count(), 1, "{}", refusal.stderr);
         }
     });
 }

@@ -1,9 +1,11 @@
 //! The service mesh.
 
+mod causes;
 mod classic;
 mod guards;
 mod jobs;
 mod lifetime;
+mod outages;
 mod traffic;
 
 use std::io::{Read, Write};

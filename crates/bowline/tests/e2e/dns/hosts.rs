@@ -54,6 +54,36 @@ fn a_taken_8600_is_named_and_the_bridge_is_still_served() {
 }
 
 #[test]
+fn a_new_consul_block_frees_both_ports_and_others_can_be_set() {
+    isolated(|host| {
+        let mut agent = Agent::start(host, "");
+        let web = run_web(&agent);
+        let mut restart = |config: &str| {
+            agent.end(Signal::TERM);
+            host.write("agent/extra.hcl", config);
+            agent.start_again();
+            agent.process().stderr()
+        };
+        let log = restart("consul { address = \"127.0.0.1:8500\" }");
+        assert!(log.contains("It leaves port 8500 and port 8600 to that Consul"), "{log}");
+        TcpListener::bind("127.0.0.1:8500").unwrap();
+        wait_until("the last server to give 8600 up", || {
+            TcpListener::bind("127.0.0.1:8600").is_ok() && UdpSocket::bind("127.0.0.1:8600").is_ok()
+        });
+        await_web(host, &web, GATEWAY);
+
+        let ports = "ports { consul = 18500, dns = 18600 }";
+        let log = restart(&format!("consul {{}}\n{ports}\naddresses {{ consul = \"0.0.0.0\" }}"));
+        assert!(log.contains("Consul's API listens on 0.0.0.0:18500"), "{log}");
+        let question = "@127.0.0.1 -p 18600 web.service.consul";
+        await_records(host, "", question, &web.address().to_string());
+        let url = format!("http://{HOST_IP}:18500/v1/catalog/services");
+        let listed = host.sh(&format!("ip netns exec {} curl --noproxy '*' -s {url}", web.id));
+        assert_eq!(listed.trim(), r#"{"web":[]}"#);
+    });
+}
+
+#[test]
 fn only_a_jobs_own_servers_take_the_place_of_the_nodes() {
     isolated(|host| {
         let agent = Agent::start(host, "");

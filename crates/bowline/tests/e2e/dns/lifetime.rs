@@ -10,6 +10,7 @@ use testkit::{endpoint, in_namespace, isolated};
 use super::*;
 use crate::harness::command;
 use crate::harness::story::is_alive;
+use crate::recovery::formats::{V1, assert_holds_all_of, read_json};
 
 /// Asks by UDP and by TCP, with no second try, from before `change` begins until it is over.
 fn under_queries(web: &Alloc, change: impl FnOnce() + Send) {
@@ -81,6 +82,26 @@ fn a_killed_server_is_started_again_with_or_without_an_agent_watching() {
         let third = server_pid(host);
         host.sh("rm -r data/client/dns");
         wait_until("the server to follow its folder", || !is_alive(third));
+    });
+}
+
+#[test]
+fn a_zone_of_version_one_is_served_and_is_what_this_release_writes() {
+    isolated(|host| {
+        let recorded = read_json(format!("{V1}/zone.json"));
+        let zone: ::dns::Zone = serde_json::from_value(recorded.clone()).unwrap();
+        zone.write(host.dir()).unwrap();
+        assert_holds_all_of(&recorded, &read_json(host.dir().join("zone.json")));
+
+        let mut agent = Agent::start(host, "");
+        let ask = |name: &str| dig(host, "", &format!("{LOCAL} {name}.service.consul"));
+        wait_until("the agent's own zone", || ask("api").contains("NXDOMAIN"));
+        agent.end(Signal::KILL);
+        host.sh(&format!("install -m 644 {V1}/zone.json old; mv old data/client/dns/zone.json"));
+        let question = format!("{LOCAL} blue.api.service.dc1.consul SRV");
+        await_records(host, "", &question, "1 3 8080 c000020a.addr.consul.");
+        let ill = ask("web");
+        assert!(ill.contains("NOERROR") && ill.contains("ANSWER: 0,"), "{ill}");
     });
 }
 

@@ -1,13 +1,36 @@
 //! State that earlier releases stored. `scripts/record-state.sh` makes a fixture.
 
+use std::fs;
+use std::path::Path;
+
 use rustix::process::Signal;
+use serde_json::Value;
 use testkit::{HOST_IP, endpoint, eventually, isolated, require, wait_until};
 
 use super::machine::leaseholders;
 use crate::harness::story::peer_asks;
 use crate::harness::{Agent, Background, command};
 
-const V1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/recovery/fixtures/v1");
+pub(crate) const V1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/recovery/fixtures/v1");
+
+/// A process that an earlier release started reads what this one writes, so fields are only added.
+#[track_caller]
+pub(crate) fn assert_holds_all_of(recorded: &Value, written: &Value) {
+    match (recorded, written) {
+        (Value::Object(fields), _) => {
+            assert!(written.is_object(), "{written} is no object");
+            fields.iter().for_each(|(name, field)| assert_holds_all_of(field, &written[name]));
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            old.iter().zip(new).for_each(|(old, new)| assert_holds_all_of(old, new));
+        }
+        _ => assert_eq!(recorded, written),
+    }
+}
+
+pub(crate) fn read_json(path: impl AsRef<Path>) -> Value {
+    serde_json::from_slice(&fs::read(path).expect("read the file")).expect("JSON")
+}
 
 /// The records are of another boot, so this is also a reboot across an upgrade.
 #[test]

@@ -30,13 +30,13 @@ pub(super) fn shut_down(host: &Host) {
 }
 
 /// Ends every task as a power cut does, with no record.
-pub(super) fn cut_power(host: &Host) {
+pub(crate) fn cut_power(host: &Host) {
     end_members(host, "bowline-shims", "KILL");
     end_members(host, "*.scope", "KILL");
 }
 
 /// Empties the kernel of what an agent made. Files in `/run` stay, as if that were on disk.
-pub(super) fn clear_kernel(host: &Host) {
+pub(crate) fn clear_kernel(host: &Host) {
     end_dns(host);
     host.sh("for name in /run/netns/*-*; do umount $name; done
              ip link delete nomad; nft flush ruleset; echo 0 > /proc/sys/net/ipv4/ip_forward");
@@ -45,7 +45,7 @@ pub(super) fn clear_kernel(host: &Host) {
     });
 }
 
-pub(super) fn change_boot_id(host: &Host) {
+pub(crate) fn change_boot_id(host: &Host) {
     host.sh("id=$(mktemp); cat /proc/sys/kernel/random/uuid > $id
              mount --bind $id /proc/sys/kernel/random/boot_id");
 }

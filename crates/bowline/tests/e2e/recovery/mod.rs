@@ -4,8 +4,8 @@ mod chaos;
 #[cfg(debug_assertions)]
 mod crashes;
 mod damage;
-mod formats;
-mod machine;
+pub(crate) mod formats;
+pub(crate) mod machine;
 mod name_files;
 mod orphans;
 mod plugins;

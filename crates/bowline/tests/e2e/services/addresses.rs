@@ -101,8 +101,15 @@ fn on_a_cni_network_the_address_is_the_workloads_even_if_it_is_ipv6_or_absent() 
         let ips = json!([{"address": "10.5.0.1/24", "interface": 0}, {"address": "10.5.0.7/24"}]);
         let result = json!({"interfaces": [{"name": "host0"}], "ips": ips});
         lan::install(host, "p", &format!("ADD) echo '{result}' ;;"));
+        let ips = json!([{"address": "10.5.0.8/24", "gateway": "10.5.0.1", "interface": 0}]);
+        let result = json!({"interfaces": [{"name": "eth0"}], "ips": ips});
+        lan::install(host, "q", &format!("ADD) echo '{result}' ;;"));
         let layer_two = json!({"type": "bridge", "bridge": "lan1", "ipam": {}});
-        for (name, plugin) in [("stub", json!({"type": "p"})), ("bare", layer_two)] {
+        for (name, plugin) in [
+            ("stub", json!({"type": "p"})),
+            ("unmarked", json!({"type": "q"})),
+            ("bare", layer_two),
+        ] {
             let list = json!({"cniVersion": "1.0.0", "name": name, "plugins": [plugin]});
             host.write(&format!("cni/net.d/{name}.conflist"), list.to_string());
         }
@@ -116,6 +123,8 @@ fn on_a_cni_network_the_address_is_the_workloads_even_if_it_is_ipv6_or_absent() 
         };
         agent.submit(&job("stub", ""));
         assert_eq!(endpoint(&agent.await_health("stub", "passing")), "10.5.0.7 8080");
+        agent.submit(&job("unmarked", ""));
+        assert_eq!(endpoint(&agent.await_health("unmarked", "passing")), "10.5.0.8 8080");
 
         let page = check("c", "http", "path = \"/none\"\naddress_mode = \"alloc\"");
         let six = agent.run_until(&job("lan", &page), "running");

@@ -104,6 +104,36 @@ fn a_restart_and_a_stop_deregister_then_wait_and_then_signal() {
 }
 
 #[test]
+fn so_do_a_failed_check_a_stopped_allocation_and_an_update() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let ill = format!("test ! -e {}/ill-$NOMAD_JOB_ID || exit 2", host.dir().display());
+        let body = format!("task = \"t\"\ncommand = \"/bin/sh\"\nargs = [\"-c\", {ill:?}]");
+        let restart = "check_restart {\n limit = 1\n grace = \"1ms\"\n}";
+        let block = service("${JOB}", &(check("c", "script", &body) + restart));
+        for id in ["check", "stop", "update"] {
+            let job = agent.web(&format!("shutdown_delay = \"1h\"\n{block}"), WAITS);
+            let job = job.replacen("web", id, 1);
+            let old = agent.run_until(&job, "running");
+            let pid = agent.pid(&old);
+            agent.await_health(id, "passing");
+            match id {
+                "check" => drop(host.write("ill-check", "")),
+                "stop" => drop(agent.cli(&["alloc", "stop", "-detach", &old.id]).succeeds()),
+                _ => agent.submit(&job.replace("sleep 600", "sleep 601")),
+            }
+            wait_until("the delay to begin", || {
+                agent.allocs(id)[0].event_types("t").contains(&"Waiting for shutdown delay")
+            });
+            wait_until("the instance to leave", || {
+                !agent.get(&format!("/v1/service/{id}")).to_string().contains(&old.id)
+            });
+            assert!(is_alive(pid), "{id}");
+        }
+    });
+}
+
+#[test]
 fn tasks_that_die_with_the_agent_leave_one_entry_for_each_live_allocation() {
     isolated(|host| {
         let mut agent = Agent::start(host, "");

@@ -52,6 +52,13 @@ fn consul_and_bowline_share_the_keys_and_they_outlast_the_agent() {
         agent.cli(&["kv", "import", "@keys.json"]).succeeds();
         assert_eq!(agent.consul(&["kv", "export"]).json(), exported);
 
+        agent.cli(&["kv", "put", "below", "-5"]).succeeds();
+        for (method, path) in [("PUT", "below?cas="), ("DELETE", "below?cas="), ("PUT", "/below")] {
+            assert_eq!(agent.request(method, &format!("/v1/kv/{path}"), &[], "").status, 400);
+        }
+        assert!(curl(host, "kv/below?ns=other -X DELETE").contains("`ns` is not supported"));
+        agent.cli(&["kv", "get", "below"]).succeeds().prints("-5\n");
+
         let large = "x".repeat(model::MAX_VALUE_BYTES);
         assert_eq!(agent.request("PUT", "/v1/kv/large", &[], &large).json(), true);
         assert_eq!(agent.request("PUT", "/v1/kv/large", &[], &(large + "x")).status, 400);
@@ -73,6 +80,12 @@ fn consul_reads_the_catalog_and_a_blocking_query_hears_of_health() {
         agent.consul(&["catalog", "nodes", "-service=web"]).succeeds().prints(&address);
         agent.consul(&["watch", "-type=checks", "-state=critical"]).succeeds().prints("404");
         agent.consul(&["services", "register", "-name=x"]).exits(1).complains("`service` block");
+        agent.consul(&["intention", "create", "a", "b"]).exits(1).complains("`bowline intention`");
+        agent.consul(&["catalog", "services", "-datacenter=dc1"]).succeeds().prints("web");
+        let elsewhere = agent.consul(&["catalog", "services", "-datacenter=dc2"]);
+        elsewhere.exits(1).complains("No path to datacenter \"dc2\"");
+        assert!(curl(host, "agent/connect/ca/roots").contains("`connectAware`"));
+        assert!(curl(host, "catalog/node-services/n1").contains(r#""Services":[{"#));
         assert!(curl(host, "'catalog/service/web?tag=a&tag=c'").contains("\r\n\r\n[]"));
         assert!(curl(host, "catalog/services -H 'Origin: http://a.test'").contains(" 403 "));
 
@@ -93,13 +106,12 @@ fn consul_reads_the_catalog_and_a_blocking_query_hears_of_health() {
 }
 
 #[test]
-fn a_taken_port_and_an_external_consul_are_named_and_the_agent_carries_on() {
+fn a_taken_port_is_named_and_the_agent_carries_on() {
     isolated(|host| {
         let _other = TcpListener::bind("127.0.0.1:8500").unwrap();
-        let mut agent = Agent::start(host, "consul { address = \"127.0.0.1:8500\" }");
+        let mut agent = Agent::start(host, "");
         let log = agent.process().stderr();
         assert!(log.contains("will not answer Consul's API"), "{log}");
-        assert!(log.contains("registers nothing in an external Consul"), "{log}");
         agent.run_until(&agent.web(&service("web", ""), WAITS), "running");
         let [_] = agent.instances("web");
         agent.cli(&["kv", "put", "a", "b"]).succeeds();

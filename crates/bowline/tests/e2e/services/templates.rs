@@ -4,7 +4,7 @@ use testkit::{isolated, wait_until};
 
 use super::{SERVES, check, service};
 use crate::harness::story::*;
-use crate::harness::{Agent, Alloc, shell_job};
+use crate::harness::{Agent, Alloc, NO_RETRY, shell_job};
 
 /// A job whose task prints its template's file at each start.
 fn reader(data: &str) -> String {
@@ -43,6 +43,37 @@ fn service_follows_health_and_nomad_service_does_not() {
         host.write("www/ready", "");
         let well = format!("{} 2|passing on n1|web|0|web[blue]1|blue1|n11|dc1", web.port("http"));
         await_file(&agent, &reader, &well);
+    });
+}
+
+#[test]
+fn tagged_addresses_and_datacenters_are_read_and_a_misspelt_field_fails_the_task() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let tagged =
+            "tagged_addresses {\n a = \"fd00::1\"\n b = \"[fd00::2]:9\"\n c = \"c.test:8\"\n}";
+        let port =
+            agent.run_until(&agent.web(&service("web", tagged), WAITS), "running").port("http");
+        agent.cli(&["kv", "put", "app/name", "shop"]).succeeds();
+        let data = [
+            r#"{{ range service "web" }}{{ .ServiceMeta.absent }}"#,
+            r#"{{ range .ServiceTaggedAddresses }}{{ .Address }} {{ .Port }},{{ end }}{{ end }}"#,
+            r#"{{ range services "@dc1" }}{{ .Name }}{{ end }} {{ len (services "@dc2") }}"#,
+            r#"{{ if node "@dc1" }}here{{ end }}{{ if node "@dc2" }}there{{ end }}{{ key "" }}"#,
+        ];
+        let good = agent.run_until(&reader(&data.join("|")), "running");
+        let expected = format!("<no value>|fd00::1 {},fd00::2 9,c.test 8,|web 0|here", port.port());
+        await_file(&agent, &good, &expected);
+
+        for (id, data, complaint) in [
+            ("a", r#"{{ range service "web" }}{{ .Adress }}{{ end }}"#, "mean \"Address\""),
+            ("b", r#"{{ range nomadService "web" }}{{ .Status }}{{ end }}"#, "no field Status"),
+            ("c", r#"{{ range ls "app" }}{{ .value }}{{ end }}"#, "mean \"Value\""),
+        ] {
+            let job = reader(data).replace("reader", id);
+            let job = job.replace("group \"g\" {", &format!("group \"g\" {{\n{NO_RETRY}"));
+            agent.run_until(&job, "failed").assert_event("t", complaint);
+        }
     });
 }
 

@@ -61,12 +61,14 @@ impl Allocation {
             let rules = intentions.borrow_and_update().clone();
             if let Some((services, rules)) = services.zip(rules) {
                 let (usual, except) = rules.0.callers_of(&proxy.service, rules.1);
+                let endpoints = plan::endpoints(proxy, &services, node, &network);
                 let snapshot = Snapshot {
                     service: proxy.service.clone(),
                     listeners: listeners.clone(),
                     credentials: credentials.clone(),
                     callers: Callers { allow: usual == Verdict::Allow, except },
-                    endpoints: plan::endpoints(proxy, &services, node, &network),
+                    absences: plan::absences(proxy, &services, &endpoints),
+                    endpoints,
                 };
                 if written.as_ref() != Some(&snapshot) {
                     let folder = self.proxy_folder(task);
@@ -87,6 +89,11 @@ impl Allocation {
         }
     }
 
+    pub(crate) fn is_proxy(&self, task: &TaskName) -> bool {
+        let spec = self.wanted.borrow().spec.clone();
+        spec.replace.tasks.get(task).is_some_and(|task| task.driver.proxy().is_some())
+    }
+
     fn proxy_folder(&self, task: &TaskName) -> Folder {
         Folder(self.private_dir().join("mesh").join(task.as_str()))
     }
@@ -94,8 +101,7 @@ impl Allocation {
 
 impl Task<'_> {
     fn is_proxy(&self) -> bool {
-        let spec = self.allocation.wanted.borrow().spec.clone();
-        spec.replace.tasks.get(self.name).is_some_and(|task| task.driver.proxy().is_some())
+        self.allocation.is_proxy(self.name)
     }
 
     pub(super) async fn await_snapshot(&self) {

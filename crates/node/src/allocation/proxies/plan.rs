@@ -1,6 +1,6 @@
 //! Where a proxy listens, and where it finds its upstreams.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 
 use mesh::{Endpoint, Exposed, Inbound, Listeners};
@@ -85,4 +85,37 @@ pub(super) fn endpoints(
         (*listen, catalog.instances().filter(is_meant).filter_map(endpoint).collect())
     };
     proxy.upstreams.iter().map(of_upstream).collect()
+}
+
+/// Explains each upstream that has none of `endpoints`.
+pub(super) fn absences(
+    proxy: &Proxy,
+    catalog: &Catalog,
+    endpoints: &BTreeMap<SocketAddr, Vec<Endpoint>>,
+) -> BTreeMap<SocketAddr, String> {
+    let lacking = |it: &&Upstream| endpoints.get(&it.listen).is_none_or(Vec::is_empty);
+    proxy.upstreams.iter().filter(lacking).map(|it| (it.listen, absence(it, catalog))).collect()
+}
+
+fn absence(Upstream { service, datacenter, .. }: &Upstream, catalog: &Catalog) -> String {
+    let seen = || catalog.instances().filter(|it| it.is_global());
+    let named = || seen().filter(|it| it.service.name == *service);
+    let mut joined = named().filter(|it| it.service.proxy.is_some()).peekable();
+    if named().next().is_none() {
+        let members = seen().filter(|it| it.service.proxy.is_some());
+        let names: BTreeSet<_> = members.map(|it| it.service.name.as_str()).collect();
+        let cure = diagnostic::did_you_mean(service, names);
+        let cure = cure.unwrap_or_else(|| "See `bowline service list`".to_owned());
+        return format!("no running service has that name. {cure}");
+    }
+    if joined.peek().is_none() {
+        return "it is not in the mesh. Give it a `port`, and `connect { sidecar_service {} }`"
+            .to_owned();
+    }
+    match joined.find(|it| datacenter.as_ref().is_none_or(|name| *name == it.service.datacenter)) {
+        Some(ill) => {
+            format!("its checks do not pass. See `bowline alloc checks {}`", ill.alloc.short())
+        }
+        None => format!("none is in datacenter {:?}", datacenter.as_deref().unwrap_or_default()),
+    }
 }

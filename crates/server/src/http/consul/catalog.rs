@@ -1,13 +1,13 @@
 //! `/v1/catalog` and `/v1/health`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use axum::extract::{FromRequestParts, Path, Query as RawQuery};
 use axum::http::request::Parts;
 use axum::response::Response;
 use model::{CheckStatus, Instance, Word};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::views;
 use crate::http::Rule::Catalog;
@@ -23,6 +23,7 @@ pub(super) fn routes() -> Table {
         .get("/v1/catalog/datacenters", Catalog, datacenters)
         .get("/v1/catalog/nodes", Catalog, nodes)
         .get("/v1/catalog/node/{name}", Catalog, node)
+        .get("/v1/catalog/node-services/{name}", Catalog, node_services)
         .get("/v1/catalog/services", Catalog, services)
         .get("/v1/catalog/service/{name}", Catalog, service)
         .get("/v1/health/service/{name}", Catalog, service_health)
@@ -42,8 +43,24 @@ impl FromRequestParts<Api> for Search {
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Failure> {
         let RawQuery(pairs) = RawQuery::try_from_uri(&parts.uri).map_err(Failure::bad_request)?;
-        Ok(Self { query: Query::from_request_parts(parts, api).await?, pairs })
+        let search = Self { query: Query::from_request_parts(parts, api).await?, pairs };
+        search.each("dc").try_for_each(|name| require_datacenter(api, name))?;
+        Ok(search)
     }
+}
+
+/// An empty answer would have a router drop every route, and say nothing.
+fn require_datacenter(api: &Api, name: &str) -> Result<(), Failure> {
+    let mut known = datacenters_of(&api.server.read());
+    known.insert(api.identity.datacenter.clone());
+    if known.contains(name) {
+        return Ok(());
+    }
+    Err(Failure::internal(format!("No path to datacenter {name:?}: the nodes are in {known:?}")))
+}
+
+fn datacenters_of(state: &State) -> BTreeSet<String> {
+    state.nodes.values().map(|it| it.node.datacenter.clone()).collect()
 }
 
 impl Search {
@@ -108,10 +125,7 @@ fn is_called(NodeRecord { node, .. }: &NodeRecord, name: &str) -> bool {
 }
 
 async fn datacenters(search: Search) -> Answer {
-    let view = |state: &State| {
-        state.nodes.values().map(|it| it.node.datacenter.clone()).collect::<BTreeSet<_>>()
-    };
-    search.block(view).await
+    search.block(datacenters_of).await
 }
 
 async fn nodes(search: Search) -> Answer {
@@ -119,13 +133,21 @@ async fn nodes(search: Search) -> Answer {
 }
 
 async fn node(Path(name): Path<String>, search: Search) -> Answer {
+    node_with(&name, &search, Value::Object).await
+}
+
+async fn node_services(Path(name): Path<String>, search: Search) -> Answer {
+    node_with(&name, &search, |services| services.into_values().collect()).await
+}
+
+/// `shape` is given its services, by their ids.
+async fn node_with(name: &str, search: &Search, shape: fn(Map<String, Value>) -> Value) -> Answer {
     let view = |state: &State| {
-        let node = search.nodes(state).find(|node| is_called(node, &name))?;
+        let node = search.nodes(state).find(|node| is_called(node, name))?;
         let there = search.instances(state, None).into_iter();
         let there = there.filter(|entry| entry.instance.node == node.node.id);
-        let services: BTreeMap<_, _> =
-            there.map(|entry| (&entry.instance.service.id, entry.service())).collect();
-        Some(json!({"Node": views::node(node), "Services": services}))
+        let services = there.map(|entry| (entry.instance.service.id.clone(), entry.service()));
+        Some(json!({"Node": views::node(node), "Services": shape(services.collect())}))
     };
     search.block(view).await
 }

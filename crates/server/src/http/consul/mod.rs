@@ -5,11 +5,12 @@ mod views;
 
 use std::sync::Arc;
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{DefaultBodyLimit, Query, Request, State};
 use axum::http::{Method, StatusCode, Uri};
-use axum::middleware::map_response;
+use axum::middleware::{map_request, map_response};
 use axum::response::Response;
 use axum::{Json, Router};
+use model::DEFAULT;
 use serde_json::{Value, json};
 
 use super::{
@@ -38,8 +39,25 @@ impl Server {
             .fallback(unknown_route)
             .method_not_allowed_fallback(unknown_method)
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+            .layer(map_request(refuse_other_scopes))
             .layer(map_response(rename_headers))
             .with_state(Api { server: self.clone(), identity: Arc::new(identity), node: None })
+    }
+}
+
+/// There is one catalog and one store, which must not pass for another.
+async fn refuse_other_scopes(request: Request) -> Result<Request, Failure> {
+    let Query(pairs) = Query::<Vec<(String, String)>>::try_from_uri(request.uri())
+        .map_err(Failure::bad_request)?;
+    let is_other = |(name, value): &&(String, String)| {
+        ["ns", "partition", "peer"].contains(&name.as_str())
+            && !["", DEFAULT].contains(&value.as_str())
+    };
+    match pairs.iter().find(is_other) {
+        Some((name, _)) => Err(Failure::bad_request(format!(
+            "the parameter `{name}` is not supported: Bowline has one catalog and one store of keys"
+        ))),
+        None => Ok(request),
     }
 }
 
@@ -66,10 +84,19 @@ async fn describe(State(api): State<Api>) -> Json<Value> {
 
 /// Not a 404, which Consul's clients take for an empty answer.
 async fn unknown_route(method: Method, uri: Uri) -> Failure {
+    let path = uri.path();
+    let cure = if path.starts_with("/v1/connect/intentions") {
+        ". Use `bowline intention`"
+    } else if path.contains("/connect/") {
+        ". Only sidecars join its mesh, so turn off Traefik's `connectAware`, or the like"
+    } else if path.contains("register") {
+        ". Only a job's `service` block registers a service"
+    } else {
+        ""
+    };
     let why = format!(
-        "{method} {} is not supported: this is Bowline, which answers Consul's catalog, health and \
-         KV routes. Only a job's `service` block registers a service",
-        uri.path()
+        "{method} {path} is not supported: this is Bowline, which answers Consul's catalog, health \
+         and KV routes{cure}"
     );
     Failure(StatusCode::NOT_IMPLEMENTED, why)
 }

@@ -27,9 +27,9 @@ pub(super) fn node(record: &NodeRecord) -> Value {
 impl Entry<'_> {
     pub(super) fn service(&self) -> Value {
         let Instance { service, create_index, modify_index, .. } = self.instance;
-        let tagged = service.tagged_addresses.iter().map(|(name, address)| {
-            (name.clone(), json!({"Address": address, "Port": service.port}))
-        });
+        let tagged = service.tagged_endpoints().into_iter();
+        let tagged =
+            tagged.map(|(tag, (address, port))| (tag, json!({"Address": address, "Port": port})));
         json!({
             "ID": service.id,
             "Service": service.name,
