@@ -71,7 +71,7 @@ pub(crate) fn describe(client: &Client, id: &str, short: bool, style: Style) -> 
     let drivers: Vec<_> = drivers.map(|(name, _)| name.as_str()).collect();
     let named: Vec<_> = details.host_networks.keys().map(String::as_str).collect();
     let volumes: Vec<_> = details.host_volumes.keys().map(String::as_str).collect();
-    let mut text = pairs([
+    let mut rows = vec![
         row!["ID", node.id],
         row!["Name", node.name],
         row!["Node Pool", node.node_pool],
@@ -83,7 +83,10 @@ pub(crate) fn describe(client: &Client, id: &str, short: bool, style: Style) -> 
         row!["Host Volumes", volumes.join(",")],
         row!["Host Networks", named.join(",")],
         row!["Driver Status", drivers.join(",")],
-    ]);
+    ];
+    let subnet = Some(&details.overlay_subnet).filter(|subnet| !subnet.is_empty());
+    rows.extend(subnet.map(|subnet| row!["Overlay Subnet", subnet]));
+    let mut text = pairs(rows);
     if !short {
         if style.verbose || drivers.len() < node.drivers.len() {
             let rows = (node.drivers.iter())

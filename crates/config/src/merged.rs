@@ -37,6 +37,8 @@ pub(crate) struct Merged {
     pub host_networks: Vec<(String, Merged)>,
     /// The label of each `host_volume` block. Its settings are under `client.host_volume "LABEL"`.
     pub host_volumes: BTreeMap<String, Origin>,
+    /// Where each plain block was last opened, even an empty one.
+    pub blocks: BTreeMap<String, Origin>,
 }
 
 impl Merged {
@@ -76,7 +78,7 @@ impl Merged {
     }
 
     pub(crate) fn origin(&self, key: &str) -> Option<&Origin> {
-        self.values.get(key).map(|setting| &setting.origin)
+        self.values.get(key).map(|setting| &setting.origin).or_else(|| self.blocks.get(key))
     }
 }
 

@@ -26,6 +26,7 @@ pub struct Config {
     pub consul: crate::ConsulApi,
     pub retention: model::Retention,
     pub mesh: model::MeshSettings,
+    pub overlay: Option<model::overlay::Settings>,
     /// `None` on a server that runs no tasks.
     pub client: Option<Client>,
 }

@@ -86,6 +86,7 @@ impl Walk<'_> {
             Shape::Map => self.map(key, node, merged),
             Shape::Block(rules) => {
                 for items in self.bodies(key, node) {
+                    merged.blocks.insert(key.to_owned(), self.origin(&node.span));
                     self.block(key, rules, items, merged);
                 }
             }

@@ -42,14 +42,16 @@ pub struct Settings {
 
 pub struct Keeper {
     folder: PathBuf,
-    orders: Orders,
     state: Mutex<State>,
 }
 
 struct State {
+    orders: Orders,
     /// Held here too, so that queries wait for the next server if one dies.
     sockets: Vec<Sockets>,
     server: Option<Arc<OwnedFd>>,
+    /// A temporary agent's server ends when this is closed.
+    lifeline: Option<UnixStream>,
     is_stopped: bool,
 }
 
@@ -90,8 +92,31 @@ impl Keeper {
         }
         let is_as_wanted = found == duty && had == kept && sockets.len() == kept;
         let server = server.filter(|_| is_as_wanted).map(Arc::new);
-        let state = Mutex::new(State { sockets, server, is_stopped: false });
-        Ok((Self { folder, orders: Orders { duty, cgroups, ends_with_agent }, state }, warnings))
+        let orders = Orders { duty, cgroups, ends_with_agent };
+        let state = State { orders, sockets, server, lifeline: None, is_stopped: false };
+        Ok((Self { folder, state: Mutex::new(state) }, warnings))
+    }
+
+    /// Serves one more gateway. The running server gives way to a new one, and no query is lost.
+    pub fn serve(&self, gateway: IpNet) -> io::Result<()> {
+        let mut state = self.state();
+        if state.is_stopped || state.orders.duty.gateways.contains(&gateway) {
+            return Ok(());
+        }
+        let known = state.sockets.len();
+        if state.sockets.iter().all(|it| it.address.ip() != gateway.addr()) {
+            state.sockets.push(Sockets::bind_on_bridge(gateway.addr())?);
+        }
+        state.orders.duty.gateways.push(gateway);
+        state.orders.duty.gateways.sort();
+        if state.server.is_some()
+            && let Err(cause) = self.start(&mut state)
+        {
+            state.orders.duty.gateways.retain(|it| *it != gateway);
+            state.sockets.truncate(known);
+            return Err(cause);
+        }
+        Ok(())
     }
 
     /// Where port 53 of each gateway must lead.
@@ -107,16 +132,15 @@ impl Keeper {
         if state.is_stopped {
             return Ok(false);
         }
-        let (server, _lifeline) = match state.server.clone() {
-            Some(server) => (server, None),
-            None => self.start(&state.sockets).map(|(it, line)| (Arc::new(it), Some(line)))?,
-        };
-        state.server = Some(server.clone());
-        drop(state);
-        await_end(&server);
-        let mut state = self.state();
-        state.server = None;
-        Ok(!state.is_stopped)
+        let mut server = state.server.clone().map_or_else(|| self.start(&mut state), Ok)?;
+        loop {
+            drop(state);
+            await_end(&server);
+            state = self.state();
+            state.server.take_if(|present| Arc::ptr_eq(present, &server));
+            let Some(successor) = state.server.clone() else { return Ok(!state.is_stopped) };
+            server = successor;
+        }
     }
 
     /// Ends the server for good, and frees its ports.
@@ -127,9 +151,9 @@ impl Keeper {
         state.server.take().inspect(|server| end(server));
     }
 
-    fn start(&self, sockets: &[Sockets]) -> io::Result<(OwnedFd, UnixStream)> {
+    fn start(&self, state: &mut State) -> io::Result<Arc<OwnedFd>> {
         let (ours, theirs) = UnixStream::pair()?;
-        handover::send(&ours, &self.orders, Sockets::descriptors(sockets))?;
+        handover::send(&ours, &state.orders, Sockets::descriptors(&state.sockets))?;
         let mut child = Command::new(PROGRAM)
             .arg0(PROGRAM_NAME)
             .arg(&self.folder)
@@ -145,7 +169,9 @@ impl Keeper {
         if started.is_err() {
             let _ = child.kill().and_then(|()| child.wait());
         }
-        Ok((started?, ours))
+        let server = Arc::new(started?);
+        (state.server, state.lifeline) = (Some(server.clone()), Some(ours));
+        Ok(server)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -22,6 +22,7 @@ mod listing;
 mod mesh;
 mod network;
 mod node;
+pub mod overlay;
 mod partition;
 mod periodic;
 mod policy;

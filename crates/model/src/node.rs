@@ -37,6 +37,8 @@ pub struct Node {
     #[serde(default)]
     pub in_old_subnet: BTreeSet<AllocId>,
     #[serde(default)]
+    pub overlay: crate::overlay::Standing,
+    #[serde(default)]
     pub network_events: NodeEvents,
     /// Whether its bridge is dual stack, and so can publish ports on IPv6 addresses.
     pub bridge_has_ipv6: bool,

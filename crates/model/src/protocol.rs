@@ -43,6 +43,8 @@ pub enum FromServer {
     /// All of them, and the verdict where none applies.
     Intentions(crate::Intentions, crate::Verdict),
     Certified(crate::CertificateRequest, Result<crate::Certificate, String>),
+    /// Comes before any assignment that was decided with its lease.
+    Overlay(crate::overlay::News),
     /// The last message of a connection.
     Refuse {
         reason: String,

@@ -15,13 +15,17 @@ use crate::{During, Errno, Error};
 const LINKS: u32 = 0x1;
 const ADDRESSES: u32 = 0x10 | 0x100;
 const SETTINGS: u32 = 1 << 23 | 1 << 24;
+const NEIGHBOURS_AND_ROUTES: u32 = 0x4 | 0x40;
 const NFTABLES: u32 = 1 << 6;
 
 const NEW_LINK: u16 = 16;
 const DELETE_LINK: u16 = 17;
 const DELETE_ADDRESS: u16 = 21;
+const DELETE_ROUTE: u16 = 25;
+const DELETE_NEIGHBOUR: u16 = 29;
 const NEW_SETTING: u16 = 80;
 const LINK_NAME: u16 = 3;
+const ROUTE_LINK: u16 = 4;
 const FORWARDING: u16 = 2;
 const PROXY_NEIGHBOURS: u16 = 5;
 
@@ -34,6 +38,10 @@ pub enum Change {
     /// It was made, changed or deleted, as an interface or as a bridge's port.
     Link(String),
     AddressGone {
+        link: u32,
+    },
+    /// A route or a neighbour, while those are [followed](News::follow_entries).
+    EntryGone {
         link: u32,
     },
     Forwarding,
@@ -55,6 +63,12 @@ impl Change {
             }
             DELETE_ADDRESS => {
                 Some(Self::AddressGone { link: u32::from_ne_bytes(array(reply.body, 4)?) })
+            }
+            DELETE_ROUTE => Some(Self::EntryGone {
+                link: Attributes::after(12, reply.body).native(ROUTE_LINK)?,
+            }),
+            DELETE_NEIGHBOUR => {
+                Some(Self::EntryGone { link: u32::from_ne_bytes(array(reply.body, 4)?) })
             }
             NEW_SETTING => {
                 // A new interface reports all of its settings; a change, only the one.
@@ -79,6 +93,7 @@ impl Change {
 pub struct News {
     routing: Socket,
     nftables: Socket,
+    entries: Option<Socket>,
     bell: Bell,
 }
 
@@ -99,6 +114,7 @@ impl News {
             Ok(Self {
                 routing: Socket::subscribe(None, LINKS | ADDRESSES | SETTINGS)?,
                 nftables: Socket::subscribe(Some(NETFILTER), NFTABLES)?,
+                entries: None,
                 bell: Bell(Arc::new(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?)),
             })
         };
@@ -109,10 +125,22 @@ impl News {
         self.bell.clone()
     }
 
+    /// Neighbours change all day, so they are heard of only on request. Tells whether that begins.
+    pub fn follow_entries(&mut self, is_wanted: bool) -> Result<bool, Error> {
+        self.entries.take_if(|_| !is_wanted);
+        let begins = is_wanted && self.entries.is_none();
+        if begins {
+            let socket = Socket::subscribe(None, NEIGHBOURS_AND_ROUTES);
+            self.entries = Some(socket.during(|| "subscribe to changes of routes".into())?);
+        }
+        Ok(begins)
+    }
+
     /// Waits for a notification, and gives all that have arrived. There may be none.
     pub fn wait(&mut self, timeout: Duration) -> Result<Vec<Change>, Error> {
         let sources = [&self.routing.fd, &self.nftables.fd, &*self.bell.0];
-        let mut sources = sources.map(|fd| PollFd::new(fd, PollFlags::IN));
+        let sources = sources.into_iter().chain(self.entries.as_ref().map(|it| &it.fd));
+        let mut sources: Vec<_> = sources.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
         if poll(&mut sources, timeout.try_into().ok().as_ref()) == Ok(0) {
             return Ok(Vec::new());
         }
@@ -120,6 +148,7 @@ impl News {
         let mut changes = Vec::new();
         drain(&mut self.routing, Change::of_routing, &mut changes)?;
         drain(&mut self.nftables, Change::of_nftables, &mut changes)?;
+        self.entries.iter_mut().try_for_each(|it| drain(it, Change::of_routing, &mut changes))?;
         Ok(changes)
     }
 }

@@ -49,6 +49,8 @@ pub enum Error {
          subnet holds it; stop that workload, or choose a subnet that does not overlap the old one"
     )]
     SubnetClash { subnet: ipnet::IpNet, address: IpAddr },
+    #[error("the node has no subnet of the overlay: {0}")]
+    NoOverlay(String),
     #[error("{}", .0.iter().map(Self::to_string).collect::<Vec<_>>().join("; and "))]
     Several(Vec<Error>),
 }

@@ -11,7 +11,7 @@ use crate::Error;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Snapshot {
-    /// In order of index, without allocations' veths.
+    /// In order of index, without allocations' veths and the overlay's device.
     pub interfaces: Vec<Interface>,
     /// The name of the interface with the preferred default route.
     pub default_ipv4: Option<String>,
@@ -87,7 +87,11 @@ pub fn snapshot() -> Result<Snapshot, Error> {
 }
 
 fn own_links(routing: &mut Routing) -> Result<impl Iterator<Item = Link> + use<>, Error> {
-    Ok(routing.links()?.into_iter().filter(|link| !plugins::is_host_veth(&link.name)))
+    Ok(routing.links()?.into_iter().filter(|link| !is_ours(link)))
+}
+
+fn is_ours(link: &Link) -> bool {
+    plugins::is_host_veth(&link.name) || link.name == plugins::Tunnel::DEVICE
 }
 
 /// Tells when a [`snapshot`] may be out of date. Make it before taking the snapshot.
@@ -111,9 +115,7 @@ impl Watcher {
         let mut changed = false;
         for event in self.monitor.drain()? {
             changed |= match event {
-                Event::Link(link) | Event::LinkGone(link) if plugins::is_host_veth(&link.name) => {
-                    false
-                }
+                Event::Link(link) | Event::LinkGone(link) if is_ours(&link) => false,
                 Event::Link(link) => self.links.insert(link.index, link.clone()) != Some(link),
                 Event::LinkGone(link) => {
                     self.links.remove(&link.index);

@@ -12,6 +12,7 @@ pub mod host;
 mod listeners;
 mod manual;
 mod overlaps;
+pub mod overlay;
 mod plan;
 pub mod probe;
 mod record;

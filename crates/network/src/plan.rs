@@ -73,10 +73,10 @@ impl Network {
         let (name, plugins) = match mode {
             Mode::Cni(name) => return self.choose_configured(name),
             Mode::None => ("none", vec![loopback]),
-            Mode::Bridge => (
-                NETWORK,
-                vec![loopback, bridge(settings, &self.ranges()?), firewall(), portmap(settings)],
-            ),
+            Mode::Bridge => {
+                let bridge = bridge(settings, &self.ranges()?, &self.overlay_routes()?);
+                (NETWORK, vec![loopback, bridge, firewall(), portmap(settings)])
+            }
         };
         let list = NetworkList {
             cni_version: cni::Version::V1_1_0,
@@ -113,14 +113,18 @@ impl Network {
     }
 }
 
-fn bridge(settings: &Settings, ranges: &[Value]) -> Value {
+fn bridge(settings: &Settings, ranges: &[Value], routes: &[Value]) -> Value {
+    let mut ipam = json!({"type": "host-local", "ranges": ranges, "dataDir": LEASES});
+    if !routes.is_empty() {
+        ipam["routes"] = json!(routes);
+    }
     json!({
         "type": "bridge",
         "bridge": settings.bridge_name,
         "isDefaultGateway": true,
         "ipMasq": true,
         "hairpinMode": settings.hairpin,
-        "ipam": {"type": "host-local", "ranges": ranges, "dataDir": LEASES},
+        "ipam": ipam,
         "bowline": {"uplinkMtu": true, "keepAddresses": true},
     })
 }

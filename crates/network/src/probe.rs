@@ -8,7 +8,8 @@ use ipnet::IpNet;
 use linux::netns::Namespace;
 use netlink::Family;
 pub use netlink::route::NeighbourTable;
-use netlink::route::{Mac, Macvlan, MacvlanMode, Routing, TokenBucket, Veth};
+use netlink::route::{Entries, Mac, Macvlan, MacvlanMode, Routing, TokenBucket, Veth};
+use plugins::Tunnel;
 
 pub use crate::availability::is_privileged;
 use crate::sandbox::TABLE;
@@ -123,4 +124,29 @@ pub fn overlapping_routes(subnet: IpNet, bridge: &str) -> Result<Vec<(IpNet, Str
 pub fn blocking_firewalls(settings: &Settings) -> Result<Vec<String>, Error> {
     let families = settings.subnets().map(|subnet| Family::of(subnet.addr())).collect();
     Ok(plugins::Host::new(TABLE).obstacles(&settings.bridge_name, &families)?)
+}
+
+/// What would keep the overlay's tunnel from working, each with the cure.
+pub fn tunnel_obstacles() -> Result<Vec<String>, Error> {
+    let vxlan = Tunnel::vxlan(std::net::Ipv4Addr::LOCALHOST);
+    let make = || Routing::open()?.add_vxlan("vxlan", vxlan, Mac([2, 0, 0, 0, 0, 1]), 1280);
+    let lack = |error| format!("the kernel lacks VXLAN ({error}); run: modprobe vxlan");
+    let mut found = Vec::from_iter(Namespace::temporary()?.run(make)?.err().map(lack));
+    found.extend(plugins::Host::new(TABLE).tunnel_obstacles()?);
+    Ok(found)
+}
+
+#[derive(Debug)]
+pub struct TunnelState {
+    /// How many others it leads to.
+    pub machines: usize,
+    pub mtu: u32,
+}
+
+/// None unless the overlay's tunnel is up.
+pub fn tunnel() -> Result<Option<TunnelState>, Error> {
+    let mut routing = Routing::open()?;
+    let Some(link) = routing.link(Tunnel::DEVICE)?.filter(|link| link.up) else { return Ok(None) };
+    let machines = routing.entries(Entries::Forwarding, link.index)?.len();
+    Ok(Some(TunnelState { machines, mtu: link.mtu }))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use failpoint::Step;
@@ -21,7 +22,12 @@ const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
 /// The node's sandboxes. Keep one for the life of the process.
 pub struct Network {
+    /// As configured. See [`Network::present_settings`].
     pub(crate) settings: Settings,
+    /// Taken after the keeper's lock, if both are.
+    pub(crate) overlay: Mutex<crate::overlay::Memory>,
+    /// The configured gateway is the node's own address, and so must stay.
+    pub(crate) lends_gateway: AtomicBool,
     /// Empty where it cannot be read, which then proves nothing.
     pub(crate) boot_id: String,
     pub(crate) host: Arc<plugins::Host>,
@@ -59,6 +65,8 @@ impl Network {
         Self {
             cni_folders: Mutex::new((settings.cni_config_dir.clone(), settings.cni_path.clone())),
             settings,
+            overlay: Mutex::default(),
+            lends_gateway: AtomicBool::new(false),
             boot_id,
             runtime,
             host,
@@ -89,12 +97,13 @@ impl Network {
 
     /// Checks, changing nothing, that bridge mode can work.
     pub fn availability(&self) -> Result<(), Unavailable> {
-        availability::check(&self.settings, &self.host)
+        availability::check(&self.present_settings(), &self.host)
     }
 
     /// Makes the bridge ahead of any allocation, so that its gateway can be the node's address.
     pub fn ensure_bridge(&self) -> Result<(), Error> {
         let _in_use = self.host.in_use()?;
+        self.lends_gateway.store(true, Ordering::Relaxed);
         let spec = BridgeSpec {
             name: &self.settings.bridge_name,
             mtu: None,
@@ -240,7 +249,9 @@ impl Network {
         if !availability::is_privileged() {
             return Ok(());
         }
-        let _no_repairs = self.hold_still();
+        let mut no_repairs = self.hold_still();
+        *self.overlay() = Default::default();
+        no_repairs.iter_mut().try_for_each(|state| state.claims.set_tunnel(&self.host, None))?;
         let others = self.other_bridges.lock().unwrap_or_else(PoisonError::into_inner);
         let mut bridges = others.iter().chain([&self.settings.bridge_name]);
         Ok(bridges.try_for_each(|bridge| self.host.remove_shared(bridge))?)

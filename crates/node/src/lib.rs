@@ -14,6 +14,7 @@ mod http;
 mod leftovers;
 mod link;
 mod names;
+mod overlay;
 mod probe;
 mod reconciler;
 mod record;
@@ -102,7 +103,8 @@ struct Shared {
     ledger: Mutex<Ledger>,
     allocations: watch::Sender<BTreeMap<AllocId, Arc<Allocation>>>,
     /// A permit for each address that the bridge can lease.
-    bridge_addresses: Arc<Semaphore>,
+    bridge_addresses: Mutex<Arc<Semaphore>>,
+    overlay: overlay::Overlay,
     checks: Semaphore,
     trust: trust::Trust,
     reloadable: Arc<Reloadable>,
@@ -168,7 +170,8 @@ impl Node {
                 is_closed: false,
             }),
             allocations: watch::Sender::default(),
-            bridge_addresses: Arc::new(Semaphore::new(bridge.capacity() as usize)),
+            bridge_addresses: Mutex::new(Arc::new(Semaphore::new(0))),
+            overlay: overlay::Overlay::default(),
             checks: Semaphore::new(CHECKS_AT_ONCE),
             trust: trust::Trust::default(),
             reloadable,
@@ -235,6 +238,11 @@ pub fn network_settings(client: &config::Client) -> network::Settings {
         cni_config_dir: client.cni_config_dir.clone(),
         cni_path: client.cni_path.clone(),
     }
+}
+
+/// What the node with this state directory was last told of the overlay.
+pub fn overlay_memory(state_dir: PathBuf) -> Result<network::overlay::Memory, Error> {
+    Ok(network::overlay::Memory::read(&StateDir(state_dir).networks())?)
 }
 
 pub fn hostname() -> String {

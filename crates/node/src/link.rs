@@ -76,6 +76,7 @@ impl Node {
                     catalog.take_if(|_| whole);
                     std::sync::Arc::make_mut(catalog.get_or_insert_default()).apply(changes);
                 }),
+                FromServer::Overlay(news) => self.0.hear_of_overlay(news).await?,
                 FromServer::Answer(news) => self.0.answers.receive(news),
                 FromServer::Intentions(all, default) => {
                     self.0.trust.intentions.send_replace(Some((all, default).into()));

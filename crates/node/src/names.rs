@@ -40,6 +40,17 @@ impl Shared {
         spawn_thread("dns", move || keep_running(&keeper))
     }
 
+    /// For a gateway that the bridge is about to get. Blocks.
+    pub(crate) fn serve_dns_on(&self, gateway: ipnet::IpNet) {
+        let Some(keeper) = self.dns.get() else { return };
+        match keeper.serve(gateway) {
+            Ok(()) => self.network.lead_dns_to(keeper.on_bridge()),
+            Err(cause) => tracing::warn!(
+                "cannot serve DNS on {gateway}: {cause}; new tasks use the host's resolvers"
+            ),
+        }
+    }
+
     /// Blocks.
     pub(crate) fn stop_dns(&self) -> Result<(), Error> {
         self.dns.get().inspect(|keeper| keeper.stop());

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, PoisonError};
 
 use model::AllocId;
-use model::protocol::Assignment;
+use model::protocol::{Assignment, Generation};
 
 use crate::Shared;
 use crate::allocation::Allocation;
@@ -41,11 +41,7 @@ impl Shared {
         failpoint::reach(failpoint::Step::AssignmentReceived);
         let known = self.allocations.borrow().clone();
         let Assignment { generation, groups, finished } = assignment;
-        if ledger.header.generation.is_some_and(|last| !generation.may_follow(&last))
-            && known.values().any(|allocation| !allocation.is_over())
-        {
-            return Err(Foreign(self.state_dir.database()));
-        }
+        self.admit(&ledger, generation)?;
         ledger.header.generation = Some(generation);
         self.database.write(vec![Record::Header(ledger.header).put()]);
 
@@ -76,6 +72,16 @@ impl Shared {
         ledger.finished = finished;
         drop(ledger);
         self.trim_finished();
+        Ok(())
+    }
+
+    /// Refuses the word of a store that the running tasks did not come from.
+    pub(crate) fn admit(&self, ledger: &Ledger, generation: Generation) -> Result<(), Foreign> {
+        if ledger.header.generation.is_some_and(|last| !generation.may_follow(&last))
+            && self.allocations.borrow().values().any(|allocation| !allocation.is_over())
+        {
+            return Err(Foreign(self.state_dir.database()));
+        }
         Ok(())
     }
 

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use model::{AllocId, NetworkMode, NodeEvents, Timestamp};
 use network::repair::{Holdings, Report};
+use tokio::sync::Semaphore;
 
 use crate::allocation::Allocation;
 use crate::record::{Progress, Sandbox, Wanted};
@@ -19,11 +20,13 @@ const ORPHAN_SWEEP: Duration = Duration::from_secs(600);
 pub(crate) struct Upkeep {
     capacity: (u32, BTreeSet<AllocId>),
     events: NodeEvents,
+    pub(crate) overlay: model::overlay::Standing,
 }
 
 impl Upkeep {
     pub(crate) fn add_to(&self, node: &mut model::Node) {
         (node.bridge_capacity, node.in_old_subnet) = self.capacity.clone();
+        node.overlay = self.overlay.clone();
         node.network_events = self.events.clone();
     }
 }
@@ -51,7 +54,9 @@ impl Shared {
             None
         });
         self.publish_capacity();
+        self.renew_bridge_addresses();
         self.start_dns()?;
+        self.start_overlay();
         self.launch(saved.into_iter(), true);
         let Some(repairer) = repairer else { return Ok(()) };
 
@@ -78,14 +83,25 @@ impl Shared {
         }
     }
 
-    fn publish_capacity(&self) {
+    pub(crate) fn bridge_addresses(&self) -> Arc<Semaphore> {
+        self.bridge_addresses.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// For a new subnet. Whoever waits for an address of the old one is woken.
+    pub(crate) fn renew_bridge_addresses(&self) {
+        let fresh = Arc::new(Semaphore::new(self.network.addresses() as usize));
+        let mut present = self.bridge_addresses.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::replace(&mut *present, fresh).close();
+    }
+
+    pub(crate) fn publish_capacity(&self) {
         let (room, outsiders) = self.network.capacity();
         let now = (room, outsiders.iter().filter_map(|id| id.parse().ok()).collect());
         self.upkeep.send_if_modified(|it| std::mem::replace(&mut it.capacity, now) != it.capacity);
     }
 
     /// For the log, and for `node status`, whose events begin with a capital.
-    fn record_event(&self, line: &str) {
+    pub(crate) fn record_event(&self, line: &str) {
         tracing::warn!("{line}");
         let mut message = line.to_owned();
         message.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);

@@ -68,7 +68,8 @@ pub(crate) fn add_routes(routing: &mut Routing, link: u32, result: &Success) -> 
         let gateway = gw.or(usual.filter(|_| scope.is_none_or(|scope| scope < 253)));
         // The reference plugins leave even a route with no gateway in the global scope.
         let scope = scope.or(Some(0));
-        let options = RouteOptions { mtu, advmss, priority, table, scope, source: None };
+        let options =
+            RouteOptions { mtu, advmss, priority, table, scope, ..RouteOptions::default() };
         let is_afar = |it: &IpAddr| !result.ips.iter().any(|ip| ip.address.contains(it));
         routing.add_route_with(&Route { destination, gateway, link }, options).map_err(|cause| {
             // An earlier route may lead to such a gateway, so only the kernel can refuse it.

@@ -32,6 +32,16 @@ pub enum Error {
     Contended,
     #[error("interface {0} exists and is not a bridge; choose another name for the bridge")]
     NotABridge(String),
+    #[error(
+        "interface {} is not a VXLAN device, and the overlay needs its name; rename it",
+        crate::Tunnel::DEVICE
+    )]
+    TunnelNameTaken,
+    #[error(
+        "the overlay needs UDP port {}, which is in use; stop the program that has it",
+        crate::Tunnel::PORT
+    )]
+    TunnelPortTaken,
     #[error("interface {0} already exists in the container")]
     InterfaceExists(String),
     #[error("interface {0} vanished while it was being set up")]

@@ -30,7 +30,7 @@ use std::sync::Arc;
 
 pub use drop_in::{REFERENCE_VERSION, dispatch, kinds};
 pub use error::Error;
-pub use host::{BridgeSpec, Host, InUse, OtherAddresses, repair};
+pub use host::{BridgeSpec, Host, InUse, OtherAddresses, Tunnel, repair};
 pub use keys::{RoutedSubnet, lease_folders, routed_subnets, unused_keys};
 pub use names::{is_host_veth, veth_name};
 

@@ -200,7 +200,7 @@ fn wire_container(name: &str, ends: &[Ends], result: &Success) -> Result<(), Err
     for Ends { container, gateway } in ends {
         let options = RouteOptions { source: Some(container.addr()), ..RouteOptions::default() };
         let subnet = Route { destination: container.trunc(), gateway: None, link };
-        routing.delete_route(&subnet)?;
+        routing.delete_route(&subnet, None)?;
         routing.add_route_with(&Route { destination: (*gateway).into(), ..subnet }, options)?;
         routing.add_route_with(&Route { gateway: Some(*gateway), ..subnet }, options)?;
     }

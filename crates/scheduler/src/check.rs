@@ -143,7 +143,7 @@ impl<'a> Replay<'a> {
             free(total.cpu_mhz, reserved.cpu_mhz, taken.cpu_mhz),
             free(total.memory_mb, reserved.memory_mb, taken.memory_mb),
             free(total.disk_mb, reserved.disk_mb, taken.disk_mb),
-            free(node.bridge_capacity.into(), 0, usage.bridge_addresses(node).into()),
+            free(node.bridge_room().into(), 0, usage.bridge_addresses(node).into()),
         ];
         let changes = self.changes.entry(node.id).or_default();
         for (i, amount) in amounts(grant).into_iter().enumerate() {

@@ -159,12 +159,8 @@ impl<'a> Needs<'a> {
         };
         let room = [left("cpu", |c| c.cpu_mhz)?, left("memory", |c| c.memory_mb)?];
         left("disk", |c| c.disk_mb)?;
-        if self.uses_bridge() && usage.bridge_addresses(node) >= node.bridge_capacity {
-            return Err(Rejection::Exhausted(format!(
-                "network: bridge addresses exhausted ({} of {} in use); widen bridge_network_subnet",
-                usage.bridge_addresses(node),
-                node.bridge_capacity
-            )));
+        if self.uses_bridge() {
+            has_bridge_address(node, usage).map_err(Rejection::Exhausted)?;
         }
         Ok(room)
     }
@@ -181,6 +177,22 @@ impl<'a> Needs<'a> {
         });
         chosen.collect()
     }
+}
+
+/// A lack of room, and never a lack of fitness, so that what runs there stays.
+fn has_bridge_address(node: &Node, usage: &Usage) -> Result<(), String> {
+    if let Some(why) = node.overlay.obstacle() {
+        return Err(format!("network: no overlay subnet ({why})"));
+    }
+    let (used, room) = (usage.bridge_addresses(node), node.bridge_room());
+    if used < room {
+        return Ok(());
+    }
+    let cure = match node.overlay.subnet() {
+        Some(_) => "lower server.overlay.node_prefix",
+        None => "widen bridge_network_subnet",
+    };
+    Err(format!("network: bridge addresses exhausted ({used} of {room} in use); {cure}"))
 }
 
 fn offers(node: &Node, Volume { source, read_only }: &Volume) -> Result<(), Rejection> {

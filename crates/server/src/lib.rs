@@ -10,6 +10,7 @@ mod cipher;
 mod decide;
 mod http;
 mod leader;
+mod overlay;
 mod record;
 mod session;
 mod state;
@@ -58,9 +59,11 @@ impl Server {
         path: &Path,
         retention: model::Retention,
         mesh: model::MeshSettings,
+        overlay: Option<model::overlay::Settings>,
     ) -> Result<Self, Error> {
         let (announce, commits) = watch::channel(0);
         let leader = Leader::load(path, retention, announce)?;
+        leader.state().write().unwrap_or_else(PoisonError::into_inner).overlay.settings = overlay;
         let sample = leader.decide(|state, _| {
             state.variables.values().next().or(state.authority.as_ref()).cloned()
         });

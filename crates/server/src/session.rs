@@ -41,6 +41,7 @@ struct Session<'a, S> {
     /// The catalog as the node has it.
     catalog: Option<Arc<Catalog>>,
     subscription: Subscription,
+    overlay: crate::overlay::Told,
 }
 
 impl Server {
@@ -56,6 +57,7 @@ impl Server {
             intentions: None,
             catalog: None,
             subscription: Subscription::default(),
+            overlay: Default::default(),
         };
         if let Err(error) = session.converse().await {
             // The node logs the reason; if it cannot be told, it has gone and will call again.
@@ -81,6 +83,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
             };
             let intentions = self.intentions;
             let has_intentions = move |state: &State| Some(state.changed.intentions) > intentions;
+            let told = &self.overlay;
+            let has_routes = move |state: &State| node.is_some_and(|it| told.is_behind(state, it));
             tokio::select! {
                 line = self.lines.next() => match line {
                     Some(line) => self.receive(serde_json::from_str(&line?)?).await?,
@@ -91,6 +95,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
                 }
                 true = self.server.wait_until(has_intentions), if sent.is_some() => {
                     self.send_intentions().await?;
+                }
+                true = self.server.wait_until(has_routes) => {
+                    self.send_overlay(node.ok_or(Error::Identity)?).await?;
                 }
                 is_due = self.server.wait_until(is_due) => {
                     self.assign(node.filter(|_| is_due).ok_or(Error::Stopped)?).await?;
@@ -135,7 +142,13 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
     async fn assign(&mut self, node: NodeId) -> Result<(), Error> {
         let assignment = assignment(&self.server.read(), node).ok_or(Error::Damaged)?;
         self.sent = Some(assignment.generation.index);
+        self.send_overlay(node).await?;
         self.send(&FromServer::Assign(assignment)).await
+    }
+
+    async fn send_overlay(&mut self, node: NodeId) -> Result<(), Error> {
+        let news = self.overlay.news(&self.server.read(), node);
+        if let Some(news) = news { self.send(&FromServer::Overlay(news)).await } else { Ok(()) }
     }
 
     async fn send_intentions(&mut self) -> Result<(), Error> {

@@ -1,6 +1,7 @@
 //! The records in memory, and the look-ups derived from them.
 
 mod deployments;
+mod overlay;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,6 +10,8 @@ use model::{
     AllocId, Allocation, Deployment, DeploymentId, EvalId, EvalStatus, Evaluation, Index, JobId,
     JobVersion, NodeId, Partition, PartitionKind, PartitionName, Timestamp,
 };
+
+pub(crate) use overlay::Serial;
 
 use crate::record::{Change, ClusterRecord, JobRecord, Key, NodeRecord, Record, SourceRecord};
 
@@ -38,6 +41,7 @@ pub(crate) struct State {
     /// When this server began to lead.
     pub started: Timestamp,
     pub catalog: Arc<model::Catalog>,
+    pub overlay: overlay::Overlay,
     pub usage: scheduler::Cluster,
     pub changed: Changed,
 }
@@ -176,6 +180,9 @@ impl State {
             Change::Put(Record::Node(record)) => {
                 (self.changed.nodes, self.changed.room) = (self.index, self.index);
                 self.usage.set_node(record.node.clone(), record.ready);
+                let known =
+                    self.nodes.get(&record.node.id).and_then(|it| it.node.overlay.lease.as_ref());
+                self.overlay.replace(known, record.node.overlay.lease.as_ref());
                 self.nodes.insert(record.node.id, *record);
             }
             Change::Put(Record::Variable(record)) => {

@@ -37,6 +37,8 @@ super::views! {
         /// The named ones: `default` is not among them.
         host_networks: BTreeMap<String, HostNetwork>,
         host_volumes: BTreeMap<String, HostVolume>,
+        /// Bowline's own; empty unless the node leases one.
+        overlay_subnet: String,
         events: Vec<NodeEvent>,
         /// Seconds since 1970.
         status_updated_at: i64,
@@ -162,6 +164,7 @@ impl Node {
         });
         let details = NodeDetails {
             http_addr: node.http_address.clone(),
+            overlay_subnet: text_or_empty(node.overlay.subnet()),
             tls_enabled: false,
             attributes: node.attributes.clone(),
             meta: node.meta.clone(),

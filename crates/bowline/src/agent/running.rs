@@ -51,7 +51,7 @@ impl Agent {
         let (addresses, sockets) = listen(&mut config, listeners).await?;
         terminal::report(addresses.warning.as_slice());
         let consul_addresses = consul::addresses(&config)?;
-        let Config { name, region, datacenter, client, retention, mesh, .. } = config;
+        let Config { name, region, datacenter, client, retention, mesh, overlay, .. } = config;
         let name = name.unwrap_or_else(node::hostname);
         let dir = |given: &Option<_>, name, mode| {
             data_dir::make(given.clone().unwrap_or_else(|| data_dir.path.join(name)), mode)
@@ -63,8 +63,12 @@ impl Agent {
             Ok((node::Saved::read(&state_dir)?, state_dir, client))
         };
         let client = client.map(read_node).transpose()?;
-        let server =
-            Server::start(&dir(&None, "server", PRIVATE)?.join("bowline.db"), retention, mesh)?;
+        let server = Server::start(
+            &dir(&None, "server", PRIVATE)?.join("bowline.db"),
+            retention,
+            mesh,
+            overlay,
+        )?;
         let start_node = |(saved, state_dir, client): (_, _, config::Client)| -> Result<Node> {
             let settings = node::Settings {
                 name: name.clone(),

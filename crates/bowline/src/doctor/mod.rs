@@ -4,6 +4,7 @@ mod bridge;
 mod finding;
 mod machine;
 mod networks;
+mod overlay;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -25,8 +26,8 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     // As for -dev, so that a file with only a client's settings will do, or none.
     let config = agent::load(&args.config, &Flags { dev: true, ..Flags::default() })?.config;
-    let client = config.client.context("the configuration has no client")?;
-    let findings = examine(&client);
+    let client = config.client.as_ref().context("the configuration has no client")?;
+    let findings = examine(&config, client);
     findings.iter().try_for_each(say)?;
 
     let count = |verdict| findings.iter().filter(|it| it.verdict == verdict).count();
@@ -35,7 +36,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     Ok(if bad == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn examine(client: &config::Client) -> Vec<Finding> {
+fn examine(config: &config::Config, client: &config::Client) -> Vec<Finding> {
     let settings = node::network_settings(client);
     let is_root = network::probe::is_privileged();
     let mut findings = vec![
@@ -46,6 +47,7 @@ fn examine(client: &config::Client) -> Vec<Finding> {
         findings.extend(machine::features());
         findings.push(machine::cgroups());
         findings.extend(bridge::examine(&settings));
+        findings.extend(overlay::examine(config, client, &settings));
         findings.extend(networks::examine(&settings));
     }
     findings

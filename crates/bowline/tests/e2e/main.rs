@@ -14,6 +14,7 @@ mod drop_in;
 mod harness;
 mod kinds;
 mod networking;
+mod overlay;
 mod recovery;
 mod repair;
 mod scheduling;

@@ -7,6 +7,7 @@ mod docker;
 mod drivers;
 mod garbage;
 mod mesh;
+mod overlay;
 mod runnable;
 mod values;
 
@@ -53,6 +54,7 @@ pub(crate) fn config(merged: &Merged, dev: bool, report: &mut Report) -> Config 
         consul: discovery::consul_api(&mut reader),
         retention: garbage::retention(&mut reader),
         mesh: mesh::settings(&mut reader),
+        overlay: overlay::settings(&mut reader),
         client: merged.is_on("client.enabled").then_some(client),
     }
 }

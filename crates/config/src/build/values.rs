@@ -100,7 +100,7 @@ pub(super) fn subnet_v6(text: &str) -> Result<Ipv6Net, String> {
     }
 }
 
-fn subnet(text: &str) -> Result<IpNet, String> {
+pub(super) fn subnet(text: &str) -> Result<IpNet, String> {
     let subnet = crate::networks::parse_cidr(text)?;
     let first = subnet.network();
     if subnet != subnet.trunc() {

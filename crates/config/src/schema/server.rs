@@ -6,6 +6,7 @@ pub(super) const SERVER: &[Rule] = &[
     keys("enabled", Shape::Bool),
     keys("bootstrap_expect", Shape::Number),
     keys("default_intention_policy leaf_cert_ttl", Shape::Text),
+    block("overlay", &[keys("cidr", Shape::Text), keys("node_prefix", Shape::Number)]),
     known("data_dir").unused("the server's state is kept under the top-level data_dir"),
     SERVER_JOIN,
     known(

@@ -6,6 +6,7 @@ mod harness;
 mod keys;
 mod merging;
 mod networks;
+mod overlay;
 mod syntax;
 mod templates;
 mod values;

@@ -35,6 +35,8 @@ pub enum Field {
     InputName,
     OutputName,
     Source(Family),
+    /// The IPv4 source, cut to a prefix of this length.
+    SourceNetwork(u8),
     Destination(Family),
     Protocol,
     DestinationPort,
@@ -54,6 +56,8 @@ pub enum Expression {
     DestinationNotLocal,
     /// An ICMPv6 message of this type.
     Icmpv6(u8),
+    /// What follows the UDP header is a VXLAN header with this network id.
+    VxlanId(u32),
     Invalid,
     /// Established or related.
     Known,
@@ -63,6 +67,7 @@ pub enum Expression {
     ConnectionMarked(u32),
     Marked(u32),
     Mark(u32),
+    Unmark(u32),
     Count,
     /// Rewrites the destination to the address and port that a map gives, and sets these bits of
     /// the connection's mark.
@@ -91,6 +96,9 @@ impl Expression {
             Self::Icmpv6(kind) => (code.load(Field::Protocol, REGISTER).compare(true, &[58]))
                 .op("payload", |load| load.big(1, REGISTER).big(2, 2).big(3, 0).big(4, 1))
                 .compare(true, &[*kind]),
+            Self::VxlanId(id) => code
+                .op("payload", |load| load.big(1, REGISTER).big(2, 2).big(3, 12).big(4, 3))
+                .compare(true, &id.to_be_bytes()[1..]),
             Self::Invalid => code.tracked(CT_STATE, 0b1),
             Self::Known => code.tracked(CT_STATE, 0b110),
             Self::Redirected => code.tracked(CT_STATUS, 1 << 5),
@@ -98,9 +106,8 @@ impl Expression {
             Self::Marked(bits) => (code.meta(META_MARK, REGISTER))
                 .mask(&bits.to_ne_bytes(), &[0; 4])
                 .compare(true, &bits.to_ne_bytes()),
-            Self::Mark(bits) => (code.meta(META_MARK, REGISTER))
-                .mask(&(!bits).to_ne_bytes(), &bits.to_ne_bytes())
-                .op("meta", |meta| meta.big(META_KEY, META_MARK).big(3, REGISTER)),
+            Self::Mark(bits) => code.mark(*bits, *bits),
+            Self::Unmark(bits) => code.mark(*bits, 0),
             Self::Count => code.op("counter", |counter| counter),
             Self::Redirect(family, fields, map, bits) => {
                 let port = REGISTER + Field::Destination(*family).datatype().length() / 4;
@@ -125,6 +132,7 @@ impl Field {
             Self::InputName | Self::OutputName => Datatype::Interface,
             Self::Source(Family::V4) | Self::Destination(Family::V4) => Datatype::Ipv4,
             Self::Source(Family::V6) | Self::Destination(Family::V6) => Datatype::Ipv6,
+            Self::SourceNetwork(_) => Datatype::Ipv4,
             Self::Protocol => Datatype::Protocol,
             Self::DestinationPort => Datatype::Port,
         }
@@ -150,6 +158,11 @@ impl Code {
             Field::InputName => return self.meta(6, register),
             Field::OutputName => return self.meta(7, register),
             Field::Protocol => return self.meta(16, register),
+            Field::SourceNetwork(prefix) => {
+                let mask = !u32::MAX.checked_shr(prefix.into()).unwrap_or(0);
+                let source = self.load(Field::Source(Family::V4), register);
+                return source.mask_in(register, &mask.to_be_bytes(), &[0; 4]);
+            }
             Field::Source(Family::V4) => (NETWORK, 12, 4),
             Field::Destination(Family::V4) => (NETWORK, 16, 4),
             Field::Source(Family::V6) => (NETWORK, 8, 16),
@@ -168,6 +181,12 @@ impl Code {
                 .big(2, u32::from(!equal))
                 .nest(COMPARED_WITH, |it| it.bytes(DATA, value))
         })
+    }
+
+    fn mark(self, bits: u32, value: u32) -> Self {
+        (self.meta(META_MARK, REGISTER))
+            .mask(&(!bits).to_ne_bytes(), &value.to_ne_bytes())
+            .op("meta", |meta| meta.big(META_KEY, META_MARK).big(3, REGISTER))
     }
 
     fn mark_connection(self, bits: u32) -> Self {

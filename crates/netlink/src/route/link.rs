@@ -45,7 +45,7 @@ pub(super) const PROMISCUOUS: u32 = 0x100;
 const CARRIER: u32 = 0x1_0000;
 
 /// An Ethernet address.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Mac(pub [u8; 6]);
 
 impl fmt::Display for Mac {

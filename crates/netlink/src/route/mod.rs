@@ -9,6 +9,7 @@ mod neighbours;
 mod settings;
 mod table;
 mod traffic;
+mod vxlan;
 
 pub use address::Address;
 pub use bridge::Port;
@@ -19,6 +20,7 @@ pub use neighbours::NeighbourTable;
 pub use settings::LinkSettings;
 pub use table::{DefaultRoute, Route, RouteOptions};
 pub use traffic::TokenBucket;
+pub use vxlan::{Entries, Vxlan};
 
 use crate::socket::Socket;
 use crate::{During, Error};

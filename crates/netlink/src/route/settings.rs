@@ -34,7 +34,11 @@ impl Routing {
         self.inspect(link, |_, attributes| MacvlanMode::read(attributes.nest(INFO)))
     }
 
-    fn inspect<T>(&mut self, link: &Link, read: impl Fn(u32, Attributes) -> T) -> Result<T, Error> {
+    pub(super) fn inspect<T>(
+        &mut self,
+        link: &Link,
+        read: impl Fn(u32, Attributes) -> T,
+    ) -> Result<T, Error> {
         let read = |body: &[u8]| {
             Some(read(u32::from_ne_bytes(array(body, 8)?), Attributes::after(16, body)))
         };

@@ -28,8 +28,9 @@ const BY_BOOT: u8 = 3;
 const UNICAST: u8 = 1;
 const SCOPE_LINK: u8 = 253;
 const ANY_SCOPE: u8 = 255;
+const ON_LINK: u32 = 0x4;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Route {
     pub destination: IpNet,
     pub gateway: Option<IpAddr>,
@@ -46,6 +47,8 @@ pub struct RouteOptions {
     pub scope: Option<u8>,
     /// For the packets that start here.
     pub source: Option<IpAddr>,
+    /// The gateway is on the link, though in none of its subnets.
+    pub is_on_link: bool,
 }
 
 impl Route {
@@ -104,6 +107,22 @@ impl Routing {
         Ok(routes.during(|| "list the routes".into())?.concat())
     }
 
+    /// The main table's routes through one link, each with its [source](RouteOptions::source).
+    pub fn routes_on(
+        &mut self,
+        family: Family,
+        link: u32,
+    ) -> Result<Vec<(Route, Option<IpAddr>)>, Error> {
+        let header = [[family as u8, 0, 0, 0], [0; 4], [0; 4]].concat();
+        let read = |body: &[u8]| {
+            let mut hops = Route::read(body, family).filter(|_| body[4] == MAIN)?.into_iter();
+            let source = Attributes::after(12, body).bytes(SOURCE).and_then(address_from);
+            Some((hops.find(|route| route.link == link)?, source))
+        };
+        let routes = self.socket.dump(Message::new(GET_ROUTE, 0, &header), read);
+        routes.during(|| "list the routes".into())
+    }
+
     /// Adds a route, unless it is there.
     pub fn add_route(&mut self, route: &Route) -> Result<(), Error> {
         self.add_route_with(route, RouteOptions::default())
@@ -115,7 +134,7 @@ impl Routing {
         let header = [
             [Family::of(destination.addr()) as u8, destination.prefix_len(), 0, 0],
             [MAIN, BY_BOOT, scope, UNICAST],
-            [0; 4],
+            (if options.is_on_link { ON_LINK } else { 0 }).to_ne_bytes(),
         ];
         let request = Message::new(NEW_ROUTE, CREATE, &header.concat())
             .bytes(DESTINATION, &octets(destination.network()))
@@ -132,8 +151,8 @@ impl Routing {
             .during(|| format!("add a route to {destination}"))
     }
 
-    /// Removes a route from the main table, if it is there.
-    pub fn delete_route(&mut self, route: &Route) -> Result<(), Error> {
+    /// Removes a route from the main table, if it is there. With no `source`, any will do.
+    pub fn delete_route(&mut self, route: &Route, source: Option<IpAddr>) -> Result<(), Error> {
         let Route { destination, gateway, link } = *route;
         let header = [
             [Family::of(destination.addr()) as u8, destination.prefix_len(), 0, 0],
@@ -143,6 +162,7 @@ impl Routing {
         let request = Message::new(DELETE_ROUTE, 0, &header.concat())
             .bytes(DESTINATION, &octets(destination.network()))
             .maybe(gateway, |request, gateway| request.bytes(GATEWAY, &octets(gateway)))
+            .maybe(source, |request, source| request.bytes(SOURCE, &octets(source)))
             .native(OUTPUT, link);
         tolerate(self.socket.change(request), Errno::SRCH)
             .during(|| format!("remove the route to {destination}"))

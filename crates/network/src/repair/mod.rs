@@ -14,7 +14,7 @@ mod subnets;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use netlink::news::Bell;
@@ -25,6 +25,7 @@ pub use repairer::Repairer;
 pub use report::Report;
 use subnets::Subnets;
 
+use crate::overlay::Memory;
 use crate::record::check_version;
 use crate::{Attachment, Error, Intent, Network, availability, plan};
 
@@ -45,21 +46,30 @@ pub(crate) struct Keeper {
     bell: Bell,
 }
 
-struct State {
-    claims: Claims,
-    subnets: Subnets,
+pub(crate) struct State {
+    pub(crate) claims: Claims,
+    pub(crate) subnets: Subnets,
     /// Where the DNS server listens.
     resolvers: Vec<SocketAddr>,
     /// How often other programs have been seen at work.
     alarms: u64,
-    needs_repair: bool,
+    pub(crate) needs_repair: bool,
     /// A sandbox has gone, and may have been the last of an old subnet.
     needs_tidying: bool,
 }
 
 impl Keeper {
-    fn lock(&self) -> MutexGuard<'_, State> {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.notes.folder
+    }
+
+    /// Wakes the repairer.
+    pub(crate) fn ring(&self) {
+        self.bell.ring();
     }
 }
 
@@ -71,9 +81,13 @@ impl Network {
             return Ok(None);
         }
         let watch = Watch::open(&self.host)?;
+        *self.overlay() = Memory::read(&holdings.folder).unwrap_or_else(|error| {
+            tracing::warn!("{error}; the overlay waits for a server");
+            Memory::default()
+        });
         let mut state = State {
             claims: Claims::new(holdings.agent, holdings.host_ports),
-            subnets: Subnets::recall(&holdings.folder, &self.settings)?,
+            subnets: Subnets::recall(&holdings.folder, &self.present_settings())?,
             resolvers: Vec::new(),
             alarms: 0,
             needs_repair: true,
@@ -86,14 +100,13 @@ impl Network {
                 continue;
             }
             let id = &intent.arguments.container_id;
-            if self.is_in_old_subnet(intent, attachment) {
-                state.subnets.outsiders.insert(id.clone());
-            }
+            state.subnets.enter(intent, attachment);
             match self.claim(intent, attachment) {
                 Ok(claim) => claim.into_iter().for_each(|claim| state.claims.adopt(id, claim)),
                 Err(error) => tracing::warn!(alloc = %id, "{}", unkept(&error)),
             }
         }
+        self.resume_overlay(&mut state);
         let (notes, bell) = (Notes::new(holdings.folder), watch.bell());
         self.keeper.get_or_init(|| Keeper { state: Mutex::new(state), notes, bell });
         Ok(Some(Repairer::new(self.clone(), watch)))
@@ -119,10 +132,16 @@ impl Network {
         let enter = |claim| {
             let mut state = keeper.lock();
             let was_idle = state.claims.is_empty();
+            // The subnet may have been changed since it was planned.
+            let is_late = state.subnets.enter(intent, &attachment);
+            if is_late {
+                state.subnets.keep_gateways(&self.settings.bridge_name, &attachment);
+            }
+            state.needs_tidying |= is_late;
             let is_harmed = state.claims.add(&self.host, &intent.arguments.container_id, claim);
             // Damage in the middle of the ADD was repaired for all but this sandbox.
             state.needs_repair |= state.alarms != alarms || !matches!(is_harmed, Ok(false));
-            if was_idle || state.needs_repair {
+            if was_idle || is_late || state.needs_repair {
                 keeper.bell.ring();
             }
         };
@@ -145,7 +164,7 @@ impl Network {
         delete()?;
         keeper.notes.end(id);
         let mut state = keeper.lock();
-        if state.subnets.outsiders.remove(id) || state.subnets.has_former() {
+        if state.subnets.leave(id) || state.subnets.has_former() {
             state.needs_tidying = true;
             keeper.bell.ring();
         }
@@ -153,7 +172,7 @@ impl Network {
     }
 
     /// No repair runs while this is held.
-    pub(crate) fn hold_still(&self) -> impl Sized {
+    pub(crate) fn hold_still(&self) -> Option<MutexGuard<'_, State>> {
         self.keeper.get().map(Keeper::lock)
     }
 

@@ -17,7 +17,7 @@ use crate::{Error, Intent, Mode, Network};
 const SUFFIX: &str = ".json";
 
 pub(super) struct Notes {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     /// Held while an orphan is being deleted.
     collecting: Mutex<()>,
 }

@@ -41,6 +41,7 @@ impl Repairer {
             let began = Instant::now();
             let is_alarm = state.claims.may_be_harmed(&signs).unwrap_or(true);
             state.alarms += u64::from(is_alarm);
+            state.needs_repair |= self.watch.guard_tunnel(state.claims.has_tunnel())?;
             let is_due = swept.elapsed() >= SWEEP;
             let tidies = take(&mut state.needs_tidying) || is_due;
             if tidies {
@@ -49,7 +50,8 @@ impl Repairer {
             let repairs = take(&mut state.needs_repair) || is_alarm || is_due;
             let findings = repairs.then(|| network.host.repair(&state.claims));
             let has_failed = findings.as_ref().is_some_and(|it| !it.failed.is_empty());
-            (state.needs_repair, is_idle) = (has_failed, state.claims.is_empty());
+            state.needs_repair = has_failed;
+            is_idle = state.claims.is_empty() && !state.claims.has_tunnel();
             drop(state);
 
             if let Some(findings) = findings {

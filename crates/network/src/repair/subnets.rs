@@ -1,11 +1,12 @@
-//! The subnets that the bridge had before its settings were changed.
+//! The subnets that the bridge had before its settings, or the overlay's, were changed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::{fs, io};
 
-use ipnet::IpNet;
+use ipnet::{IpNet, Ipv4Net};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -26,12 +27,12 @@ struct Stored {
     gateways: Gateways,
 }
 
-pub(super) struct Subnets {
+pub(crate) struct Subnets {
     path: PathBuf,
     current: Gateways,
     former: Gateways,
-    /// The allocations that hold no address of the current subnets.
-    pub(super) outsiders: BTreeSet<String>,
+    /// Of each sandbox of bridge mode.
+    addresses: BTreeMap<String, Vec<IpAddr>>,
 }
 
 impl Subnets {
@@ -41,10 +42,9 @@ impl Subnets {
         let stored = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let Stored { version, gateways } = stored.unwrap_or_default();
         check_version(version)?;
-        let named = |gateway| (settings.bridge_name.clone(), gateway);
-        let current: Gateways = settings.gateways().into_iter().map(named).collect();
+        let current = gateways_of(settings);
         let subnets =
-            Self { path, former: &gateways - &current, current, outsiders: BTreeSet::new() };
+            Self { path, former: &gateways - &current, current, addresses: BTreeMap::new() };
         if !subnets.current.is_subset(&gateways) {
             subnets.save();
         }
@@ -58,7 +58,43 @@ impl Subnets {
         }
     }
 
-    pub(super) fn gateways(&self) -> BTreeSet<IpNet> {
+    /// Tells whether the sandbox has an address of an old subnet.
+    pub(super) fn enter(&mut self, intent: &Intent, attachment: &Attachment) -> bool {
+        if !intent.is_bridge_mode() {
+            return false;
+        }
+        let addresses: Vec<_> = attachment.result.addresses(&intent.arguments.ifname).collect();
+        let has_old = !addresses.iter().all(|address| self.is_current(address));
+        self.addresses.insert(intent.arguments.container_id.clone(), addresses);
+        has_old
+    }
+
+    /// Tells whether it was one of the [outsiders](Self::outsiders).
+    pub(super) fn leave(&mut self, id: &str) -> bool {
+        self.addresses.remove(id).is_some_and(|all| !all.iter().any(|it| self.is_current(it)))
+    }
+
+    /// For a sandbox whose ADD may have put a retired gateway back on the bridge.
+    pub(super) fn keep_gateways(&mut self, bridge: &str, attachment: &Attachment) {
+        let ips = attachment.result.ips.iter();
+        let gateways = ips.filter_map(|ip| IpNet::new(ip.gateway?, ip.address.prefix_len()).ok());
+        let named: Gateways = gateways.map(|gateway| (bridge.to_owned(), gateway)).collect();
+        self.former.extend(&named - &self.current);
+        self.save();
+    }
+
+    fn is_current(&self, address: &IpAddr) -> bool {
+        self.current.iter().any(|(_, gateway)| gateway.contains(address))
+    }
+
+    /// The allocations that hold no address of the current subnets.
+    fn outsiders(&self) -> BTreeSet<String> {
+        let outside =
+            self.addresses.iter().filter(|(_, all)| !all.iter().any(|it| self.is_current(it)));
+        outside.map(|(id, _)| id.clone()).collect()
+    }
+
+    pub(crate) fn gateways(&self) -> BTreeSet<IpNet> {
         self.current.union(&self.former).map(|(_, gateway)| *gateway).collect()
     }
 
@@ -76,7 +112,24 @@ impl Subnets {
     }
 }
 
+fn gateways_of(settings: &Settings) -> Gateways {
+    settings.gateways().into_iter().map(|it| (settings.bridge_name.clone(), it)).collect()
+}
+
 impl State {
+    /// Makes the subnet of the network's present settings the current one.
+    pub(crate) fn follow_settings(&mut self, network: &Network) {
+        let (subnets, current) = (&mut self.subnets, gateways_of(&network.present_settings()));
+        if current != subnets.current {
+            subnets.former = &(&subnets.former | &subnets.current) - &current;
+            subnets.current = current;
+            subnets.save();
+            // A repair leads the new gateway's port 53 to DNS too, but would call that damage.
+            self.needs_repair |= self.claims.write_resolvers(&network.host).is_err();
+            self.needs_tidying = true;
+        }
+    }
+
     /// Takes off the bridge each old gateway that nothing uses any longer.
     pub(super) fn retire_subnets(&mut self, network: &Network) {
         let Self { claims, subnets, .. } = self;
@@ -88,7 +141,10 @@ impl State {
                 let ours = claims.addresses();
                 let needs_it =
                     |lease: &IpAddr| is_twin || (gateway.contains(lease) && !ours.contains(lease));
-                claims.needs_gateway(bridge, *gateway)
+                let is_lent = network.lends_gateway.load(Ordering::Relaxed)
+                    && gateway.addr() == network.settings.gateway();
+                is_lent
+                    || claims.needs_gateway(bridge, *gateway)
                     || leases().map_or(true, |leases| leases.iter().any(needs_it))
             };
             let retired = network.host.retire_gateway(bridge, *gateway, is_used);
@@ -96,27 +152,41 @@ impl State {
         });
         if subnets.former.len() < known {
             subnets.save();
+            // Another machine may have been given that subnet meanwhile.
+            let memory = network.overlay().clone();
+            self.needs_repair |= self.lay_tunnel(network, &memory).is_err();
         }
     }
 }
 
 impl Network {
+    /// The IPv4 subnet of new sandboxes in bridge mode.
+    pub fn subnet(&self) -> Ipv4Net {
+        self.present_settings().subnet
+    }
+
+    /// How many addresses that and the IPv6 one have for them.
+    pub fn addresses(&self) -> u32 {
+        self.present_settings().capacity()
+    }
+
     /// How many allocations the current subnets have room for, and the ids of those in an old
     /// subnet, which take one of the bridge's ports but none of these addresses.
     pub fn capacity(&self) -> (u32, BTreeSet<String>) {
-        let fresh = self.settings.capacity();
-        let Some(keeper) = self.keeper.get() else { return (fresh, BTreeSet::new()) };
-        let subnets = &keeper.lock().subnets;
+        let Some(keeper) = self.keeper.get() else { return (self.addresses(), BTreeSet::new()) };
+        let (subnets, settings) = (&keeper.lock().subnets, self.present_settings());
+        let (fresh, outsiders) = (settings.capacity(), subnets.outsiders());
         let count = |number: usize| u32::try_from(number).unwrap_or(BRIDGE_PORTS);
-        let reserved = self.settings.subnets().map(|it| subnets.reserved(it).len()).max();
+        let reserved = settings.subnets().map(|it| subnets.reserved(it).len()).max();
         let reserved = reserved.filter(|_| fresh < BRIDGE_PORTS).map_or(0, count);
-        let ports = BRIDGE_PORTS.saturating_sub(count(subnets.outsiders.len()));
-        (fresh.saturating_sub(reserved).min(ports), subnets.outsiders.clone())
+        let ports = BRIDGE_PORTS.saturating_sub(count(outsiders.len()));
+        (fresh.saturating_sub(reserved).min(ports), outsiders)
     }
 
     /// Whether a sandbox of bridge mode holds no address of the current subnets.
     pub fn is_in_old_subnet(&self, intent: &Intent, attachment: &Attachment) -> bool {
-        let is_current = |address| self.settings.subnets().any(|subnet| subnet.contains(&address));
+        let settings = self.present_settings();
+        let is_current = |address| settings.subnets().any(|subnet| subnet.contains(&address));
         let mut addresses = attachment.result.addresses(&intent.arguments.ifname);
         intent.is_bridge_mode() && !addresses.any(is_current)
     }
@@ -145,7 +215,7 @@ impl Network {
                 |(first, last)| json!({"subnet": subnet, "rangeStart": first, "rangeEnd": last});
             Ok(around(subnet, &reserved).into_iter().map(range).collect())
         };
-        self.settings.gateways().into_iter().map(set).collect()
+        self.present_settings().gateways().into_iter().map(set).collect()
     }
 }
 
@@ -194,8 +264,8 @@ mod tests {
     #[test]
     fn a_wider_subnet_leaves_out_the_old_gateway_and_broadcast() {
         let former = [("nomad".to_owned(), "10.0.1.1/24".parse().unwrap())].into();
-        let (path, current, outsiders) = Default::default();
-        let subnets = Subnets { path, current, former, outsiders };
+        let (path, current, addresses) = Default::default();
+        let subnets = Subnets { path, current, former, addresses };
         for (subnet, expected) in [
             ("10.0.0.0/22", "10.0.0.2-10.0.1.0 10.0.1.2-10.0.1.254 10.0.2.0-10.0.3.254"),
             ("10.0.0.0/23", "10.0.0.2-10.0.1.0 10.0.1.2-10.0.1.254"),

@@ -29,7 +29,7 @@ impl Allocation {
     ) -> impl Future<Output = ()> {
         // Taken now, before any new allocation can ask for it.
         let has_sandbox = !matches!(self.progress.borrow().sandbox, Sandbox::Absent);
-        let addresses = self.node.bridge_addresses.clone();
+        let addresses = self.node.bridge_addresses();
         let holds_one = has_sandbox && self.needs_address() && !self.is_in_old_subnet(&self.node);
         let address = holds_one.then(|| addresses.try_acquire_owned().ok());
         async move {
@@ -149,14 +149,15 @@ impl Allocation {
         for other in ahead {
             other.over().await;
         }
-        if self.needs_address() && address.is_none() {
+        while self.needs_address() && address.is_none() {
+            let addresses = self.node.bridge_addresses();
             // After a reboot, an old subnet's allocations all need addresses of the new one.
-            if recovering && self.node.bridge_addresses.available_permits() == 0 {
+            if recovering && addresses.available_permits() == 0 {
                 let text =
                     "Waiting for an address: the bridge has none free; widen bridge_network_subnet";
                 self.note_network(text, true);
             }
-            *address = self.node.bridge_addresses.clone().acquire_owned().await.ok();
+            *address = addresses.acquire_owned().await.ok();
         }
     }
 

@@ -238,6 +238,7 @@ fn describe_fixed(
         isolation: Support::Available,
         bridge: Support::Available,
         bridge_capacity,
+        overlay: Default::default(),
         in_old_subnet: Default::default(),
         network_events: Default::default(),
         bridge_has_ipv6: client.bridge.subnet_ipv6.is_some(),

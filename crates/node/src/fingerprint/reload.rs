@@ -25,6 +25,11 @@ impl Reloadable {
 
     pub(crate) fn replace(&self, client: config::Client) {
         *self.client.lock().unwrap_or_else(PoisonError::into_inner) = Arc::new(client);
+        self.look_again();
+    }
+
+    /// Has the node described afresh.
+    pub(crate) fn look_again(&self) {
         for bell in [&self.for_addresses, &self.for_cni] {
             // It fails only if it is ringing already.
             let _ = rustix::io::write(bell, &1_u64.to_ne_bytes());

@@ -3,13 +3,13 @@
 use std::net::SocketAddr;
 
 use netlink::nft::Datatype::{Ipv4, Ipv6, Port, Protocol};
-use netlink::nft::Expression::{Accept, Icmpv6, In, Is, Known, Mark, NotIn, Return};
-use netlink::nft::{Domain, Element, Expression, Field, Hook, Set, Table};
+use netlink::nft::Expression::{Icmpv6, In, Is, Known, NotIn, Return};
+use netlink::nft::{Domain, Element, Field, Hook, Set, Table};
 use netlink::{Family, octets};
 
 use super::iptables::{ACCEPT_MARKED, FILTER, INPUT};
-use super::layout::{ACCEPT_MARK, Chain, FORWARDED, PUBLISHED_PORT};
-use super::{Host, legacy};
+use super::layout::{Chain, FORWARDED, PUBLISHED_PORT, accept};
+use super::{Host, legacy, tunnel};
 use crate::Error;
 
 const TCP_AND_UDP: [u8; 2] = [6, 17];
@@ -33,11 +33,12 @@ pub(super) fn elements(port: SocketAddr, owner: &str) -> [(Set, Element); 2] {
     })
 }
 
-/// Runs just before iptables' INPUT chain. It only marks, so the rest is the operator's to decide.
+/// Runs just before iptables' INPUT chain. It drops only strangers' tunnel packets, and leaves the
+/// rest to the operator.
 pub(super) fn chain() -> Chain {
-    let accept = |conditions: &[Expression]| [conditions, &[Mark(ACCEPT_MARK), Accept]].concat();
     let elsewhere = NotIn(vec![Field::InputName, Field::InputName], FORWARDED.name);
-    let mut rules = vec![("only from containers", vec![elsewhere, Return])];
+    let mut rules = Vec::from(tunnel::rules::input());
+    rules.push(("only from containers", vec![elsewhere, Return]));
     rules.push(("replies", accept(&[Known])));
     // Nothing else that we redirect stays on the host.
     rules.push(("DNS", accept(&[PUBLISHED_PORT])));

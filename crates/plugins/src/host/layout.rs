@@ -15,9 +15,10 @@ use netlink::nft::{Datatype, Expression, Hook, Set};
 
 use super::input;
 use super::resolvers::RESOLVERS;
+use super::tunnel::rules as tunnel;
 
-/// Begins each rule's comment, as `v2:`. Raise it with any change to this file.
-pub(super) const VERSION: u32 = 2;
+/// Begins each rule's comment, as `v3:`. Raise it with any change to a rule or a set.
+pub(super) const VERSION: u32 = 3;
 
 /// The packet mark that tells iptables' FORWARD chain to accept. Kubernetes, Calico, Cilium,
 /// Tailscale and wg-quick all leave this bit alone.
@@ -29,11 +30,15 @@ pub(super) const PUBLISHED_PORT: Expression = ConnectionMarked(PUBLISHED_MARK);
 
 /// A set of interfaces. Each is held as the pair `name . name`, so that one lookup of
 /// `input . output` tells whether a packet stays on that interface.
-const fn links(name: &'static str) -> Set {
+pub(super) const fn links(name: &'static str) -> Set {
     Set { name, key: &[Interface, Interface], value: &[] }
 }
 
-const fn set(name: &'static str, key: &'static [Datatype], value: &'static [Datatype]) -> Set {
+pub(super) const fn set(
+    name: &'static str,
+    key: &'static [Datatype],
+    value: &'static [Datatype],
+) -> Set {
     Set { name, key, value }
 }
 
@@ -114,13 +119,16 @@ pub(super) fn sets() -> impl Iterator<Item = Set> {
         .chain(attachment_sets())
         .chain(Family::BOTH.map(input::host_ports))
         .chain([RESOLVERS])
+        .chain(tunnel::SETS)
 }
+
+/// With the reason for it.
+pub(super) type Rule = (&'static str, Vec<Expression>);
 
 pub(super) struct Chain {
     pub(super) name: &'static str,
     pub(super) hook: Option<Hook>,
-    /// Each with the reason for it.
-    pub(super) rules: Vec<(&'static str, Vec<Expression>)>,
+    pub(super) rules: Vec<Rule>,
 }
 
 /// In an order that lets each chain refer to those before it.
@@ -136,11 +144,16 @@ fn hook(kind: &'static str, number: u32, priority: i32) -> Option<Hook> {
     Some(Hook { kind, number, priority })
 }
 
-fn comes_from(links: Set) -> Expression {
+/// Also past iptables' chains.
+pub(super) fn accept(conditions: &[Expression]) -> Vec<Expression> {
+    [conditions, &[Mark(ACCEPT_MARK), Accept]].concat()
+}
+
+pub(super) fn comes_from(links: Set) -> Expression {
     In(vec![InputName, InputName], links.name)
 }
 
-fn goes_to(links: Set) -> Expression {
+pub(super) fn goes_to(links: Set) -> Expression {
     In(vec![OutputName, OutputName], links.name)
 }
 
@@ -160,12 +173,14 @@ fn loopback() -> IpNet {
 fn guard() -> Chain {
     let why = "route_localnet must not open the host's loopback";
     let rule = |address| (why, vec![Is(Family::V4), address, comes_from(PUBLISHING), Drop]);
-    let rules = vec![rule(DestinationIn(loopback())), rule(SourceIn(loopback()))];
+    let mut rules = vec![rule(DestinationIn(loopback())), rule(SourceIn(loopback()))];
+    rules.extend(tunnel::guard());
     Chain { name: "guard", hook: hook("filter", Hook::PREROUTING, -300), rules }
 }
 
 fn published() -> Chain {
     let mut rules = vec![("only this host's addresses", vec![DestinationNotLocal, Return])];
+    rules.push(tunnel::published());
     for family in Family::BOTH {
         let port = vec![Field::Protocol, Field::DestinationPort];
         let address_and_port = [vec![Field::Destination(family)], port.clone()].concat();
@@ -205,10 +220,11 @@ fn forward() -> Chain {
         rules.push(("this host was not a router", between));
         rules.push(("hairpin is off", vec![Is(family), to_itself, Drop]));
     }
-    let accept = |conditions: &[Expression]| [conditions, &[Mark(ACCEPT_MARK), Accept]].concat();
     let between = |links| vec![comes_from(links), goes_to(links), crosses(links), Drop];
+    let unknown = vec![Invalid, comes_from(MASQUERADED), crosses(MASQUERADED), Drop];
+    rules.push(("would skip NAT", unknown));
+    rules.extend(tunnel::forward());
     rules.extend([
-        ("would skip NAT", vec![Invalid, comes_from(MASQUERADED), crosses(MASQUERADED), Drop]),
         ("replies", accept(&[Known, goes_to(FORWARDED)])),
         ("published ports", accept(&[Redirected, goes_to(FORWARDED)])),
         ("ingressPolicy same-bridge", between(SEPARATED)),
@@ -231,6 +247,7 @@ fn postrouting() -> Chain {
         everyone(Family::V6),
         masquerade("hairpin, routed", &[PUBLISHED_PORT, stays_on(PUBLISHING)]),
         ("one network", vec![comes_from(POINT_TO_POINT), goes_to(POINT_TO_POINT), Return]),
+        tunnel::postrouting(),
         masquerade("outbound", &[comes_from(MASQUERADED), crosses(MASQUERADED)]),
         masquerade(
             "hairpin, bridged",

@@ -14,6 +14,7 @@ pub mod repair;
 mod resolvers;
 pub(crate) mod rules;
 pub(crate) mod sysctl;
+mod tunnel;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -24,6 +25,7 @@ pub(crate) use changes::Lock;
 pub use gateway::{BridgeSpec, OtherAddresses};
 use netlink::conntrack::Conntrack;
 use rules::Rules;
+pub use tunnel::Tunnel;
 
 use crate::Error;
 
@@ -64,6 +66,11 @@ impl Host {
 
     pub fn in_use(&self) -> Result<InUse, Error> {
         Ok(InUse { _lock: Lock::folder(&self.state, false)? })
+    }
+
+    /// Whether nothing has been made on it since it was booted.
+    pub fn is_untouched(&self) -> bool {
+        !self.state.exists()
     }
 
     /// Checks, changing nothing, that nftables answers and that the table is not a newer version's.

@@ -39,6 +39,7 @@ pub(crate) fn node(number: u16) -> Node {
         isolation: Support::Available,
         bridge: Support::Available,
         bridge_capacity: 4093,
+        overlay: Default::default(),
         in_old_subnet: Default::default(),
         network_events: Default::default(),
         host_networks: BTreeMap::new(),

@@ -46,6 +46,7 @@ pub(crate) fn collect(state: &State, retention: &Retention, now: Timestamp) -> V
         keys.extend(expired(dated.collect(), keep, now).map(Key::Evaluation));
     }
     units.extend(keys.into_iter().map(|key| vec![Change::Delete(key)]));
+    units.extend(super::overlay::collect(state));
     units
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod deployments;
 mod evaluate;
 pub(crate) mod keys;
 mod nodes;
+mod overlay;
 pub(crate) mod partitions;
 mod plan;
 mod stop;

@@ -22,6 +22,7 @@ pub(crate) fn describe(
     let Some(node) = node.or(known.map(|known| &known.node)) else { return Vec::new() };
     // A node forgets its events when it restarts.
     let mut node = node.clone();
+    node.overlay.lease = super::overlay::lease(state, &node);
     for (time, message) in known.iter().flat_map(|known| known.node.network_events.iter()) {
         node.network_events.record(time, message);
     }

@@ -17,8 +17,12 @@ pub(crate) struct Tick {
 
 type Timer = fn(&State, &mut Chance) -> Tick;
 
-pub(crate) const TIMERS: &[Timer] =
-    &[delayed_evaluations, super::children::periodic_launches, super::deployments::watch];
+pub(crate) const TIMERS: &[Timer] = &[
+    delayed_evaluations,
+    super::children::periodic_launches,
+    super::deployments::watch,
+    super::overlay::settle,
+];
 
 /// Only wakes the leader, which then runs whatever evaluation is due.
 fn delayed_evaluations(state: &State, _: &mut Chance) -> Tick {

@@ -83,7 +83,7 @@ fn a_hundred_first_adds_at_once_share_one_copy_of_each_rule() {
         assert_eq!(all.iter().flat_map(Container::addresses).collect::<BTreeSet<_>>().len(), 100);
         assert_eq!([published(8000), published(8099)], ["web0", "web99"]);
         let rules = traces(host);
-        for once in ["v2: published ports", "accepted by table", "jump CNI-ADMIN"] {
+        for once in ["v3: published ports", "accepted by table", "jump CNI-ADMIN"] {
             assert_eq!(rules.matches(once).count(), 1, "{once} in:\n{rules}");
         }
         thread::scope(|scope| {

@@ -37,7 +37,7 @@ fn any_edit_to_the_table_is_undone() {
             "flush table inet bowline",
             "flush chain inet bowline postrouting; delete chain inet bowline postrouting",
             "insert rule inet bowline forward drop",
-            "replace rule inet bowline forward handle $HANDLE drop comment \\\"v2: replies\\\"",
+            "replace rule inet bowline forward handle $HANDLE drop comment \\\"v3: replies\\\"",
             "chain inet bowline forward { policy drop; }",
             "add chain inet bowline extra { type filter hook forward priority 5; policy drop; }",
             "add table inet bowline { flags dormant; }",

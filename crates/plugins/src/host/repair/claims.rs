@@ -12,7 +12,7 @@ use super::{Claim, Signs, links};
 use crate::host::input;
 use crate::host::resolvers::{RESOLVERS, Resolvers};
 use crate::host::rules::Edit;
-use crate::{Error, Host};
+use crate::{Error, Host, Tunnel};
 
 /// By the workloads' ids. Only what is listed here is ever put back.
 #[derive(Default)]
@@ -26,6 +26,7 @@ pub struct Claims {
     shared_links: BTreeSet<String>,
     pub(super) host_ports: BTreeMap<String, Vec<SocketAddr>>,
     resolvers: Resolvers,
+    pub(super) tunnel: Option<Tunnel>,
 }
 
 impl Claims {
@@ -80,6 +81,24 @@ impl Claims {
         };
         // A node that has had no container is left without a table.
         if host.state.exists() { self.write_host_ports(host, [id].into_iter()) } else { Ok(()) }
+    }
+
+    pub fn has_tunnel(&self) -> bool {
+        self.tunnel.is_some()
+    }
+
+    /// For one that an earlier process made. It changes nothing.
+    pub fn adopt_tunnel(&mut self, tunnel: Option<Tunnel>) {
+        self.tunnel = tunnel;
+    }
+
+    /// Makes, changes or removes the tunnel. One that fails is claimed all the same.
+    pub fn set_tunnel(&mut self, host: &Host, tunnel: Option<Tunnel>) -> Result<(), Error> {
+        match tunnel {
+            _ if tunnel == self.tunnel => Ok(()),
+            Some(tunnel) => host.lay_tunnel(self.tunnel.insert(tunnel)).map(drop),
+            None => host.remove_tunnel().map(|()| self.tunnel = None),
+        }
     }
 
     /// Where port 53 of each of these addresses is to lead. It changes nothing.
@@ -137,16 +156,24 @@ impl Claims {
     /// Whether the signs call for a repair. It looks only at the links that they name, so the
     /// notifications of our own work cost the same on a full node as on an empty one.
     pub fn may_be_harmed(&self, signs: &Signs) -> Result<bool, Error> {
-        if signs.anything || (signs.links.is_empty() && signs.lost_address.is_empty()) {
-            return Ok(signs.anything);
+        let Signs { anything, links, lost_address, lost_entry } = signs;
+        if *anything || links.len() + lost_address.len() + lost_entry.len() == 0 {
+            return Ok(*anything);
         }
         let mut routing = Routing::open()?;
-        for index in &signs.lost_address {
+        if self.has_tunnel() {
+            let has_lost = |index| lost_address.contains(&index) || lost_entry.contains(&index);
+            let device = routing.link(Tunnel::DEVICE)?;
+            if links.contains(Tunnel::DEVICE) || device.is_some_and(|it| has_lost(it.index)) {
+                return Ok(true);
+            }
+        }
+        for index in lost_address {
             if routing.link_at(*index)?.is_some_and(|it| self.shared_links.contains(&it.name)) {
                 return Ok(true);
             }
         }
-        for name in &signs.links {
+        for name in links {
             let claim = self.holders.get(name).and_then(|id| self.attachments.get(id));
             if claim.is_none() && !self.shared_links.contains(name) {
                 continue;

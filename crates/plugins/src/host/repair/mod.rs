@@ -59,14 +59,21 @@ struct Pass<'a> {
 impl Host {
     /// Carries on past errors. When nothing is wrong, it changes nothing.
     pub fn repair(&self, claims: &Claims) -> Findings {
-        if claims.is_empty() && !self.state.exists() {
+        if claims.is_empty() && !claims.has_tunnel() && self.is_untouched() {
             return Findings::default();
         }
         let repair = || {
             let _in_use = self.in_use()?;
             let mut pass = Pass::begin(self, claims)?;
             // The table first, since its rules guard what forwarding opens.
-            let steps = [Pass::table, Pass::bridges, Pass::forwarding, Pass::iptables, Pass::flows];
+            let steps = [
+                Pass::table,
+                Pass::bridges,
+                Pass::forwarding,
+                Pass::tunnel,
+                Pass::iptables,
+                Pass::flows,
+            ];
             for step in steps {
                 if let Err(error) = step(&mut pass) {
                     note(&mut pass.findings.failed, error.to_string(), pass.live.keys().copied());
@@ -117,6 +124,19 @@ impl<'a> Pass<'a> {
 
     fn mended(&mut self, text: String, ids: &[&str]) {
         note(&mut self.findings.mended, text, ids.iter().copied());
+    }
+
+    fn tunnel(&mut self) -> Result<(), Error> {
+        let Some(tunnel) = &self.claims.tunnel else { return Ok(()) };
+        let on_bridge = self.live.iter().filter(|(_, claim)| claim.facing == tunnel.bridge);
+        let ids: Vec<_> = on_bridge.map(|(id, _)| *id).collect();
+        for fault in self.host.lay_tunnel(tunnel)? {
+            self.mended(fault, &ids);
+        }
+        for obstacle in self.host.tunnel_obstacles()? {
+            note(&mut self.findings.lasting, obstacle, []);
+        }
+        Ok(())
     }
 
     /// NAT is decided by a flow's first packet, so one that began during the damage stays wrong.

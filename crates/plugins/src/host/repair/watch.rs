@@ -19,6 +19,8 @@ pub struct Signs {
     pub(super) links: BTreeSet<String>,
     /// Interfaces' indexes.
     pub(super) lost_address: BTreeSet<u32>,
+    /// Of those that lost a route or a neighbour.
+    pub(super) lost_entry: BTreeSet<u32>,
 }
 
 pub struct Watch {
@@ -45,6 +47,11 @@ impl Watch {
         self.news.bell()
     }
 
+    /// A tunnel has more to lose than a bridge. Tells whether the watch for that begins only now.
+    pub fn guard_tunnel(&mut self, is_there: bool) -> Result<bool, Error> {
+        Ok(self.news.follow_entries(is_there)?)
+    }
+
     /// May return early, with nothing. Legacy iptables is polled only if it `matters`.
     pub fn wait(&mut self, timeout: Duration, matters: bool) -> Result<Signs, Error> {
         let until_poll = LEGACY_POLL.saturating_sub(self.legacy_polled.elapsed());
@@ -53,6 +60,7 @@ impl Watch {
             match change {
                 Change::Link(name) => drop(signs.links.insert(name)),
                 Change::AddressGone { link } => drop(signs.lost_address.insert(link)),
+                Change::EntryGone { link } => drop(signs.lost_entry.insert(link)),
                 Change::Ruleset { table, author, is_element } => {
                     // Other owners' sets, such as lists of banned addresses, change all day.
                     signs.anything |=
