@@ -7,16 +7,30 @@ pub enum Capability {
     ParseJob,
     ReadJob,
     SubmitJob,
+    RegisterJob,
+    PlanJob,
+    RevertJob,
+    StableJob,
+    EvaluateJob,
+    DeregisterJob,
+    PurgeJob,
     DispatchJob,
+    ForcePeriodicJob,
+    ReadJobScaling,
+    ScaleJob,
+    FailDeployment,
+    PauseDeployment,
+    PromoteDeployment,
+    SetAllocHealth,
+    DeleteServiceRegistration,
     ReadLogs,
     ReadFs,
     AllocExec,
+    AllocNodeExec,
     AllocLifecycle,
-    ReadJobScaling,
-    ScaleJob,
 }
 
-/// Of nodes, agents and the operator's routes. To write is also to read.
+/// Of nodes, agents, the operator's routes, host volumes and keys. To write is also to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
     Read,

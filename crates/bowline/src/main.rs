@@ -1,5 +1,6 @@
 //! The `bowline` program: its command line, and the wiring of an agent.
 
+mod access;
 mod agent;
 mod alloc;
 mod cli;

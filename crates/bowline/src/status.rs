@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use api::view::{AllocationStub, Evaluation, JobStub, NodeStub};
 
-use crate::client::{Client, Connection, Route, only};
+use crate::client::{Client, Connection, Error, Route, only};
 use crate::job::status::Detail;
 use crate::show::{Listed, Style};
 use crate::terminal::say;
@@ -34,7 +34,11 @@ fn describe(client: &Client, prefix: &str, style: Style) -> Result<String> {
         return job::status::describe(client, &only(jobs, prefix)?, &Detail::default(), style);
     }
     let allocs = client.matching::<AllocationStub>(prefix)?;
-    let nodes = client.matching::<NodeStub>(prefix)?;
+    let nodes = match client.matching::<NodeStub>(prefix) {
+        // Most tokens are for namespaces alone.
+        Err(Error::Refused { status: 403, .. }) => Vec::new(),
+        other => other?,
+    };
     let evals = client.matching::<Evaluation>(prefix)?;
     match (&allocs[..], &nodes[..], &evals[..]) {
         ([], [], []) => {

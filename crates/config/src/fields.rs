@@ -1,10 +1,10 @@
 //! Small files in the agent's syntax, such as a namespace's specification.
 
-use crate::syntax::{self, Data, Node};
+use hcl1::{Data, Node};
 
 /// Each value in `text`, with the keys that lead to it. An error starts with its line.
 pub fn read_fields(text: &str) -> Result<Vec<(Vec<String>, String)>, String> {
-    let items = syntax::parse(text).map_err(|fault| {
+    let items = hcl1::parse(text).map_err(|fault| {
         let line = text.bytes().take(fault.span.start).filter(|byte| *byte == b'\n').count() + 1;
         format!("line {line}: {}", fault.message)
     })?;

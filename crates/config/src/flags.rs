@@ -18,6 +18,7 @@ pub struct Flags {
     pub region: Option<String>,
     pub log_level: Option<String>,
     pub log_json: bool,
+    pub acl_enabled: bool,
     pub network_interface: Option<String>,
     pub node_class: Option<String>,
     pub node_pool: Option<String>,
@@ -41,6 +42,7 @@ impl Flags {
         let switches = [
             ("-server", "server.enabled", self.server || self.dev),
             ("-client", "client.enabled", self.client || self.dev),
+            ("-acl-enabled", "acl.enabled", self.acl_enabled),
             ("-log-json", "log_json", self.log_json),
         ];
         let mut set = |flag, key: &str, value| {

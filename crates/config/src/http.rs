@@ -1,6 +1,7 @@
 //! Where the HTTP API listens, and what it is called.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
 
 use diagnostic::Diagnostic;
 
@@ -13,6 +14,16 @@ pub struct Http {
     /// `addresses.http`, or else `bind_addr`. With neither, the API is on loopback.
     pub(crate) listen: Option<Template>,
     pub(crate) advertise: Option<Template>,
+}
+
+/// Paths are absolute.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tls {
+    pub cert_file: PathBuf,
+    pub key_file: PathBuf,
+    /// Who must have signed a caller's certificate. `None` asks for none.
+    pub client_ca_file: Option<PathBuf>,
+    pub only_tls13: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,13 +62,15 @@ impl Config {
         host_names.sort();
         host_names.dedup();
         let addresses: Vec<_> = ips.iter().map(|ip| SocketAddr::new(*ip, *port)).collect();
-        let open = addresses.iter().find(|address| !address.ip().is_loopback());
+        let knows_callers = self.token_lifetimes.is_some()
+            || self.tls.as_ref().is_some_and(|tls| tls.client_ca_file.is_some());
+        let open = addresses.iter().find(|address| !address.ip().is_loopback() && !knows_callers);
         let warning = listen.as_ref().zip(open).map(|(template, address)| {
             let message = format!(
                 "the HTTP API listens on {address} with no access control: whoever can reach it \
                  can run programs on this machine"
             );
-            let cure = "To keep it on loopback, set addresses { http = \"127.0.0.1\" }.";
+            let cure = "Set acl { enabled = true }. To keep it on loopback, set addresses { http = \"127.0.0.1\" }.";
             template.origin.warning(message).help(cure.to_owned())
         });
         Ok(HttpAddresses { listen: addresses, advertised, host_names, warning })

@@ -1,6 +1,6 @@
 //! Reads agent configuration. Internal to Bowline.
 //!
-//! Files are parsed (`syntax`), checked against every key that Nomad knows (`schema`), merged
+//! Files are parsed (`hcl1`), checked against every key that Nomad knows (`schema`), merged
 //! (`merged`), and then turned into a strict [`Config`] (`build`). Addresses stay templates until
 //! the caller supplies the host's interfaces.
 
@@ -19,7 +19,6 @@ mod report;
 mod schema;
 mod settings;
 mod sockaddr;
-mod syntax;
 mod walk;
 
 use std::path::PathBuf;
@@ -29,7 +28,7 @@ use diagnostic::Diagnostic;
 pub use consul::ConsulApi;
 pub use fields::read_fields;
 pub use flags::Flags;
-pub use http::{Http, HttpAddresses};
+pub use http::{Http, HttpAddresses, Tls};
 pub use interface::{Interface, InterfaceFlags};
 pub use reload::Fixed;
 pub use settings::{Bridge, Client, Config, Garbage, LogLevel};
@@ -53,7 +52,7 @@ pub fn load(paths: &[PathBuf], flags: &Flags) -> Result<Loaded, Vec<Diagnostic>>
     let mut report = Report::default();
     let mut merged = Merged::default();
     for source in files::read_all(paths, &mut report) {
-        match syntax::parse(&source.text) {
+        match hcl1::parse(&source.text) {
             Ok(items) => walk::merge_file(&source, &items, &mut merged, &mut report),
             Err(fault) => report.error(|| {
                 let origin = origin::Origin::File(source.clone(), fault.span);

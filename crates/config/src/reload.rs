@@ -6,8 +6,13 @@ use crate::Client;
 use crate::merged::{Merged, Value};
 
 /// Besides the `host_network` blocks. [`Client::reloaded`] must agree with this.
-const RELOADABLE: [&str; 7] = [
+const RELOADABLE: &[&str] = &[
     "log_level",
+    "tls.ca_file",
+    "tls.cert_file",
+    "tls.key_file",
+    "tls.tls_min_version",
+    "tls.verify_https_client",
     "client.cni_path",
     "client.cni_config_dir",
     "client.network_interface",

@@ -24,6 +24,10 @@ pub struct Config {
     pub log_json: bool,
     pub http: Http,
     pub consul: crate::ConsulApi,
+    /// How long a token may be made to last. `None` if access control is off.
+    pub token_lifetimes: Option<RangeInclusive<Duration>>,
+    /// `None` if the API is plain HTTP.
+    pub tls: Option<crate::Tls>,
     pub retention: model::Retention,
     pub mesh: model::MeshSettings,
     pub overlay: Option<model::overlay::Settings>,

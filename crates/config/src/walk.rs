@@ -10,7 +10,7 @@ use crate::merged::{Merged, Setting, Value, parse_bool, parse_number};
 use crate::origin::{Origin, Source};
 use crate::report::Report;
 use crate::schema::{self, Rule, Shape};
-use crate::syntax::{Data, Item, Node};
+use hcl1::{Data, Item, Node};
 
 pub(crate) fn merge_file(
     source: &Arc<Source>,

@@ -43,7 +43,7 @@ macro_rules! uuid_types {
     )*};
 }
 
-uuid_types!(AllocId, ClusterId, DeploymentId, EvalId, NodeId);
+uuid_types!(AllocId, ClusterId, DeploymentId, EvalId, NodeId, TokenId);
 
 /// A seed from the kernel, for decisions that draw ids and ports.
 pub fn random_seed() -> u64 {

@@ -62,7 +62,7 @@ pub use duration::{InvalidDuration, format_duration, parse_duration};
 pub use evaluation::{EvalStatus, Evaluation, PlacementFailure, Trigger};
 pub use id::{
     AllocId, ClusterId, DeploymentId, EvalId, GroupName, InvalidName, JobId, NodeId, PartitionName,
-    TaskName, random_seed,
+    TaskName, TokenId, random_seed,
 };
 pub use jiff::Timestamp;
 pub use job::{Group, Job, JobKind, JobVersion, LogLimits, Task};

@@ -17,6 +17,8 @@ pub struct Node {
     pub class: String,
     /// Where its HTTP API can be called.
     pub http_address: String,
+    #[serde(default)]
+    pub has_https: bool,
     pub attributes: BTreeMap<String, String>,
     pub meta: BTreeMap<String, String>,
     pub total: Capacity,

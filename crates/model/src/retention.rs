@@ -6,6 +6,7 @@ use std::time::Duration;
 pub struct Retention {
     /// Between collections.
     pub interval: Duration,
+    pub expired_tokens: Duration,
     pub jobs: Keep,
     /// Also of allocations.
     pub evaluations: Keep,
@@ -26,6 +27,7 @@ impl Keep {
 impl Retention {
     pub const NOTHING: Self = Self {
         interval: Duration::ZERO,
+        expired_tokens: Duration::ZERO,
         jobs: Keep::NOTHING,
         evaluations: Keep::NOTHING,
         batch_evaluations: Keep::NOTHING,

@@ -79,6 +79,7 @@ pub struct Settings {
     pub region: String,
     pub datacenter: String,
     pub http_address: String,
+    pub has_https: bool,
     /// Both exist. Tasks can reach only the second.
     pub state_dir: PathBuf,
     pub alloc_dir: PathBuf,

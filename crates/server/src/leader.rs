@@ -72,6 +72,7 @@ impl Leader {
         // A deletion leaves no record, so anything may have changed as late as the last commit.
         let changed = &mut state.changed;
         [changed.jobs, changed.allocations, changed.evaluations, changed.nodes] = [state.index; 4];
+        changed.access = state.index;
         changed.partitions = state.index;
         changed.intentions = state.index;
         changed.variables = state.index;

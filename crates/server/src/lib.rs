@@ -3,6 +3,7 @@
 //! One thread, the leader, makes every change: it asks `decide` what to write, commits that, and
 //! only then applies it to the state in memory, which everything else reads.
 
+mod access;
 mod answers;
 mod assignment;
 mod certificates;
@@ -22,8 +23,9 @@ use std::{io, thread};
 use model::Index;
 use tokio::sync::watch;
 
+pub use access::AccessControl;
 use cipher::Cipher;
-pub use http::{Identity, Route, Rule, consul_routes, guard, routes};
+pub use http::{Identity, OverTls, Route, Rule, consul_routes, guard, routes};
 use leader::{Command, Leader};
 use state::State;
 

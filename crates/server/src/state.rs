@@ -27,6 +27,7 @@ pub(crate) struct State {
     pub nodes: BTreeMap<NodeId, NodeRecord>,
     pub partitions: BTreeMap<(PartitionKind, PartitionName), Partition>,
     pub variables: BTreeMap<model::VariableId, crate::record::VariableRecord>,
+    pub access: Arc<crate::access::Access>,
     pub keys: BTreeMap<String, model::KeyValue>,
     pub authority: Option<crate::record::VariableRecord>,
     pub intentions: Arc<model::Intentions>,
@@ -55,6 +56,7 @@ pub(crate) struct Changed {
     pub deployments: Index,
     pub intentions: Index,
     pub nodes: Index,
+    pub access: Index,
     pub partitions: Index,
     pub variables: Index,
     pub catalog: Index,
@@ -189,6 +191,10 @@ impl State {
                 self.changed.variables = self.index;
                 self.variables.insert(record.header.id.clone(), record);
             }
+            Change::Put(Record::Access(record)) => {
+                self.changed.access = self.index;
+                Arc::make_mut(&mut self.access).put(record);
+            }
             Change::Put(Record::KeyValue(entry)) => {
                 self.changed.keys = self.index;
                 self.keys.insert(entry.key.clone(), entry);
@@ -282,6 +288,10 @@ impl State {
             Key::Variable(id) => {
                 self.changed.variables = self.index;
                 self.variables.remove(&id);
+            }
+            Key::Access(key) => {
+                self.changed.access = self.index;
+                Arc::make_mut(&mut self.access).delete(&key);
             }
             Key::Entry(key) => {
                 self.changed.keys = self.index;

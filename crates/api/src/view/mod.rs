@@ -3,6 +3,7 @@
 //! Reading is tolerant, so that the same types read a real Nomad: an unknown field is passed over,
 //! and one that is missing or `null` takes its default.
 
+mod acl;
 mod agent;
 mod allocation;
 mod control;
@@ -22,6 +23,7 @@ mod service;
 mod task;
 mod variable;
 
+pub use acl::*;
 pub use agent::*;
 pub use allocation::*;
 pub use control::*;

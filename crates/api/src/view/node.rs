@@ -165,7 +165,7 @@ impl Node {
         let details = NodeDetails {
             http_addr: node.http_address.clone(),
             overlay_subnet: text_or_empty(node.overlay.subnet()),
-            tls_enabled: false,
+            tls_enabled: node.has_https,
             attributes: node.attributes.clone(),
             meta: node.meta.clone(),
             node_resources: NodeResources {

@@ -3,6 +3,7 @@
 mod consul;
 mod data_dir;
 mod embedded;
+mod https;
 mod logging;
 mod reload;
 mod running;
@@ -52,6 +53,9 @@ pub(crate) struct AgentArgs {
     /// trace, debug, info, warn, error or off
     #[arg(long, value_name = "LEVEL")]
     log_level: Option<String>,
+    /// Turn access control on
+    #[arg(long)]
+    acl_enabled: bool,
     /// Log in JSON
     #[arg(long)]
     log_json: bool,
@@ -157,6 +161,7 @@ fn flags(args: AgentArgs) -> Result<Flags> {
         region: args.region,
         log_level: args.log_level,
         log_json: args.log_json,
+        acl_enabled: args.acl_enabled,
         network_interface: args.network_interface,
         node_class: args.node_class,
         node_pool: args.node_pool,

@@ -27,6 +27,9 @@ impl Reloader {
         };
         terminal::report(&warnings);
         self.log.set_level(config.log_level);
+        if let Some((https, tls)) = agent.https.as_ref().zip(config.tls) {
+            https.reload(&tls);
+        }
         if let Some(client) = config.client {
             agent.reload(client);
         }

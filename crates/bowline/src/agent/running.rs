@@ -9,12 +9,13 @@ use axum::serve::ListenerExt;
 use config::{Config, HttpAddresses};
 use node::Node;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use server::{Identity, Server};
+use server::{AccessControl, Identity, Server};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 
 use super::consul;
 use super::data_dir::{self, DataDir, PASSABLE, PRIVATE};
+use super::https::Https;
 use crate::terminal::{self, Diagnostics};
 
 /// How long a node that the server turned away waits before it calls again.
@@ -42,16 +43,28 @@ pub(super) struct Agent {
     server: Server,
     node: Option<Node>,
     address: SocketAddr,
+    pub https: Option<Https>,
     data_dir: DataDir,
 }
 
 impl Agent {
     pub(super) async fn start(mut config: Config, listeners: Listeners) -> Result<Self> {
+        let https = config.tls.as_ref().map(Https::load).transpose()?;
         let data_dir = DataDir::open(config.data_dir.as_deref())?;
         let (addresses, sockets) = listen(&mut config, listeners).await?;
         terminal::report(addresses.warning.as_slice());
         let consul_addresses = consul::addresses(&config)?;
-        let Config { name, region, datacenter, client, retention, mesh, overlay, .. } = config;
+        let Config {
+            name,
+            region,
+            datacenter,
+            client,
+            retention,
+            mesh,
+            overlay,
+            token_lifetimes,
+            ..
+        } = config;
         let name = name.unwrap_or_else(node::hostname);
         let dir = |given: &Option<_>, name, mode| {
             data_dir::make(given.clone().unwrap_or_else(|| data_dir.path.join(name)), mode)
@@ -75,6 +88,7 @@ impl Agent {
                 region: region.clone(),
                 datacenter: datacenter.clone(),
                 http_address: addresses.advertised.clone(),
+                has_https: https.is_some(),
                 state_dir,
                 alloc_dir: dir(&client.alloc_dir, "alloc", PASSABLE)?,
                 is_temporary: data_dir.is_temporary(),
@@ -92,6 +106,10 @@ impl Agent {
             datacenter,
             address: advertised,
             node: node.as_ref().map(Node::id),
+            access: token_lifetimes.map(|token_lifetimes| AccessControl {
+                token_lifetimes,
+                reset_file: data_dir.path.join("server/acl-bootstrap-reset"),
+            }),
         };
         let router = server.router(identity.clone(), node.as_ref().map(Node::router));
         if let Some(node) = &node {
@@ -103,18 +121,23 @@ impl Agent {
         consul::serve(consul_addresses, consul_router).await;
         let router = server::guard(router, host_names);
         for socket in sockets {
+            if let Some(https) = &https {
+                https.serve(socket, router.clone());
+                continue;
+            }
             // Log frames are small, and should not wait for an acknowledgement.
             let socket = socket.tap_io(|stream| drop(stream.set_nodelay(true)));
             tokio::spawn(axum::serve(socket, router.clone()).into_future());
         }
-        Ok(Self { server, node, address: listen[0], data_dir })
+        Ok(Self { server, node, address: listen[0], https, data_dir })
     }
 
     /// Where a program on this machine can call it.
     pub(super) fn url(&self) -> String {
+        let scheme = if self.https.is_some() { "https" } else { "http" };
         match self.address {
-            any if any.ip().is_unspecified() => format!("http://127.0.0.1:{}", any.port()),
-            address => format!("http://{address}"),
+            any if any.ip().is_unspecified() => format!("{scheme}://127.0.0.1:{}", any.port()),
+            address => format!("{scheme}://{address}"),
         }
     }
 

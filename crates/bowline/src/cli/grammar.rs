@@ -210,7 +210,7 @@ mod tests {
     fn what_only_nomad_has_is_refused_by_name() {
         assert!(problem("job tag f").contains(r#""job tag" is not supported"#));
         assert!(problem("run -preserve-counts f").contains("-preserve-counts is not supported"));
-        assert!(problem("node status -ca-cert=x").contains("-ca-cert is not supported"));
+        assert!(problem("acl token create -role-id=x").contains("-role-id is not supported"));
     }
 
     #[test]

@@ -65,6 +65,9 @@ enum Command {
     /// Store and read variables, which templates can use
     #[command(subcommand)]
     Var(crate::var::Command),
+    /// Control who may do what, with policies and tokens
+    #[command(subcommand)]
+    Acl(crate::access::Command),
     /// Examine the scheduler's evaluations
     #[command(subcommand)]
     Eval(EvalCommand),
@@ -246,6 +249,7 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Alloc(AllocCommand::Checks(args)) => done(alloc::checks::run(&args)),
         Command::Kv(command) => done(crate::kv::run(&command)),
         Command::Intention(command) => crate::intention::run(&command),
+        Command::Acl(command) => done(crate::access::run(command)),
         Command::Var(command) => done(crate::var::run(command)),
         Command::Namespace(command) => done(partition::namespace(command)),
         Command::Eval(EvalCommand::Status(args)) => eval::status(&args),

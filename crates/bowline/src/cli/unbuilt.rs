@@ -4,11 +4,12 @@
 const COMMANDS: &[(&str, &str)] = &[
     (
         "",
-        "acl agent-info fmt license login monitor operator \
+        "agent-info fmt license login monitor operator \
          plugin quota recommendation scaling sentinel server setup start tls \
          ui volume",
     ),
     ("job", "eval scaling-events start tag"),
+    ("acl", "auth-method binding-rule role"),
     ("alloc", "pause"),
     ("node", "config drain eligibility identity intro meta"),
     ("node pool", "init"),
@@ -18,8 +19,6 @@ const COMMANDS: &[(&str, &str)] = &[
     ("system", "reconcile"),
     ("deployment", "unblock"),
 ];
-
-const TLS_FLAGS: &str = "ca-cert ca-path client-cert client-key tls-server-name tls-skip-verify";
 
 /// By command, without a leading `job`.
 const FLAGS: &[(&str, &str)] = &[
@@ -42,6 +41,13 @@ const FLAGS: &[(&str, &str)] = &[
     ("init", "connect list-templates template"),
     ("alloc status", "t ui"),
     ("node status", "allocs filter os page-token per-page stats t ui"),
+    ("acl bootstrap", "t"),
+    ("acl policy apply", "group job task"),
+    ("acl policy list", "t"),
+    ("acl policy self", "t"),
+    ("acl token create", "role-id role-name t"),
+    ("acl token update", "role-id role-name"),
+    ("acl token list", "t"),
     ("alloc checks", "t"),
     ("service list", "t"),
     ("service info", "filter page-token per-page t"),
@@ -52,7 +58,7 @@ const FLAGS: &[(&str, &str)] = &[
     ("eval list", "filter page-token per-page t ui"),
     (
         "agent",
-        "acl-enabled acl-replication-token alloc-dir alloc-mounts-dir authoritative-region \
+        "acl-replication-token alloc-dir alloc-mounts-dir authoritative-region \
          bootstrap-expect consul-address dev-connect dev-consul dev-vault encrypt join \
          network-speed plugin-dir rejoin retry-interval retry-join retry-max servers state-dir \
          vault-address vault-enabled",
@@ -68,6 +74,5 @@ pub(super) fn is_command(parent: &str, name: &str) -> bool {
 }
 
 pub(super) fn is_flag(command: &str, name: &str) -> bool {
-    TLS_FLAGS.split(' ').any(|flag| flag == name)
-        || listed(FLAGS, command.trim_start_matches("job "), name)
+    listed(FLAGS, command.trim_start_matches("job "), name)
 }

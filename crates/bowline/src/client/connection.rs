@@ -4,7 +4,10 @@ use std::net::IpAddr;
 
 use ureq::Proxy;
 use ureq::http::Uri;
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
 
+use super::secure::TlsArgs;
 use super::{CONNECT_TIMEOUT, Client, Error};
 
 const DEFAULT_ADDRESS: &str = "http://127.0.0.1:4646";
@@ -23,6 +26,8 @@ pub(crate) struct Connection {
     /// An access token to send
     #[arg(long, env = "NOMAD_TOKEN", value_name = "SECRET")]
     pub(crate) token: Option<String>,
+    #[command(flatten)]
+    pub(crate) tls: TlsArgs,
 }
 
 impl Connection {
@@ -34,17 +39,32 @@ impl Connection {
             .proxy(if is_this_machine(&host) { None } else { Proxy::try_from_env() })
             .timeout_connect(Some(CONNECT_TIMEOUT))
             .user_agent(concat!("bowline/", env!("CARGO_PKG_VERSION")));
-        Ok(Client {
-            http: config.build().new_agent(),
-            connection: Self { address, ..self.clone() },
-        })
+        let secure = address.starts_with("https:").then(|| self.tls.secure(&host));
+        let secure = secure.transpose().map_err(Error::Settings)?;
+        let http = match secure.clone() {
+            Some(secure) => {
+                let plain =
+                    ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default());
+                ureq::Agent::with_parts(
+                    config.build(),
+                    plain.chain(secure),
+                    DefaultResolver::default(),
+                )
+            }
+            None => config.build().new_agent(),
+        };
+        let token = self.token.as_ref().map(|secret| secret.trim().to_owned());
+        if token.as_ref().is_some_and(|secret| secret.contains(char::is_control)) {
+            return Err(Error::Token);
+        }
+        Ok(Client { http, secure, connection: Self { address, token, ..self.clone() } })
     }
 }
 
 /// The URL that routes are appended to, and its host.
 fn complete(given: &str) -> Result<(String, String), Error> {
     let address = match given.split_once("://") {
-        Some(("http", _)) => given.to_owned(),
+        Some(("http" | "https", _)) => given.to_owned(),
         Some(_) => return Err(Error::Scheme(given.to_owned())),
         None if given.is_empty() => DEFAULT_ADDRESS.to_owned(),
         None => format!("http://{given}"),
@@ -69,7 +89,7 @@ mod tests {
         assert_eq!(complete("").unwrap().0, DEFAULT_ADDRESS);
         assert_eq!(complete("node1:4646/").unwrap().0, "http://node1:4646");
         assert!(is_this_machine(&complete("http://[::1]:4646").unwrap().1));
-        assert!(matches!(complete("https://node1"), Err(Error::Scheme(_))));
+        assert!(matches!(complete("unix:///run/api.sock"), Err(Error::Scheme(_))));
         assert!(matches!(complete("two words"), Err(Error::Address(_))));
     }
 }

@@ -2,6 +2,7 @@
 
 mod connection;
 mod lookup;
+mod secure;
 mod socket;
 mod watch;
 
@@ -30,8 +31,14 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 pub(crate) enum Error {
     #[error("the address {0:?} is not of the form http://HOST:PORT")]
     Address(String),
-    #[error("cannot use {0}: Bowline speaks only plain HTTP over TCP so far")]
+    #[error("cannot use {0}: an address starts with http:// or https://")]
     Scheme(String),
+    #[error("the token in -token or NOMAD_TOKEN must be one line, with only the secret")]
+    Token,
+    #[error("{0}")]
+    Settings(io::Error),
+    #[error("no secure connection to {address}: {cause}\n  {cure}")]
+    Insecure { address: String, cause: String, cure: &'static str },
     #[error(
         "no agent answers at {address}: {cause}\n  \
          Start one with \"sudo bowline agent -dev\", or name another with -address or NOMAD_ADDR.\n  \
@@ -67,6 +74,8 @@ impl Route {
 #[derive(Clone)]
 pub(crate) struct Client {
     http: ureq::Agent,
+    /// `None` for plain HTTP.
+    secure: Option<secure::Secure>,
     connection: Connection,
 }
 
@@ -126,6 +135,14 @@ impl Client {
         Error::Interrupted { address: self.connection.address.clone(), cause }
     }
 
+    fn unreachable(&self, failure: &io::Error) -> Error {
+        let (address, cause) = (self.connection.address.clone(), failure.to_string());
+        match secure::cure(failure) {
+            Some(cure) => Error::Insecure { address, cause, cure },
+            None => Error::Unreachable { address, cause },
+        }
+    }
+
     fn exchange<T: DeserializeOwned>(
         &self,
         method: Method,
@@ -152,9 +169,8 @@ impl Client {
         body: Vec<u8>,
         timeout: Option<Duration>,
     ) -> Result<Response<Body>, Error> {
-        let Connection { address, token, .. } = &self.connection;
         let mut request = Request::builder().method(method).uri(self.url(route));
-        if let Some(token) = token {
+        if let Some(token) = &self.connection.token {
             request = request.header("X-Nomad-Token", token);
         }
         let sent = if body.is_empty() {
@@ -162,10 +178,7 @@ impl Client {
         } else {
             self.run(request.header("Content-Type", "application/json").body(body), timeout)
         };
-        let response = sent.map_err(|cause| Error::Unreachable {
-            address: address.clone(),
-            cause: cause.into_io().to_string(),
-        })?;
+        let response = sent.map_err(|cause| self.unreachable(&cause.into_io()))?;
         if response.status().is_success() {
             return Ok(response);
         }

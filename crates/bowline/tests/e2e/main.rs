@@ -1,5 +1,6 @@
 //! Stories that drive the real binary, each on a throw-away host.
 
+mod access;
 mod agent;
 mod api;
 mod artifacts;

@@ -14,12 +14,14 @@ const MOST_KEPT: usize = 1000;
 
 pub(super) fn retention(reader: &mut Reader) -> Retention {
     let interval = reader.parse("server.job_gc_interval", interval).unwrap_or(5 * MINUTE);
+    let expired_tokens = reader.parse("server.acl_token_gc_threshold", duration);
     let mut keep = |key, hours: u32| match reader.parse(key, duration) {
         Some(age) => Keep { age, most: usize::MAX },
         None => Keep { age: hours * 60 * MINUTE, most: MOST_KEPT },
     };
     Retention {
         interval,
+        expired_tokens: expired_tokens.unwrap_or(60 * MINUTE),
         jobs: keep("server.job_gc_threshold", 4),
         evaluations: keep("server.eval_gc_threshold", 1),
         batch_evaluations: keep("server.batch_eval_gc_threshold", 24),

@@ -9,6 +9,7 @@ mod garbage;
 mod mesh;
 mod overlay;
 mod runnable;
+mod security;
 mod values;
 
 use diagnostic::did_you_mean;
@@ -52,6 +53,8 @@ pub(crate) fn config(merged: &Merged, dev: bool, report: &mut Report) -> Config 
                 .template("advertise.http", |text| http::parse_advertised(text).map(drop)),
         },
         consul: discovery::consul_api(&mut reader),
+        token_lifetimes: security::token_lifetimes(&mut reader),
+        tls: security::tls(&mut reader),
         retention: garbage::retention(&mut reader),
         mesh: mesh::settings(&mut reader),
         overlay: overlay::settings(&mut reader),

@@ -14,20 +14,6 @@ pub(crate) fn check_it_can_run(merged: &Merged, dev: bool, report: &mut Report) 
         };
         report.error(|| error.help(cure.to_owned()));
     };
-    if merged.is_on("acl.enabled") {
-        refuse(
-            "acl.enabled",
-            "acl.enabled asks for access control, which Bowline does not have yet",
-            "Remove it, and keep the API on loopback or behind a proxy that checks callers.",
-        );
-    }
-    if merged.is_on("tls.http") {
-        refuse(
-            "tls.http",
-            "tls.http asks for HTTPS, which Bowline does not serve yet",
-            "Remove it, and keep the API on loopback or behind a proxy that adds TLS.",
-        );
-    }
     let (server, client) = (merged.is_on("server.enabled"), merged.is_on("client.enabled"));
     if let Some(count) = merged.number("server.bootstrap_expect").filter(|n| server && *n > 1) {
         refuse(

@@ -26,7 +26,7 @@ pub(crate) const AGENT: &[Rule] = &[
     known("enable_debug").unused("Bowline has no profiling endpoints"),
     known("http_api_response_headers").unused("the API adds no headers, and refuses other origins"),
     block("acl", ACL),
-    block("tls", TLS).unused("Bowline has no TLS yet, and no RPC port for it to protect"),
+    block("tls", TLS),
     keys("consul", Shape::Noted(CONSUL)),
     block("vault", VAULT).unused("Bowline does not talk to Vault"),
     block("telemetry", TELEMETRY).unused("Bowline publishes no metrics yet"),
@@ -46,19 +46,18 @@ const CLUSTER_PORTS: Rule = known("rpc serf").unused(NO_CLUSTERS);
 
 const ACL: &[Rule] = &[
     keys("enabled", Shape::Bool),
-    known(
-        "token_ttl policy_ttl role_ttl replication_token token_min_expiration_ttl
-         token_max_expiration_ttl",
-    )
-    .unused("Bowline has no access control yet"),
+    keys("token_min_expiration_ttl token_max_expiration_ttl", Shape::Text),
+    known("token_ttl policy_ttl role_ttl").unused("nothing is cached, so a change counts at once"),
+    known("replication_token").unused("a cluster is one region"),
 ];
 
 const TLS: &[Rule] = &[
-    keys("http", Shape::Bool),
-    known(
-        "rpc ca_file cert_file key_file rpc_upgrade_mode tls_cipher_suites tls_min_version
-         tls_prefer_server_cipher_suites verify_https_client verify_server_hostname",
-    ),
+    keys("http verify_https_client", Shape::Bool),
+    keys("ca_file cert_file key_file tls_min_version", Shape::Text),
+    known("rpc rpc_upgrade_mode verify_server_hostname")
+        .unused("agents always speak mutual TLS, with certificates that cluster_secret earns them"),
+    known("tls_cipher_suites tls_prefer_server_cipher_suites")
+        .unused("Bowline offers only AEAD ciphers with forward secrecy"),
 ];
 
 const IDENTITY: &[Rule] = &[known("name aud env file filepath ttl extra_claims")];

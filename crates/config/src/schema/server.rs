@@ -5,6 +5,7 @@ use super::{ENTERPRISE, NO_CLUSTERS, Rule, Shape, block, keys, known};
 pub(super) const SERVER: &[Rule] = &[
     keys("enabled", Shape::Bool),
     keys("bootstrap_expect", Shape::Number),
+    keys("acl_token_gc_threshold", Shape::Text),
     keys("default_intention_policy leaf_cert_ttl", Shape::Text),
     block("overlay", &[keys("cidr", Shape::Text), keys("node_prefix", Shape::Number)]),
     known("data_dir").unused("the server's state is kept under the top-level data_dir"),
@@ -27,7 +28,7 @@ pub(super) const SERVER: &[Rule] = &[
     known("deployment_gc_threshold").unused("a deployment is kept as long as its job version"),
     known(
         "node_gc_threshold csi_volume_claim_gc_interval csi_volume_claim_gc_threshold
-         csi_plugin_gc_threshold acl_token_gc_threshold",
+         csi_plugin_gc_threshold",
     )
     .unused("Bowline has nothing of that kind to collect"),
     known("num_schedulers enabled_schedulers deploy_query_rate_limit").unused(ONE_SCHEDULER),

@@ -67,8 +67,6 @@ fn turning_off_what_bowline_never_does_is_silent() {
 #[test]
 fn what_cannot_run_says_what_to_change() {
     for (outcome, cure) in [
-        (load("acl { enabled = true }"), "Remove it"),
-        (load("tls { http = true }"), "Remove it"),
         (load("server { bootstrap_expect = 3 }"), "Set bootstrap_expect = 1"),
         (
             load_alone("data_dir = \"/x\"\nclient { enabled = true }"),

@@ -7,6 +7,7 @@ mod keys;
 mod merging;
 mod networks;
 mod overlay;
+mod security;
 mod syntax;
 mod templates;
 mod values;

@@ -228,6 +228,7 @@ fn describe_fixed(
         pool: client.node_pool.clone(),
         class: client.node_class.clone(),
         http_address: settings.http_address.clone(),
+        has_https: settings.has_https,
         attributes,
         meta: client.meta.clone(),
         total,

@@ -29,6 +29,7 @@ pub(crate) fn node(number: u16) -> Node {
         pool: "default".into(),
         class: String::new(),
         http_address: String::new(),
+        has_https: false,
         attributes: BTreeMap::new(),
         meta: BTreeMap::new(),
         total: Capacity { cpu_mhz: 1000, memory_mb: 1000, disk_mb: 1000 },

@@ -47,6 +47,7 @@ pub(crate) fn collect(state: &State, retention: &Retention, now: Timestamp) -> V
     }
     units.extend(keys.into_iter().map(|key| vec![Change::Delete(key)]));
     units.extend(super::overlay::collect(state));
+    units.extend(super::access::collect(state, retention.expired_tokens, now));
     units
 }
 

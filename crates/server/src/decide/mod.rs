@@ -1,5 +1,6 @@
 //! What to write, as pure functions of the state, the time and a seed.
 
+pub(crate) mod access;
 pub(crate) mod children;
 mod collect;
 pub(crate) mod deployments;

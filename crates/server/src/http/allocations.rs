@@ -87,6 +87,7 @@ pub(super) async fn of_deployment(
 pub(super) async fn of_node(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
     let view = |state: &State| {
         let found = id.parse().into_iter().flat_map(|id| state.allocations_on(id));
+        let found = found.filter(|allocation| query.pass.sees(&allocation.job_id.namespace));
         Ok(found.filter_map(|allocation| full(state, allocation)).collect::<Vec<_>>())
     };
     query.block(|state| state.changed.allocations, view).await

@@ -1,6 +1,8 @@
 //! Reading and steering deployments.
 
-use acl::Capability::{ReadJob, SubmitJob};
+use acl::Capability::{
+    FailDeployment, PauseDeployment, PromoteDeployment, ReadJob, SetAllocHealth,
+};
 use api::view::{
     self, AllocHealthRequest, DeploymentUpdateResponse, FailRequest, PauseRequest, PromoteRequest,
 };
@@ -25,10 +27,10 @@ pub(super) fn routes() -> Table {
             Rule::Deployment(ReadJob),
             allocations::of_deployment,
         )
-        .put("/v1/deployment/fail/{id}", Rule::Deployment(SubmitJob), fail)
-        .put("/v1/deployment/pause/{id}", Rule::Deployment(SubmitJob), pause)
-        .put("/v1/deployment/promote/{id}", Rule::Deployment(SubmitJob), promote)
-        .put("/v1/deployment/allocation-health/{id}", Rule::Deployment(SubmitJob), rule)
+        .put("/v1/deployment/fail/{id}", Rule::Deployment(FailDeployment), fail)
+        .put("/v1/deployment/pause/{id}", Rule::Deployment(PauseDeployment), pause)
+        .put("/v1/deployment/promote/{id}", Rule::Deployment(PromoteDeployment), promote)
+        .put("/v1/deployment/allocation-health/{id}", Rule::Deployment(SetAllocHealth), rule)
         .get("/v1/job/{id}/deployment", Rule::Job(ReadJob), latest_of_job)
         .get("/v1/job/{id}/deployments", Rule::Job(ReadJob), of_job)
 }

@@ -12,6 +12,11 @@ impl Failure {
         Self(StatusCode::BAD_REQUEST, message.to_string())
     }
 
+    /// Nomad's clients know it by its first words.
+    pub(super) fn denied(why: impl std::fmt::Display) -> Self {
+        Self(StatusCode::FORBIDDEN, format!("Permission denied: {why}"))
+    }
+
     pub(super) fn not_found(message: impl ToString) -> Self {
         Self(StatusCode::NOT_FOUND, message.to_string())
     }

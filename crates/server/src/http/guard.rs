@@ -16,6 +16,11 @@ use axum::response::Response;
 
 use super::{Failure, MAX_BODY_BYTES};
 
+/// Marks a request that came over TLS. It may use any name, since a browser has checked that
+/// against the certificate.
+#[derive(Clone, Copy)]
+pub struct OverTls;
+
 /// `names` are those, beside `localhost` and any address, by which the agent may be called.
 pub fn guard(router: Router, names: Vec<String>) -> Router {
     router.layer(from_fn_with_state(Arc::new(names), screen))
@@ -26,7 +31,8 @@ async fn screen(
     request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
-    if let Some(why) = objection(request.headers(), &names) {
+    let names = Some(&names[..]).filter(|_| request.extensions().get::<OverTls>().is_none());
+    if let Some(why) = objection(request.headers(), names) {
         return Err(Failure(StatusCode::FORBIDDEN, why));
     }
     let length = request.headers().get(CONTENT_LENGTH).and_then(|n| n.to_str().ok()?.parse().ok());
@@ -48,7 +54,7 @@ fn too_large() -> Failure {
     Failure(StatusCode::PAYLOAD_TOO_LARGE, why)
 }
 
-fn objection(headers: &HeaderMap, names: &[String]) -> Option<String> {
+fn objection(headers: &HeaderMap, names: Option<&[String]>) -> Option<String> {
     let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
     // The API serves no pages, so there is no origin that is its own.
     if let Some(origin) = headers.get(ORIGIN).map(text) {
@@ -57,7 +63,7 @@ fn objection(headers: &HeaderMap, names: &[String]) -> Option<String> {
     if headers.get("sec-fetch-site").is_some_and(|site| site != "none") {
         return Some("a web page may not call this API".to_owned());
     }
-    let host = headers.get(HOST).map(text)?;
+    let (host, names) = headers.get(HOST).map(text).zip(names)?;
     let is_ours = host.parse::<Authority>().is_ok_and(|authority| {
         let name = authority.host().trim_end_matches('.');
         let mut known = names.iter().map(String::as_str).chain(["localhost"]);
@@ -78,7 +84,7 @@ mod tests {
 
     fn allowed(pairs: &[(&'static str, &'static str)]) -> bool {
         let pairs = pairs.iter().map(|(k, v)| (k.parse().unwrap(), HeaderValue::from_static(v)));
-        objection(&pairs.collect(), &["node1".to_owned()]).is_none()
+        objection(&pairs.collect(), Some(&["node1".to_owned()])).is_none()
     }
 
     #[test]

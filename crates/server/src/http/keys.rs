@@ -1,6 +1,6 @@
 //! The key-value store, on Consul's route. Both of the agent's ports serve it.
 
-use acl::VariableCapability::{Destroy, Read, Write};
+use acl::Level::{Read, Write};
 use api::view::KeyPair;
 use axum::body::Bytes;
 use axum::extract::Path;
@@ -19,7 +19,7 @@ pub(super) fn routes() -> Table {
     let add = |table: Table, path| {
         table.get(path, Key(Read), read).only_put(path, Key(Write), write).delete(
             path,
-            Key(Destroy),
+            Key(Write),
             delete,
         )
     };
@@ -42,6 +42,7 @@ async fn read(path: Option<Path<String>>, query: Query) -> Result<Response, Fail
     let key = key(path);
     let changed = |state: &State| state.changed.keys;
     let absent = || Failure::not_found("");
+    let is_readable = |entry: &&KeyValue| query.pass.may(|rules| rules.key(&entry.key, Read));
     if query.has("keys") {
         let view = |state: &State| {
             let separator = query.text("separator");
@@ -50,7 +51,8 @@ async fn read(path: Option<Path<String>>, query: Query) -> Result<Response, Fail
                 let end = separator.and_then(|it| Some(rest.find(it)? + it.len()));
                 entry.key[..key.len() + end.unwrap_or(rest.len())].to_owned()
             };
-            let mut names: Vec<_> = state.keys_under(&key).map(shorten).collect();
+            let mut names: Vec<_> =
+                state.keys_under(&key).filter(is_readable).map(shorten).collect();
             names.dedup();
             if names.is_empty() && !key.is_empty() { Err(absent()) } else { Ok(names) }
         };
@@ -63,7 +65,7 @@ async fn read(path: Option<Path<String>>, query: Query) -> Result<Response, Fail
     let mut raw = None;
     let view = |state: &State| {
         let found = state.keys_under(&key).take_while(|entry| is_tree || entry.key == key);
-        let found: Vec<KeyPair> = found.map(Into::into).collect();
+        let found: Vec<KeyPair> = found.filter(is_readable).map(Into::into).collect();
         let first = found.first().ok_or_else(absent)?;
         if query.has("raw") && !is_tree {
             let text = first.value.as_deref().unwrap_or_default();

@@ -8,6 +8,7 @@ mod consul;
 mod deployments;
 mod error;
 mod evaluations;
+mod gate;
 mod guard;
 mod intentions;
 mod jobs;
@@ -15,6 +16,7 @@ mod keys;
 mod nodes;
 mod page;
 mod partitions;
+mod policies;
 mod query;
 mod relay;
 mod rule;
@@ -22,6 +24,7 @@ mod services;
 mod submit;
 mod system;
 mod table;
+mod tokens;
 mod variables;
 mod versions;
 
@@ -38,7 +41,7 @@ use crate::Server;
 use Rule::*;
 pub use consul::consul_routes;
 use error::Failure;
-pub use guard::guard;
+pub use guard::{OverTls, guard};
 pub use rule::Rule;
 pub use table::Route;
 use table::Table;
@@ -56,6 +59,8 @@ pub struct Identity {
     pub address: String,
     /// `None` if it runs no tasks.
     pub node: Option<NodeId>,
+    /// `None` if anyone may do anything.
+    pub access: Option<crate::AccessControl>,
 }
 
 #[derive(Clone)]
@@ -74,15 +79,15 @@ impl FromRef<Api> for Server {
 fn table() -> Table {
     Table::default()
         .get("/v1/jobs", Namespace(ListJobs), jobs::list)
-        .put("/v1/jobs", Submission(SubmitJob), submit::register)
+        .put("/v1/jobs", Submission(RegisterJob), submit::register)
         .put("/v1/jobs/parse", Namespace(ParseJob), submit::parse)
-        .put("/v1/validate/job", Submission(ReadJob), submit::validate)
+        .put("/v1/validate/job", Anywhere(ReadJob), submit::validate)
         .get("/v1/job/{id}", Job(ReadJob), jobs::read)
-        .put("/v1/job/{id}", Submission(SubmitJob), submit::update)
-        .delete("/v1/job/{id}", Job(SubmitJob), submit::deregister)
-        .put("/v1/job/{id}/plan", Submission(SubmitJob), submit::plan)
+        .put("/v1/job/{id}", Submission(RegisterJob), submit::update)
+        .delete("/v1/job/{id}", Job(DeregisterJob), submit::deregister)
+        .put("/v1/job/{id}/plan", Submission(PlanJob), submit::plan)
         .put("/v1/job/{id}/dispatch", Job(DispatchJob), children::dispatch)
-        .put("/v1/job/{id}/periodic/force", Job(DispatchJob), children::force)
+        .put("/v1/job/{id}/periodic/force", Job(ForcePeriodicJob), children::force)
         .get("/v1/job/{id}/actions", Job(ReadJob), actions::list)
         .get("/v1/job/{id}/summary", Job(ReadJob), jobs::summary)
         .get("/v1/job/{id}/submission", Job(ReadJob), jobs::submission)
@@ -105,6 +110,8 @@ fn table() -> Table {
         .merge(intentions::routes())
         .merge(versions::routes())
         .merge(partitions::routes())
+        .merge(policies::routes())
+        .merge(tokens::routes())
         .merge(keys::routes())
         .merge(relay::routes())
         .merge(services::routes())
@@ -120,7 +127,7 @@ impl Server {
     /// `node` answers for this agent's own allocations. Pass the result through [`guard`].
     pub fn router(&self, identity: Identity, node: Option<Router>) -> Router {
         table()
-            .into_router()
+            .into_router(self, &identity)
             .fallback(unknown_route)
             .method_not_allowed_fallback(unknown_method)
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))

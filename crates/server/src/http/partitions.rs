@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::Rule::{self, Filtered, Management};
 use super::query::Query;
-use super::{Api, Failure, Table, jobs, nodes, submit};
+use super::{Api, Failure, Table, jobs, nodes, rule, submit};
 use crate::Server;
 use crate::decide::{Refusal, partitions};
 use crate::state::State;
@@ -44,10 +44,18 @@ fn changed(state: &State) -> Index {
     state.changed.partitions.max(state.changed.nodes)
 }
 
+fn is_visible(query: &Query, kind: PartitionKind, name: &str) -> bool {
+    query.pass.may(|rules| match kind {
+        Namespace => rules.knows_namespace(name),
+        NodePool => rules.node_pool(name, Read),
+    })
+}
+
 async fn list(kind: PartitionKind, query: Query) -> Result<Response, Failure> {
     let view = |state: &State| {
         let all = partitions::all(state, kind);
         let found = all.values().filter(|partition| query.matches_prefix(&partition.name));
+        let found = found.filter(|partition| is_visible(&query, kind, partition.name.as_str()));
         Ok(found.map(view::Partition::from).collect::<Vec<_>>())
     };
     query.block(changed, view).await
@@ -55,6 +63,7 @@ async fn list(kind: PartitionKind, query: Query) -> Result<Response, Failure> {
 
 async fn read(kind: PartitionKind, name: Path<String>, query: Query) -> Result<Response, Failure> {
     let view = |state: &State| {
+        rule::need(is_visible(&query, kind, &name), format_args!("a capability in that {kind}"))?;
         let found = partitions::all(state, kind).get(name.as_str()).map(view::Partition::from);
         found.ok_or_else(|| Failure::not_found(format!("{kind} not found")))
     };
@@ -87,6 +96,9 @@ async fn apply(
         return refuse(format!("the description is longer than {MAX_DESCRIPTION_BYTES} bytes"));
     }
     let name = parse_name(kind, &name)?;
+    if kind == NodePool {
+        query.pass.require(|rules| rule::on_pool(rules, name.as_str(), Write))?;
+    }
     let partition = Partition { kind, name, description, meta, stamps: Stamps::default() };
     let written = query.write(|state, _| Ok((vec![partitions::apply(state, partition)?], ())));
     Ok(query.answer(written.await?.1, Ok(())))
@@ -109,6 +121,7 @@ async fn nodes_in_pool(
     query: Query,
 ) -> Result<Response, Failure> {
     partitions::require(&server.read(), NodePool, &pool).map_err(Refusal::from)?;
+    rule::need(query.pass.may(|rules| rules.node(acl::Level::Read)), "node:read")?;
     nodes::list_of(&query, &pool).await
 }
 

@@ -13,6 +13,7 @@ use model::{DEFAULT, Index, JobId, PartitionKind, PartitionName};
 use serde::Serialize;
 use tokio::sync::oneshot;
 
+use super::gate::Pass;
 use super::{Api, Failure};
 use crate::Server;
 use crate::decide::{Chance, Refusal, partitions};
@@ -42,12 +43,14 @@ impl FromRequestParts<Api> for JobPath {
             return Ok(Self(id.within(query.namespace().unwrap_or_default())));
         }
         let state = api.server.read();
-        let mut found: Vec<_> = state.jobs.keys().filter(|it| it.as_str() == id.as_str()).collect();
+        let mut found: Vec<_> =
+            state.jobs.keys().filter(|it| it.as_str() == id.as_str() && query.covers(it)).collect();
         if found.iter().any(|each| state.visible_job(each).is_some()) {
             found.retain(|each| state.visible_job(each).is_some());
         }
         match found[..] {
-            [] => Ok(Self(id)),
+            [] if query.covers(&id) => Ok(Self(id)),
+            [] => Err(Refusal::NotFound.into()),
             [only] => Ok(Self(only.clone())),
             _ => Err(Failure::bad_request(format!(
                 "several namespaces have a job \"{id}\"; name one of them"
@@ -58,6 +61,7 @@ impl FromRequestParts<Api> for JobPath {
 
 pub(super) struct Query {
     server: Server,
+    pub pass: Pass,
     parameters: BTreeMap<String, String>,
 }
 
@@ -67,7 +71,7 @@ impl FromRequestParts<Api> for Query {
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Result<Self, Failure> {
         let RawQuery(parameters) =
             RawQuery::try_from_uri(&parts.uri).map_err(Failure::bad_request)?;
-        let query = Self { server: api.server.clone(), parameters };
+        let query = Self { server: api.server.clone(), pass: Pass::of(parts, api)?, parameters };
         let is_namespaced = NAMESPACED.iter().any(|start| parts.uri.path().starts_with(start));
         check_scope(api, query.text("region"), query.text("namespace").filter(|_| is_namespaced))?;
         // Answering as if it were not there would give a wrong list.
@@ -146,6 +150,7 @@ impl Query {
     /// Whether a list should hold what belongs to this job.
     pub(super) fn covers(&self, job: &JobId) -> bool {
         ["*", job.namespace.as_str()].contains(&self.text("namespace").unwrap_or(DEFAULT))
+            && self.pass.sees(&job.namespace)
     }
 
     /// Has the leader commit what `decide` chooses, and gives its answer with the commit's index.
@@ -189,6 +194,9 @@ impl Query {
         }
         let (index, view) = {
             let state = self.server.read();
+            if self.has("index") {
+                self.pass.renew(&state)?;
+            }
             (changed(&state), view(&state))
         };
         Ok(self.answer(index, view))

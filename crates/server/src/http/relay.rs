@@ -6,7 +6,7 @@ use axum::response::Response;
 use hyper::upgrade::OnUpgrade;
 use tower_service::Service;
 
-use super::Rule::{Allocation, Exec};
+use super::Rule::{Action, Allocation, Exec};
 use super::{Api, Failure, Table};
 
 pub(super) fn routes() -> Table {
@@ -23,7 +23,7 @@ pub(super) fn routes() -> Table {
         .put("/v1/client/allocation/{id}/restart", Allocation(AllocLifecycle), relay)
         .put("/v1/client/allocation/{id}/signal", Allocation(AllocLifecycle), relay)
         .get("/v1/client/allocation/{id}/exec", Exec, relay)
-        .get("/v1/job/{id}/action", Exec, relay)
+        .get("/v1/job/{id}/action", Action, relay)
 }
 
 async fn relay(State(api): State<Api>, mut request: Request) -> Result<Response, Failure> {

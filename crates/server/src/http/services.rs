@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use acl::Capability::{ReadJob, SubmitJob};
+use acl::Capability::{DeleteServiceRegistration, ReadJob};
 use api::view::{ServiceList, ServiceRegistration, ServiceStub};
 use axum::extract::Path;
 use axum::response::Response;
@@ -18,7 +18,7 @@ pub(super) fn routes() -> Table {
     Table::default()
         .get("/v1/services", Namespace(ReadJob), list)
         .get("/v1/service/{name}", Namespace(ReadJob), read)
-        .delete("/v1/service/{name}/{id}", Namespace(SubmitJob), refuse_deletion)
+        .delete("/v1/service/{name}/{id}", Namespace(DeleteServiceRegistration), refuse_deletion)
         .get("/v1/job/{id}/services", Job(ReadJob), of_job)
         .get("/v1/allocation/{id}/services", Allocation(ReadJob), of_allocation)
 }

@@ -1,5 +1,6 @@
 //! The routes that take a job, or stop one.
 
+use acl::Capability::{PlanJob, PurgeJob, RegisterJob};
 use api::convert::{Accepted, to_model};
 use api::job::Object;
 use api::view::{
@@ -16,7 +17,7 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::query::{JobPath, Query, check_scope};
-use super::{Api, Failure};
+use super::{Api, Failure, rule};
 use crate::Server;
 use crate::decide::{self, Chance, Receipt, Submission};
 use crate::leader::{Command, Reply};
@@ -61,6 +62,7 @@ async fn submit(
     refuse_option(eval_priority != 0, "EvalPriority")?;
     let Accepted { mut job, warnings } = accept(job, &api.identity.region).map_err(invalid)?;
     settle_namespace(&mut job, query, namespace);
+    query.pass.require(|rules| rule::on_job(rules, &job, RegisterJob))?;
     if id.is_some_and(|id| id != job.id.as_str()) {
         return Err(Failure::bad_request("Job ID does not match name"));
     }
@@ -96,6 +98,7 @@ pub(super) async fn plan(
     let (PlanRequest { job, diff }, namespace) = decode_scoped(&api, &body)?;
     let Accepted { mut job, warnings } = accept(job, &api.identity.region).map_err(invalid)?;
     settle_namespace(&mut job, &query, namespace);
+    query.pass.require(|rules| rule::on_job(rules, &job, PlanJob))?;
     if id != job.id.as_str() {
         return Err(Failure::bad_request("Job ID does not match name"));
     }
@@ -116,6 +119,9 @@ pub(super) async fn deregister(
 ) -> Result<Response, Failure> {
     refuse_option(query.parsed::<i64>("eval_priority")?.is_some_and(|n| n != 0), "eval_priority")?;
     let purge = query.flag("purge")?;
+    if purge {
+        query.pass.require(|rules| rule::in_namespace(rules, job.namespace.as_str(), PurgeJob))?;
+    }
     if query.flag("no_shutdown_delay")? {
         let job = job.clone();
         query

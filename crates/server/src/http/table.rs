@@ -3,9 +3,11 @@
 use axum::Router;
 use axum::handler::Handler;
 use axum::http::Method;
+use axum::middleware::from_fn_with_state;
 use axum::routing::{MethodFilter, MethodRouter, on};
 
-use super::{Api, Rule};
+use super::{Api, Identity, Rule, gate};
+use crate::Server;
 
 #[derive(Clone, Debug)]
 pub struct Route {
@@ -71,9 +73,15 @@ impl Table {
         self.0.into_iter().map(|(route, _)| route).collect()
     }
 
-    pub(super) fn into_router(self) -> Router<Api> {
-        let add =
-            |router: Router<Api>, (route, handler): (Route, _)| router.route(route.path, handler);
-        self.0.into_iter().fold(Router::new(), add)
+    pub(super) fn into_router(self, server: &Server, identity: &Identity) -> Router<Api> {
+        let mut router = Router::new();
+        for (route, mut handler) in self.0 {
+            if identity.access.is_some() {
+                handler = handler
+                    .route_layer(from_fn_with_state((server.clone(), route.rule), gate::admit));
+            }
+            router = router.route(route.path, handler);
+        }
+        router
     }
 }

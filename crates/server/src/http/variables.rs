@@ -1,6 +1,6 @@
 //! Variables. No error quotes a request's body, which holds secrets.
 
-use acl::VariableCapability::{Destroy, Read, Write};
+use acl::VariableCapability::{Destroy, List, Read, Write};
 use api::view;
 use axum::body::Bytes;
 use axum::extract::{Path, State as Shared};
@@ -43,7 +43,9 @@ async fn list(query: Query) -> Result<Response, Failure> {
     let namespace = query.text("namespace").unwrap_or(DEFAULT);
     let keyed = |state: &State| {
         let found = state.variables.iter().filter(|(id, _)| {
-            ["*", id.namespace.as_str()].contains(&namespace) && query.matches_prefix(&id.path)
+            ["*", id.namespace.as_str()].contains(&namespace)
+                && query.matches_prefix(&id.path)
+                && query.pass.may(|rules| rules.variable(id.namespace.as_str(), &id.path, List))
         });
         let stub = |record: &VariableRecord| view::VariableStub::from(&record.header);
         found.map(|(id, record)| (format!("{}.{}", id.namespace, id.path), stub(record))).collect()
@@ -117,7 +119,12 @@ async fn write(
             return Ok((StatusCode::NO_CONTENT, headers).into_response());
         }
     };
+    let may_read = query.pass.may(|rules| rules.variable(id.namespace.as_str(), &id.path, Read));
     let variable = match now {
+        // A conflict would otherwise show the items to one who may only write them.
+        Some(record) if status == StatusCode::CONFLICT && !may_read => {
+            view::Variable { stub: (&record.header).into(), items: Items::default() }
+        }
         Some(record) => show(server, &record)?,
         None => {
             let blank = VariableHeader { id, stamps: Stamps::default() };

@@ -1,6 +1,6 @@
 //! A job's history, and reverting and scaling it.
 
-use acl::Capability::{ReadJob, ReadJobScaling, ScaleJob, SubmitJob};
+use acl::Capability::{ReadJob, ReadJobScaling, RevertJob, ScaleJob, StableJob};
 use api::view::{
     GroupScale, JobVersions, RegisterResponse, RevertRequest, ScaleRequest, ScaleStatus,
     ScalingEvent, StabilityRequest, unix_nanos,
@@ -22,8 +22,8 @@ use crate::state::State;
 pub(super) fn routes() -> Table {
     Table::default()
         .get("/v1/job/{id}/versions", Job(ReadJob), list)
-        .put("/v1/job/{id}/revert", Job(SubmitJob), revert)
-        .put("/v1/job/{id}/stable", Job(SubmitJob), mark_stable)
+        .put("/v1/job/{id}/revert", Job(RevertJob), revert)
+        .put("/v1/job/{id}/stable", Job(StableJob), mark_stable)
         .get("/v1/job/{id}/scale", Job(ReadJobScaling), scale_status)
         .put("/v1/job/{id}/scale", Job(ScaleJob), scale)
 }
@@ -56,6 +56,11 @@ async fn revert(
     if job_id != id.as_str() {
         return Err(Failure::bad_request("`JobID` must be given, and match the path"));
     }
+    query.pass.require(|rules| {
+        let state = api.server.read();
+        let job = state.visible_job(&id).ok_or(Refusal::NotFound)?;
+        super::rule::on_job(rules, &job.version(job_version)?.job, RevertJob)
+    })?;
     store(&query, move |state, chance| versions::revert(state, &id, job_version, prior, chance))
         .await
 }

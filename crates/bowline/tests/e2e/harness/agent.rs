@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use testkit::{Host, wait_until};
 
-use super::{AT_ONCE, Background, Outcome, bowline, command};
+use super::{AT_ONCE, Background, Outcome, command};
 
 /// Below the host's folder. The agent dies at the step that it names.
 pub(crate) const FAILPOINT_FILE: &str = "failpoint";
@@ -28,6 +28,8 @@ pub(crate) struct Agent<'a> {
     pub(crate) host: &'a Host,
     /// Every run of it, so that a failing test shows all their logs. The last is the present one.
     runs: Vec<Background>,
+    /// Sent with each command and request. Empty for none.
+    pub(crate) token: String,
 }
 
 impl<'a> Agent<'a> {
@@ -35,12 +37,17 @@ impl<'a> Agent<'a> {
     /// in `agent/extra.hcl`, and the data in `data`, below the host's folder.
     #[track_caller]
     pub(crate) fn start(host: &'a Host, config: &str) -> Self {
+        let mut agent = Self::configure(host, config);
+        agent.start_again();
+        agent
+    }
+
+    /// The same, and does not start it.
+    pub(crate) fn configure(host: &'a Host, config: &str) -> Self {
         let data_dir = host.dir().join("data");
         host.write("agent/base.hcl", format!("data_dir = {data_dir:?}\n{BASE}"));
         host.write("agent/extra.hcl", config);
-        let mut agent = Self { host, runs: Vec::new() };
-        agent.start_again();
-        agent
+        Self { host, runs: Vec::new(), token: String::new() }
     }
 
     /// Sends SIGTERM or SIGKILL, say, and waits for the agent to end.
@@ -76,7 +83,8 @@ impl<'a> Agent<'a> {
 
     #[track_caller]
     pub(crate) fn cli(&self, args: &[&str]) -> Outcome {
-        bowline(self.host, args)
+        Background::start(self.host, command(self.host, args).env("NOMAD_TOKEN", &self.token))
+            .wait()
     }
 
     /// `job run`, with the job in `job.nomad.hcl`.

@@ -42,7 +42,8 @@ impl Agent<'_> {
         headers: &[(&str, &str)],
         body: &str,
     ) -> Answer {
-        send(method, path, headers, body).expect("the agent answers")
+        let token = [("X-Nomad-Token", self.token.as_str())];
+        send(method, path, &[headers, &token].concat(), body).expect("the agent answers")
     }
 }
 
@@ -56,7 +57,11 @@ pub(crate) fn call(method: &str, path: &str, body: &Value) -> Answer {
 pub(super) fn is_ready() -> bool {
     let get = |path| send("GET", path, &[], "").ok().filter(|answer| answer.status == 200);
     get("/v1/agent/health").is_some()
-        && get("/v1/nodes").is_some_and(|nodes| nodes.json()[0]["Status"] == "ready")
+        && send("GET", "/v1/nodes", &[], "").is_ok_and(|nodes| match nodes.status {
+            200 => nodes.json()[0]["Status"] == "ready",
+            // With access control on, its health has to do.
+            status => status == 403,
+        })
 }
 
 fn send(

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use acl::Capability::ReadJob;
+use acl::Level::Read;
 use axum::extract::{FromRequestParts, Path, Query as RawQuery};
 use axum::http::request::Parts;
 use axum::response::Response;
@@ -10,7 +12,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::views;
-use crate::http::Rule::Catalog;
+use crate::http::Rule::{Anywhere, Node};
 use crate::http::query::Query;
 use crate::http::{Api, Failure, Table};
 use crate::record::NodeRecord;
@@ -20,16 +22,16 @@ type Answer = Result<Response, Failure>;
 
 pub(super) fn routes() -> Table {
     Table::default()
-        .get("/v1/catalog/datacenters", Catalog, datacenters)
-        .get("/v1/catalog/nodes", Catalog, nodes)
-        .get("/v1/catalog/node/{name}", Catalog, node)
-        .get("/v1/catalog/node-services/{name}", Catalog, node_services)
-        .get("/v1/catalog/services", Catalog, services)
-        .get("/v1/catalog/service/{name}", Catalog, service)
-        .get("/v1/health/service/{name}", Catalog, service_health)
-        .get("/v1/health/checks/{name}", Catalog, service_checks)
-        .get("/v1/health/node/{name}", Catalog, node_checks)
-        .get("/v1/health/state/{status}", Catalog, checks)
+        .get("/v1/catalog/datacenters", Anywhere(ReadJob), datacenters)
+        .get("/v1/catalog/nodes", Node(Read), nodes)
+        .get("/v1/catalog/node/{name}", Node(Read), node)
+        .get("/v1/catalog/services", Anywhere(ReadJob), services)
+        .get("/v1/catalog/service/{name}", Anywhere(ReadJob), service)
+        .get("/v1/health/service/{name}", Anywhere(ReadJob), service_health)
+        .get("/v1/health/checks/{name}", Anywhere(ReadJob), service_checks)
+        .get("/v1/health/node/{name}", Anywhere(ReadJob), node_checks)
+        .get("/v1/health/state/{status}", Anywhere(ReadJob), checks)
+        .get("/v1/catalog/node-services/{name}", Node(Read), node_services)
 }
 
 /// A query, with the parameters that choose nodes and instances. Those may be repeated.
@@ -87,6 +89,7 @@ impl Search {
             let service = &instance.service;
             let has_tag = |tag: &str| service.tags.iter().any(|it| it.eq_ignore_ascii_case(tag));
             instance.is_global()
+                && self.query.pass.sees(&instance.job.namespace)
                 && name.is_none_or(|name| name.eq_ignore_ascii_case(&service.name))
                 && self.each("tag").all(has_tag)
         };

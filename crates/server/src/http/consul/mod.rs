@@ -5,6 +5,7 @@ mod views;
 
 use std::sync::Arc;
 
+use acl::Capability::ReadJob;
 use axum::extract::{DefaultBodyLimit, Query, Request, State};
 use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::{map_request, map_response};
@@ -20,7 +21,7 @@ use crate::Server;
 
 fn table() -> Table {
     Table::default()
-        .get("/v1/agent/self", Rule::Catalog, describe)
+        .get("/v1/agent/self", Rule::Anywhere(ReadJob), describe)
         .get("/v1/status/leader", Rule::Open, agent::leader)
         .merge(catalog::routes())
         .merge(keys::routes())
@@ -35,7 +36,7 @@ impl Server {
     /// For a port of its own. Pass it through [`super::guard`].
     pub fn consul_router(&self, identity: Identity) -> Router {
         table()
-            .into_router()
+            .into_router(self, &identity)
             .fallback(unknown_route)
             .method_not_allowed_fallback(unknown_method)
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))

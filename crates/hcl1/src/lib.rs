@@ -1,6 +1,6 @@
-//! HCL version 1 and JSON, read into one tree.
+//! HCL version 1 and JSON, read into one tree. Internal to Bowline.
 //!
-//! Agent files are not the HCL 2 of job files: keys may be quoted or dotted, commas may separate
+//! Agent files and policies are not the HCL 2 of job files: keys may be quoted or dotted, commas may separate
 //! items, `key = { }` is a block, and `${...}` is plain text.
 
 mod lexer;
@@ -14,20 +14,20 @@ const MAX_DEPTH: usize = 32;
 
 /// `a "b" { }` is read as `a = { b = { } }`.
 #[derive(Debug)]
-pub(crate) struct Item {
+pub struct Item {
     pub key: String,
     pub key_span: Range<usize>,
     pub value: Node,
 }
 
 #[derive(Debug)]
-pub(crate) struct Node {
+pub struct Node {
     pub data: Data,
     pub span: Range<usize>,
 }
 
 #[derive(Debug)]
-pub(crate) enum Data {
+pub enum Data {
     Null,
     /// A string, or a number or boolean as it was written: the key decides what it means.
     Scalar(String),
@@ -36,7 +36,7 @@ pub(crate) enum Data {
 }
 
 #[derive(Debug)]
-pub(crate) struct Fault {
+pub struct Fault {
     pub message: String,
     pub span: Range<usize>,
     pub help: Option<&'static str>,
@@ -53,7 +53,7 @@ impl Fault {
 }
 
 /// As in Nomad, the content tells JSON from HCL; the file's name does not.
-pub(crate) fn parse(text: &str) -> Result<Vec<Item>, Fault> {
+pub fn parse(text: &str) -> Result<Vec<Item>, Fault> {
     let json = Lexer::new(text, false).next()?.0 == Token::Mark('{');
     let mut lexer = Lexer::new(text, json);
     let (token, span) = lexer.next()?;
@@ -167,7 +167,7 @@ impl Parser<'_> {
             Token::Word(word) if word == "null" && self.json => Data::Null,
             Token::Word(_) => {
                 return Err(self.expected("a value").help(
-                    "Put text in double quotes. Agent files have no variables or functions.",
+                    "Put text in double quotes. Only job files have variables and functions.",
                 ));
             }
             Token::Mark(_) | Token::End => return Err(self.expected("a value")),
