@@ -49,12 +49,12 @@ pub fn read(file: &str, text: &str) -> Result<Policy, Diagnostic> {
     let items = hcl1::parse(text).map_err(|fault| {
         reader.error(&fault.span, fault.message).help(fault.help.map(str::to_owned))
     })?;
-    let rules = reader.rules(&items)?;
+    // It is more often a failed export than a wish, and would take the place of a `deny`.
     if items.is_empty() {
-        reader
-            .warnings
-            .push(Diagnostic::warning(format!("{file} has no rules, so it permits nothing")));
+        let cure = "To take away all that a policy says, delete it.".to_owned();
+        return Err(Diagnostic::error(format!("{file} has no rules")).help(cure));
     }
+    let rules = reader.rules(&items)?;
     Ok(Policy { rules, warnings: reader.warnings })
 }
 

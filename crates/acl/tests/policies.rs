@@ -142,6 +142,7 @@ fn a_fault_is_shown_with_its_line_and_cure() {
         let shown = acl::read("p.hcl", &format!("# first\n{text}")).unwrap_err().to_string();
         assert!(shown.contains("p.hcl:2:") && shown.contains(said), "{shown}");
     }
+    assert_eq!(acl::read("p.hcl", "\n").unwrap_err().message, "p.hcl has no rules");
     let long = acl::read("p.hcl", &" ".repeat(acl::MAX_POLICY_BYTES + 1));
     assert!(long.unwrap_err().message.contains("limit of 64 KiB"));
 }
