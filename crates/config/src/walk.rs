@@ -69,6 +69,9 @@ impl Walk<'_> {
             {
                 self.report.error(|| origin.error(format!("{key} is already set, at {first}")));
             } else if !matches!(item.value.data, Data::Null) {
+                if matches!(rule.shape, Shape::Noted(_)) {
+                    merged.values.insert(key.clone(), Setting { value: Value::Bool(true), origin });
+                }
                 self.entry(&key, rule.shape, &item.value, merged);
             }
         }
@@ -84,15 +87,11 @@ impl Walk<'_> {
                 }
             }
             Shape::Map => self.map(key, node, merged),
-            Shape::Block(rules) => {
+            Shape::Block(rules) | Shape::Noted(rules) => {
                 for items in self.bodies(key, node) {
                     merged.blocks.insert(key.to_owned(), self.origin(&node.span));
                     self.block(key, rules, items, merged);
                 }
-            }
-            Shape::Noted(rules) => {
-                self.set(key, shape, Value::Bool(true), node, merged);
-                self.entry(key, Shape::Block(rules), node, merged);
             }
             Shape::Named(rules) => {
                 for named in self.named(key, node) {

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use linux::isolation::Identity;
@@ -58,7 +59,7 @@ async fn proxy(mut ready: &File) -> io::Result<()> {
         serving.spawn_local(serve(listener, stopped.clone(), forward));
     }
     for (port, paths) in listeners.exposed {
-        let paths: Rc<[Exposed]> = paths.into();
+        let paths: Arc<[Exposed]> = paths.into();
         let answer = move |it| expose::answer(paths.clone(), it);
         serving.spawn_local(serve(listen_everywhere(port)?, stopped.clone(), answer));
     }

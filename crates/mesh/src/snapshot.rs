@@ -55,6 +55,9 @@ pub struct Upstream {
 pub struct Exposed {
     pub path: String,
     pub service: SocketAddr,
+    /// The same for all paths of one port.
+    #[serde(default)]
+    pub is_http2: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -59,6 +59,9 @@ pub struct ExposedPath {
     pub port: String,
     /// `None` is the one that the proxy passes calls to.
     pub local_port: Option<u16>,
+    /// The same for all paths of one port.
+    #[serde(default)]
+    pub is_http2: bool,
 }
 
 /// Where an instance's proxy takes calls.

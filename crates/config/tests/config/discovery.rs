@@ -26,7 +26,7 @@ fn a_consul_block_frees_each_port_that_is_not_set() {
 #[test]
 fn an_external_consul_gives_one_warning_that_shows_no_token() {
     let shown = warnings(load("consul { token = \"s3cret\" }\nconsul { name = \"b\" }"));
-    assert_one(&shown, &["registers nothing", "port 8500 and port 8600", "agent.hcl:"]);
+    assert_one(&shown, &["registers nothing", "port 8500 and port 8600", "agent.hcl:2:1"]);
     assert!(!shown[0].contains("s3cret"));
     let shown = warnings(load("consul {}\nports { consul = 1, dns = 2 }"));
     assert!(!shown.concat().contains("leaves"), "{shown:?}");

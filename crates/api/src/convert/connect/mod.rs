@@ -1,6 +1,7 @@
 //! The `connect` block. A sidecar becomes a port and a task of its group, and is written back as
 //! the block that asked for them.
 
+mod expose;
 mod proxy;
 
 use std::collections::BTreeSet;

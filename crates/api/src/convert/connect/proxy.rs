@@ -1,16 +1,14 @@
-//! The `sidecar_service` block, with its upstreams and exposed paths.
+//! The `sidecar_service` block, with its upstreams.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use model::{DEFAULT, ExposedPath, Port, Probe, Proxy, Text, Upstream};
+use model::{DEFAULT, Port, Proxy, Text, Upstream};
 
 use super::{Site, warn_of_envoys};
 use crate::convert::field::{Field, given};
 use crate::job as wire;
 
 const MAX_UPSTREAMS: usize = 200;
-const MAX_PATHS: usize = 100;
-const HTTP_ONLY: &str = "Only plain HTTP/1 can be exposed. Publish the service's port instead.";
 
 impl Site<'_> {
     pub(super) fn read_proxy(
@@ -72,18 +70,8 @@ impl Site<'_> {
             exposed: Vec::new(),
         };
         self.warn_of_shared_port(&proxy, &at.key("Upstreams"));
-        for (key, block) in [("Expose", expose), ("ExposeConfig", expose_config)] {
-            let Some(wire::Expose { paths, path }) = block else { continue };
-            for (list, paths) in [("Paths", paths), ("Path", path)] {
-                let paths = at.key(key).key(list).items("exposed paths", paths, MAX_PATHS);
-                proxy.exposed.extend(paths.iter().map(|(path, at)| self.read_path(path, at)));
-            }
-        }
-        for (position, _) in checks.iter().enumerate().filter(|(_, check)| check.expose) {
-            let at = at_service.key("Checks").item(position).key("Expose");
-            let path = self.expose_check(&proxy.service, position, &at);
-            proxy.exposed.extend(path);
-        }
+        proxy.exposed = self.read_exposed([expose, expose_config], &at);
+        self.expose_checks(&mut proxy, checks, at_service);
         if !proxy.takes_calls() && proxy.exposed.iter().any(|path| path.local_port.is_none()) {
             at_service.error("an exposed path leads nowhere: the service has no `port`", None);
         }
@@ -113,14 +101,14 @@ impl Site<'_> {
     }
 
     /// A dynamic one, unless the group has it already.
-    fn add_port(&mut self, label: String) -> String {
+    pub(super) fn add_port(&mut self, label: String) -> String {
         let port =
             Port { fixed: None, to: None, host_network: DEFAULT.into(), ignore_collision: false };
         self.group.network.ports.entry(label.clone()).or_insert(port);
         label
     }
 
-    fn port(&self, label: &str, at: &Field) -> String {
+    pub(super) fn port(&self, label: &str, at: &Field) -> String {
         let ports = &self.group.network.ports;
         if !ports.contains_key(label) {
             let cure = diagnostic::did_you_mean(label, ports.keys().map(String::as_str))
@@ -180,42 +168,6 @@ impl Site<'_> {
             datacenter: (!datacenter.is_empty()).then(|| datacenter.clone()),
         })
     }
-
-    fn read_path(&self, path: &wire::ExposePath, at: &Field) -> ExposedPath {
-        let wire::ExposePath { path, protocol, local_path_port, listener_port } = path;
-        if !["", "http"].contains(&protocol.to_ascii_lowercase().as_str()) {
-            at.key("Protocol").refuse(&format!("exposing protocol {protocol:?}"), HTTP_ONLY);
-        }
-        if !path.starts_with('/') || path.contains('?') {
-            at.key("Path").error("an exposed `path` starts with \"/\", and has no query", None);
-        }
-        ExposedPath {
-            path: path.into(),
-            port: self.port(listener_port, &at.key("ListenerPort")),
-            local_port: number("local_path_port", *local_path_port, &at.key("LocalPathPort")),
-        }
-    }
-
-    /// Points the check at a port of the proxy's: its own, if it names one, or else a new one.
-    fn expose_check(&mut self, name: &str, position: usize, at: &Field) -> Option<ExposedPath> {
-        let service = &self.group.services[self.position];
-        let check = service.checks.get(position)?;
-        let Probe::Http { tls: None, request } = &check.probe else {
-            at.refuse(&format!("`expose` on this {} check", check.probe.kind()), HTTP_ONLY);
-            return None;
-        };
-        let path = request.path.raw().split('?').next()?;
-        let path = format!("/{}", path.strip_prefix('/').unwrap_or(path)).into();
-        let own = check.port.as_ref().filter(|_| check.port != service.port);
-        let own = own.map(|port| port.raw().to_owned());
-        let local_port = own.as_ref().and_then(|number| number.parse().ok());
-        let port = match own.filter(|_| local_port.is_none()) {
-            Some(label) => self.port(&label, at),
-            None => self.add_port(format!("connect-expose-{name}")),
-        };
-        self.group.services[self.position].checks[position].port = Some(Text::from(&port));
-        Some(ExposedPath { path, port, local_port })
-    }
 }
 
 fn address(text: &str, at: &Field) -> IpAddr {
@@ -228,7 +180,7 @@ fn address(text: &str, at: &Field) -> IpAddr {
     Ipv4Addr::LOCALHOST.into()
 }
 
-fn number(what: &str, port: i64, at: &Field) -> Option<u16> {
+pub(super) fn number(what: &str, port: i64, at: &Field) -> Option<u16> {
     (port != 0).then(|| at.number(what, port, 1..=u16::MAX))
 }
 
@@ -240,13 +192,7 @@ pub(super) fn write(proxy: &Proxy) -> wire::SidecarService {
         datacenter: datacenter.clone().unwrap_or_default(),
         ..Default::default()
     };
-    let path = |ExposedPath { path, port, local_port }: &ExposedPath| wire::ExposePath {
-        path: path.to_string(),
-        protocol: "http".to_owned(),
-        local_path_port: local_port.unwrap_or(0).into(),
-        listener_port: port.clone(),
-    };
-    let paths: Vec<_> = proxy.exposed.iter().map(path).collect();
+    let paths: Vec<_> = proxy.exposed.iter().map(super::expose::write).collect();
     wire::SidecarService {
         port: proxy.port.clone(),
         proxy: Some(wire::Proxy {

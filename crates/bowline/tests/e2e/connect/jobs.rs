@@ -25,12 +25,20 @@ fn envoys_settings_are_warned_of_and_what_the_mesh_lacks_is_refused_by_name() {
                      timeout = \"1s\"\n}\nconnect {";
         validate(&with_proxy("").replace("connect {", check)).succeeds().never_says("arning");
 
+        let exposing = |fields: [&str; 2]| {
+            let path =
+                |it| format!("path {{\n path = \"/a\"\n listener_port = \"open\"\n {it}\n}}\n");
+            let job = with_proxy(&format!("expose {{\n{}}}", fields.map(path).concat()));
+            job.replace("\"bridge\"", "\"bridge\"\n port \"open\" {}")
+        };
         let gateway = "service {\n connect {\n gateway {\n ingress {}\n}\n}\n}";
         let without_tasks = format!("job \"in\" {{\n group \"g\" {{\n {gateway}\n}}\n}}");
         for (job, complaint) in [
             (beside("native = true"), "`connect.native` is not supported"),
             (without_tasks, "`connect.gateway` is not supported"),
             (with_proxy("transparent_proxy {}"), "`transparent_proxy` is not supported"),
+            (exposing(["", "protocol = \"http2\""]), "both HTTP/1 and HTTP/2"),
+            (exposing(["", "local_path_port = 1"]), "cannot lead \"/a\" to two places"),
             (member("web", "host", ""), "a sidecar needs a network of the group's own"),
             (with_proxy(&(upstream("a", 1) + &upstream("b", 1))), "listen on 127.0.0.1:1"),
             (with_proxy(&upstream("a", 0)), "`local_bind_port` is 0"),

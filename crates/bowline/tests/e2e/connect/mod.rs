@@ -2,6 +2,7 @@
 
 mod causes;
 mod classic;
+mod grpc;
 mod guards;
 mod jobs;
 mod lifetime;

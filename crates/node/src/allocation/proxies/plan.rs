@@ -23,7 +23,8 @@ pub(super) fn listeners(proxy: &Proxy, grant: &Grant, scope: &Scope) -> Result<L
     let mut exposed: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for path in &proxy.exposed {
         let service = local(path.local_port.or(local_port).ok_or("the service has no port")?);
-        let entry = Exposed { path: scope.resolve_strictly(&path.path)?, service };
+        let is_http2 = path.is_http2;
+        let entry = Exposed { path: scope.resolve_strictly(&path.path)?, service, is_http2 };
         exposed.entry(inside(&path.port)?).or_default().push(entry);
     }
     let upstream =

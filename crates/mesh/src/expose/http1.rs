@@ -1,27 +1,22 @@
-//! HTTP paths that are served without TLS, for checks and metrics.
-//!
 //! One request is passed on for each connection, so that no second one can ride behind it.
 
 use std::net::SocketAddr;
-use std::rc::Rc;
-use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
+use super::{ANSWER_TIMEOUT, MAX_REQUEST_BYTES};
 use crate::Exposed;
 use crate::admission::Arrival;
 use crate::inbound::connect;
 
-const MAX_REQUEST_BYTES: usize = 64 << 10;
 const MAX_HEADERS: usize = 100;
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 
 const BAD_REQUEST: &str = "400 Bad Request";
 
-pub(crate) async fn answer(paths: Rc<[Exposed]>, Arrival { mut socket, probation, .. }: Arrival) {
-    let Some(request) = probation.during(read(&mut socket, &paths)).await else { return };
+pub(super) async fn answer(paths: &[Exposed], Arrival { mut socket, probation, .. }: Arrival) {
+    let Some(request) = probation.during(read(&mut socket, paths)).await else { return };
     let respond = async {
         let status = match request {
             Ok((service, request)) => match connect(service).await {
@@ -44,7 +39,7 @@ type Routed = (SocketAddr, Vec<u8>);
 
 async fn read(socket: &mut TcpStream, paths: &[Exposed]) -> Result<Routed, &'static str> {
     let mut bytes = Vec::with_capacity(1024);
-    while bytes.len() < MAX_REQUEST_BYTES {
+    while bytes.len() < MAX_REQUEST_BYTES as usize {
         socket.read_buf(&mut bytes).await.ok().filter(|count| *count > 0).ok_or(BAD_REQUEST)?;
         if let Some(routed) = route(&bytes, paths)? {
             return Ok(routed);
