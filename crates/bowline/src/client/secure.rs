@@ -108,6 +108,9 @@ pub(super) fn cure(failure: &io::Error) -> Option<&'static str> {
         rustls::Error::InvalidCertificate(CertificateError::NotValidForNameContext { .. }) => {
             "Use one of those names in the address, or with -tls-server-name or NOMAD_TLS_SERVER_NAME."
         }
+        rustls::Error::InvalidCertificate(CertificateError::Other(_)) => {
+            "If the agent's certificate signs itself, make it with basicConstraints=CA:FALSE."
+        }
         rustls::Error::AlertReceived(
             BadCertificate | CertificateRequired | DecryptError | UnknownCA,
         ) => "The agent wants a certificate from its authority: see -client-cert and -client-key.",

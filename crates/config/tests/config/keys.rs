@@ -32,7 +32,7 @@ fn a_key_that_means_nothing_here_warns_once() {
         ("server { raft_protocol = 3 }", "server.raft_protocol"),
         ("client { network_speed = 10 }", "client.network_speed"),
         ("vault { enabled = true, token = \"a\" }\nvault { name = \"b\" }", "vault"),
-        ("tls { http = false, rpc = true }", "tls"),
+        ("tls { http = false, rpc = true }", "tls.rpc"),
         ("client { options { docker.volumes.enabled = true } }", "\"docker.volumes.enabled\""),
         ("plugin \"docker\" { config { tls { ca = \"a\" } } }", "plugin \"docker\".config.tls"),
         ("plugin \"lxc\" { config { anything = 1 } }", "plugin \"lxc\""),

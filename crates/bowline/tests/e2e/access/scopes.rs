@@ -128,7 +128,7 @@ fn the_write_policy_is_enough_for_a_days_work_but_not_for_a_shell_on_the_node() 
             "alloc logs ID",
             "alloc fs ID",
             "alloc exec ID /bin/true",
-            "alloc signal -s CONT ID",
+            "alloc signal -s SIGCONT ID",
             "job history boxed",
             "deployment list",
             "job stop boxed",
