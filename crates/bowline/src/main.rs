@@ -12,6 +12,7 @@ mod eval;
 mod intention;
 mod job;
 mod kv;
+mod node_drain;
 mod node_status;
 mod partition;
 mod service;

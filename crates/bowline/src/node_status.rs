@@ -57,7 +57,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     })?)
 }
 
-fn own_id(client: &Client) -> Result<String> {
+pub(crate) fn own_id(client: &Client) -> Result<String> {
     let agent: AgentSelf = client.get(Route::new(&["agent", "self"]))?;
     let id = agent.stats.get("client").and_then(|stats| stats.get("node_id"));
     id.cloned().context("that agent runs no client, so it has no node")
@@ -71,15 +71,19 @@ pub(crate) fn describe(client: &Client, id: &str, short: bool, style: Style) -> 
     let drivers: Vec<_> = drivers.map(|(name, _)| name.as_str()).collect();
     let named: Vec<_> = details.host_networks.keys().map(String::as_str).collect();
     let volumes: Vec<_> = details.host_volumes.keys().map(String::as_str).collect();
+    let status = match node.status_description.as_str() {
+        "" => node.status.clone(),
+        more => format!("{} ({more})", node.status),
+    };
     let mut rows = vec![
         row!["ID", node.id],
         row!["Name", node.name],
         row!["Node Pool", node.node_pool],
         row!["Class", node.node_class],
         row!["DC", node.datacenter],
-        row!["Drain", node.drain],
+        row!["Drain", drain(&details)],
         row!["Eligibility", node.scheduling_eligibility],
-        row!["Status", node.status],
+        row!["Status", status],
         row!["Host Volumes", volumes.join(",")],
         row!["Host Networks", named.join(",")],
         row!["Driver Status", drivers.join(",")],
@@ -114,6 +118,19 @@ pub(crate) fn describe(client: &Client, id: &str, short: bool, style: Style) -> 
         text += &section("Meta", &list(&details.meta));
     }
     Ok(text)
+}
+
+fn drain(node: &NodeDetails) -> String {
+    let Some(drain) = &node.drain_strategy else { return "false".to_owned() };
+    let deadline = match drain.force_deadline.filter(|_| drain.deadline > 0) {
+        Some(time) => format!("{} deadline", units::date(unix_nanos(time))),
+        None if drain.deadline < 0 => "force drain".to_owned(),
+        None => "no deadline".to_owned(),
+    };
+    format!(
+        "true; {deadline}{}",
+        if drain.ignore_system_jobs { "; ignoring system jobs" } else { "" }
+    )
 }
 
 fn events(node: &NodeDetails) -> String {

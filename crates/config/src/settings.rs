@@ -29,6 +29,7 @@ pub struct Config {
     /// `None` if the API is plain HTTP.
     pub tls: Option<crate::Tls>,
     pub retention: model::Retention,
+    pub graces: model::Graces,
     pub mesh: model::MeshSettings,
     pub overlay: Option<model::overlay::Settings>,
     /// `None` on a server that runs no tasks.

@@ -35,6 +35,12 @@ pub struct Allocation {
     pub reschedulings: Vec<Rescheduling>,
     #[serde(default)]
     pub trial: Option<crate::Trial>,
+    /// Whether it replaces one that was moved, and so is judged by the group's `migrate`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_migrant: bool,
+    /// When its node's grace ended, if the node has said nothing of it since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub absent_since: Option<Timestamp>,
     pub status: AllocStatus,
     pub stamps: Stamps,
 }
@@ -51,9 +57,14 @@ impl Allocation {
         self.desired == Desired::Run && !self.status.client.is_terminal()
     }
 
-    /// By `alloc stop`, which asks for a replacement.
-    pub fn was_stopped_by_operator(&self) -> bool {
-        matches!(&self.desired, Desired::Stop { reason } if reason == Desired::BY_OPERATOR)
+    /// Stopped by `alloc stop` or a drain, and owed a replacement.
+    pub fn is_migrating(&self) -> bool {
+        matches!(&self.desired, Desired::Stop { reason } if reason == Desired::MIGRATING)
+    }
+
+    /// Stopped by a drain, and owed none.
+    pub fn was_drained(&self) -> bool {
+        matches!(&self.desired, Desired::Stop { reason } if reason == Desired::DRAINED)
     }
 }
 
@@ -65,8 +76,9 @@ pub enum Desired {
 }
 
 impl Desired {
-    /// The reason of `alloc stop`.
-    pub const BY_OPERATOR: &str = "alloc is being migrated";
+    pub const MIGRATING: &str = "alloc is being migrated";
+    pub const DRAINED: &str = "alloc was stopped since its node was drained";
+    pub const LOST: &str = "alloc is lost since its node is down";
 }
 
 /// The part of a node that an allocation was given.

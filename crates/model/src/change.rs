@@ -24,6 +24,8 @@ pub struct AllocSpec {
     /// These too are edited in place.
     #[serde(default)]
     pub services: crate::Services,
+    #[serde(default)]
+    pub stop_on_client_after: Option<Duration>,
 }
 
 /// Any difference here needs a new allocation.
@@ -103,6 +105,8 @@ pub struct ServerOnly<'a> {
     pub spreads: Vec<&'a SpreadRule>,
     pub reschedule: ReschedulePolicy,
     pub update: crate::UpdatePolicy,
+    pub migrate: crate::MigratePolicy,
+    pub disconnect: crate::DisconnectPolicy,
 }
 
 #[deny(unused_variables)]
@@ -138,6 +142,8 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         reschedule,
         shutdown_delay: group_shutdown_delay,
         update,
+        migrate,
+        disconnect,
         services: group_services,
         tasks,
     } = group;
@@ -156,6 +162,8 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         spreads: of_job.spreads.iter().chain(&of_group.spreads).collect(),
         reschedule: *reschedule,
         update: *update,
+        migrate: *migrate,
+        disconnect: *disconnect,
     };
     let mut replace = Shape {
         job_id: id.clone(),
@@ -231,5 +239,6 @@ pub fn classify<'a>(job: &'a Job, group: &'a Group) -> (AllocSpec, ServerOnly<'a
         server_only.group_constraints.extend(constraints);
         server_only.affinities.extend(affinities);
     }
-    (AllocSpec { replace, in_place, services }, server_only)
+    let stop_on_client_after = disconnect.stop_on_client_after;
+    (AllocSpec { replace, in_place, services, stop_on_client_after }, server_only)
 }

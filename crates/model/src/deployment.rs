@@ -116,7 +116,8 @@ crate::words! {
 /// How a node is to judge an allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HealthTest {
-    pub deployment: DeploymentId,
+    /// `None` for a migration.
+    pub deployment: Option<DeploymentId>,
     /// Whether its services' checks must pass too.
     pub with_checks: bool,
     pub min_healthy_time: Duration,
@@ -126,7 +127,8 @@ pub struct HealthTest {
 /// Judged once for each deployment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Health {
-    pub deployment: DeploymentId,
+    /// `None` for a migration.
+    pub deployment: Option<DeploymentId>,
     pub time: Timestamp,
     /// Why it is unhealthy; `None` if it is healthy.
     pub fault: Option<String>,
@@ -145,13 +147,16 @@ impl Allocation {
     pub fn health(&self) -> Option<&Health> {
         let trial = self.trial.as_ref()?;
         let reported = self.status.health.as_ref();
-        trial.ruling.as_ref().or(reported.filter(|health| health.deployment == trial.deployment))
+        trial
+            .ruling
+            .as_ref()
+            .or(reported.filter(|health| health.deployment == Some(trial.deployment)))
     }
 
     /// `None` until that is known. One that ends by itself before then is unhealthy.
     pub fn is_healthy(&self) -> Option<bool> {
         let has_ended = self.status.client == ClientStatus::Failed
-            || (self.status.client.is_terminal() && self.desired == Desired::Run);
+            || (self.status.client == ClientStatus::Complete && self.desired == Desired::Run);
         let said = self.health().map(|health| health.fault.is_none());
         said.or((has_ended && self.trial.is_some()).then_some(false))
     }

@@ -33,6 +33,8 @@ crate::words! {
         PeriodicJob = "periodic-job",
         RollingUpdate = "rolling-update",
         NodeUpdate = "node-update",
+        NodeDrain = "node-drain",
+        Reconnect = "reconnect",
         AllocStop = "alloc-stop",
         AllocFailure = "alloc-failure",
         DeploymentWatcher = "deployment-watcher",

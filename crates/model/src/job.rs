@@ -102,6 +102,10 @@ pub struct Group {
     #[serde(default)]
     pub update: crate::UpdatePolicy,
     #[serde(default)]
+    pub migrate: crate::MigratePolicy,
+    #[serde(default)]
+    pub disconnect: crate::DisconnectPolicy,
+    #[serde(default)]
     pub services: Vec<crate::Service>,
     pub tasks: Vec<Task>,
 }

@@ -20,6 +20,7 @@ mod job;
 mod lifecycle;
 mod listing;
 mod mesh;
+mod moving;
 mod network;
 mod node;
 pub mod overlay;
@@ -34,6 +35,7 @@ mod resources;
 mod retention;
 mod service;
 mod signal;
+mod standing;
 mod status;
 mod template;
 mod text;
@@ -72,6 +74,7 @@ pub use mesh::{
     ANY_SERVICE, Certificate, CertificateRequest, ExposedPath, Intention, Intentions, MeshSettings,
     PROXY_PREFIX, Proxy, ProxyAddress, Upstream, Verdict,
 };
+pub use moving::{DisconnectPolicy, MigrateCheck, MigratePolicy, Reconcile};
 pub use network::{
     Dns, HOSTNAME_RULE, Network, NetworkMode, OWN_CNI_ARGS, Port, cni_arg_fault, is_hostname,
     is_resolver_word,
@@ -90,6 +93,7 @@ pub use service::{
     SERVICE_NAME_RULE, Service, Services, Thresholds, Weights, is_service_name,
 };
 pub use signal::Signal;
+pub use standing::{Drain, DrainStatus, Graces, NodeStatus, Standing};
 pub use status::{
     AllocAddress, AllocStatus, ClientStatus, EventKind, TaskEvent, TaskExit, TaskPhase, TaskState,
 };

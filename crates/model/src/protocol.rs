@@ -94,7 +94,7 @@ pub struct AssignedAlloc {
     pub no_shutdown_delay: bool,
     /// The allocation that must be over before this one starts.
     pub previous: Option<AllocId>,
-    /// Set if a deployment asks for its health.
+    /// Set if a deployment or a drain asks for its health.
     #[serde(default)]
     pub health_test: Option<crate::HealthTest>,
 }

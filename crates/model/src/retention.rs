@@ -11,6 +11,8 @@ pub struct Retention {
     /// Also of allocations.
     pub evaluations: Keep,
     pub batch_evaluations: Keep,
+    /// Of those that are down.
+    pub nodes: Duration,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -31,5 +33,6 @@ impl Retention {
         jobs: Keep::NOTHING,
         evaluations: Keep::NOTHING,
         batch_evaluations: Keep::NOTHING,
+        nodes: Duration::ZERO,
     };
 }

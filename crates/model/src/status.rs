@@ -48,12 +48,16 @@ crate::words! {
         Running = "running",
         Complete = "complete",
         Failed = "failed",
+        /// Given up, for want of contact between its node and the servers.
+        Lost = "lost",
+        /// Its node is away, and may be running it. Only a server says this.
+        Unknown = "unknown",
     }
 }
 
 impl ClientStatus {
     pub fn is_terminal(self) -> bool {
-        matches!(self, Self::Complete | Self::Failed)
+        matches!(self, Self::Complete | Self::Failed | Self::Lost)
     }
 }
 
@@ -152,6 +156,7 @@ crate::words! {
         ShutdownDelay = "Waiting for shutdown delay",
         Killing = "Killing",
         Killed = "Killed",
+        CutOff = "Disconnected",
         Network = "Network",
         Service = "Service",
         Template = "Template",

@@ -112,6 +112,7 @@ struct Shared {
     upkeep: watch::Sender<repair::Upkeep>,
     dns: OnceLock<Arc<dns::Keeper>>,
     outbox: Outbox,
+    cut_off: allocation::CutOff,
     /// `None` until a server has sent it.
     catalog: watch::Sender<Option<Arc<model::Catalog>>>,
     answers: Arc<answers::Answers>,
@@ -179,6 +180,7 @@ impl Node {
             upkeep: watch::Sender::default(),
             dns: OnceLock::new(),
             outbox: Outbox::default(),
+            cut_off: Default::default(),
             catalog: watch::Sender::default(),
             answers: Arc::default(),
         });

@@ -53,6 +53,7 @@ impl Outbox {
 impl Node {
     /// Talks to a server until that fails. Allocations carry on regardless.
     pub async fn talk(&self, stream: impl AsyncRead + AsyncWrite) -> LinkError {
+        let _call = self.0.cut_off.call();
         let (reader, writer) = tokio::io::split(stream);
         // Apart, so that two long messages that cross cannot wait for each other.
         let Err(error) = tokio::select! {

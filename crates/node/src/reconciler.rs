@@ -42,6 +42,7 @@ impl Shared {
         let known = self.allocations.borrow().clone();
         let Assignment { generation, groups, finished } = assignment;
         self.admit(&ledger, generation)?;
+        self.cut_off.end();
         ledger.header.generation = Some(generation);
         self.database.write(vec![Record::Header(ledger.header).put()]);
 
@@ -49,15 +50,16 @@ impl Shared {
         let mut fresh = Vec::new();
         for group in groups {
             let spec = Arc::new(group.spec);
-            for assigned in group.allocations {
+            for mut assigned in group.allocations {
                 named.insert(assigned.id);
                 let spec = spec.clone();
                 if let Some(allocation) = known.get(&assigned.id) {
-                    let facts = allocation.wanted.borrow().facts.clone();
-                    allocation.want(Wanted { assigned, spec, facts });
+                    let Wanted { facts, is_given_up, .. } = allocation.wanted.borrow().clone();
+                    assigned.stop |= is_given_up;
+                    allocation.want(Wanted { assigned, spec, facts, is_given_up });
                 } else {
                     let facts = Facts::gather(&spec.replace, &self.description.borrow());
-                    fresh.push(Wanted { assigned, spec, facts });
+                    fresh.push(Wanted { assigned, spec, facts, is_given_up: false });
                 }
             }
         }

@@ -37,6 +37,9 @@ pub(crate) struct Wanted {
     pub spec: Arc<AllocSpec>,
     #[serde(default)]
     pub facts: Facts,
+    /// Whether the node stopped it, for want of a server. No assignment undoes that.
+    #[serde(default)]
+    pub is_given_up: bool,
 }
 
 impl Wanted {

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use model::{Capacity, EvalId, Job, JobVersion, Timestamp};
 use rustix::time::{ClockId, clock_gettime};
-use scheduler::{Cluster, Input, Step, check, schedule};
+use scheduler::{Availability, Cluster, Input, Step, check, schedule};
 
 const NODES: u16 = 5_000;
 const ALLOCATIONS: u32 = 100_000;
@@ -79,7 +79,7 @@ fn cluster() -> Cluster {
         let mut node = build::in_rack(number, &format!("r{}", number % 50));
         node.class = if number % 3 == 0 { "fast" } else { "slow" }.into();
         node.total = Capacity { cpu_mhz: 2500, memory_mb: 2500, disk_mb: 2500 };
-        cluster.set_node(node, true);
+        cluster.set_node(node, Availability::OPEN);
     }
     cluster
 }

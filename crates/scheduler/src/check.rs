@@ -4,9 +4,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use model::{AllocId, AllocatedPort, Allocation, Grant, Group, Node, NodeId};
+use model::{AllocId, AllocatedPort, Allocation, Desired, Grant, Group, Node, NodeId};
 
-use crate::{Input, Plan, Step};
+use crate::{Contact, Input, Plan, Step};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Violation {
@@ -16,6 +16,10 @@ pub enum Violation {
     DuplicateId(AllocId),
     #[error("{0} is not asked for, or is already running")]
     Unwanted(String),
+    #[error("allocation {0} is replaced while its node cannot be told to stop it")]
+    OutOfReach(AllocId),
+    #[error("{0} has come back, and is left running beside its replacement")]
+    Double(String),
     #[error("node {0} is unknown or not ready")]
     NodeNotReady(NodeId),
     #[error("node {node} is given more {resource} than it has")]
@@ -32,17 +36,25 @@ pub enum Violation {
 
 /// Whether the state after each of the plan's steps is valid.
 pub fn check(input: &Input, plan: &Plan) -> Result<(), Violation> {
-    let live = input.allocations.iter().filter(|each| each.is_live());
+    let mut running = HashMap::new();
+    for holder in input.allocations.iter().filter(|each| fills_slot(input, each)) {
+        *running.entry(slot(input, holder)).or_default() += 1;
+    }
     let mut replay = Replay {
         input,
         known: input.allocations.iter().map(|each| (each.id, *each)).collect(),
-        running: live.map(|each| (slot(input, each), each.id)).collect(),
+        running,
         stopped: HashSet::new(),
+        reinstated: HashSet::new(),
         changes: HashMap::new(),
         new_ports: HashMap::new(),
         new_cores: HashSet::new(),
     };
-    plan.steps.iter().try_for_each(|step| replay.step(step))
+    plan.steps.iter().try_for_each(|step| replay.step(step))?;
+    let is_settled = |id| replay.stopped.contains(id) || replay.reinstated.contains(id);
+    let mut returned =
+        input.allocations.iter().filter(|it| it.next.is_some() && fills_slot(input, it));
+    returned.find(|it| !is_settled(&it.id)).map_or(Ok(()), |it| Err(Violation::Double(it.name())))
 }
 
 const RESOURCES: [&str; 4] = ["cpu", "memory", "disk", "bridge addresses"];
@@ -59,12 +71,23 @@ fn slot<'a>(input: &Input, allocation: &'a Allocation) -> Slot<'a> {
     (allocation.group.as_str(), allocation.ordinal, allocation.is_canary(), node)
 }
 
+/// One that is unknown may run beside its replacement, if its group allows one.
+fn fills_slot(input: &Input, allocation: &Allocation) -> bool {
+    let job = &input.job.job;
+    let may_be_replaced = || {
+        let group = job.group(&allocation.group).filter(|_| !job.kind.is_per_node());
+        allocation.next.is_some() || group.is_some_and(|group| group.disconnect.replace)
+    };
+    allocation.is_live() && !(allocation.is_unknown() && may_be_replaced())
+}
+
 struct Replay<'a> {
     input: &'a Input<'a>,
     known: HashMap<AllocId, &'a Allocation>,
-    /// The latest holder of each group's ordinals.
-    running: HashMap<Slot<'a>, AllocId>,
+    /// How many fill each of the groups' ordinals.
+    running: HashMap<Slot<'a>, u32>,
     stopped: HashSet<AllocId>,
+    reinstated: HashSet<AllocId>,
     /// What the steps so far add to each node, in the order of `RESOURCES`.
     changes: HashMap<NodeId, [i128; 4]>,
     new_ports: HashMap<(NodeId, u16), Vec<(AllocId, AllocatedPort)>>,
@@ -75,11 +98,20 @@ impl<'a> Replay<'a> {
     fn step(&mut self, step: &'a Step) -> Result<(), Violation> {
         match step {
             Step::Update { id } => self.live(*id).map(drop),
-            Step::Stop { id, .. } => self.live(*id).map(|allocation| self.stop(allocation)),
+            Step::Stop { id, .. } => self.wanted(*id).map(|allocation| self.stop(allocation)),
+            Step::Reinstate { id } => {
+                let allocation = self.live(*id)?;
+                self.reinstated.insert(*id);
+                let is_alone = self.running.get(&slot(self.input, allocation)) == Some(&1);
+                is_alone.then_some(()).ok_or_else(|| Violation::Double(allocation.name()))
+            }
             Step::Place { allocation, stop_previous } => {
                 if let Some(id) = allocation.previous {
                     self.known.get(&id).ok_or(Violation::WrongAllocation(id))?;
                     if let (Some(_), Ok(previous)) = (stop_previous, self.live(id)) {
+                        if self.input.cluster.contact(previous.node_id) != Contact::Connected {
+                            return Err(Violation::OutOfReach(id));
+                        }
                         self.stop(previous);
                     }
                 }
@@ -89,13 +121,24 @@ impl<'a> Replay<'a> {
     }
 
     fn live(&self, id: AllocId) -> Result<&'a Allocation, Violation> {
-        let found = self.known.get(&id).copied();
-        let live = found.filter(|found| found.is_live() && !self.stopped.contains(&id));
-        live.ok_or(Violation::WrongAllocation(id))
+        self.wanted(id).ok().filter(|found| found.is_live()).ok_or(Violation::WrongAllocation(id))
     }
 
-    fn stop(&mut self, allocation: &Allocation) {
+    /// It may have ended.
+    fn wanted(&self, id: AllocId) -> Result<&'a Allocation, Violation> {
+        let found = self.known.get(&id).copied();
+        let wanted = found.filter(|it| it.desired == Desired::Run && !self.stopped.contains(&id));
+        wanted.ok_or(Violation::WrongAllocation(id))
+    }
+
+    fn stop(&mut self, allocation: &'a Allocation) {
         self.stopped.insert(allocation.id);
+        if fills_slot(self.input, allocation) {
+            self.running.entry(slot(self.input, allocation)).and_modify(|count| *count -= 1);
+        }
+        if !allocation.is_live() {
+            return;
+        }
         let changes = self.changes.entry(allocation.node_id).or_default();
         let mut freed = allocation.grant.clone();
         let member = self.input.cluster.member(allocation.node_id);
@@ -111,8 +154,7 @@ impl<'a> Replay<'a> {
             return Err(Violation::DuplicateId(new.id));
         }
         let job = &self.input.job.job;
-        let holder = self.running.insert(slot(self.input, new), new.id);
-        let vacant = holder.is_none_or(|holder| self.stopped.contains(&holder));
+        let vacant = self.running.insert(slot(self.input, new), 1).unwrap_or(0) == 0;
         let most = |group: &Group| if new.is_canary() { group.update.canary } else { group.count };
         let is_asked_for = job.group(&new.group).is_some_and(|group| new.ordinal < most(group));
         // A deployment may hold it on an older version.

@@ -13,6 +13,7 @@ mod pace;
 mod placer;
 mod planner;
 mod ports;
+mod prelude;
 mod ranking;
 mod reconcile;
 mod reschedule;
@@ -20,6 +21,7 @@ pub mod rollout;
 mod spread;
 mod system;
 mod usage;
+mod waiting;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -29,15 +31,19 @@ use model::{
 };
 
 pub use check::{Violation, check};
-pub use cluster::Cluster;
+pub use cluster::{Availability, Cluster, Contact};
+use prelude::Prelude;
 
 /// What it takes to bring the job's allocations in line with its newest version.
 pub fn schedule(input: &Input) -> Plan {
-    if input.job.job.kind.is_per_node() {
-        system::schedule(input)
-    } else {
-        planner::schedule(input)
-    }
+    let plan = if input.job.job.kind.is_per_node() { system::schedule } else { planner::schedule };
+    let Some(Prelude { allocations, steps, freed, .. }) = Prelude::of(input) else {
+        return plan(input, &[]);
+    };
+    let allocations: Vec<_> = allocations.iter().map(AsRef::as_ref).collect();
+    let mut plan = plan(&Input { allocations: &allocations, ..*input }, &freed);
+    plan.steps.splice(..0, steps);
+    plan
 }
 
 #[derive(Clone, Copy)]
@@ -62,7 +68,7 @@ pub struct Plan {
     /// To be applied in order. The state after each one is valid.
     pub steps: Vec<Step>,
     pub failures: BTreeMap<GroupName, PlacementFailure>,
-    /// When the next failed allocation is due to be rescheduled.
+    /// When the next allocation that has ended is due to be replaced.
     pub wake_at: Option<Timestamp>,
 }
 
@@ -74,6 +80,10 @@ pub enum Step {
     },
     /// It keeps running, now as the newest version; a canary stops being one.
     Update {
+        id: AllocId,
+    },
+    /// It has come back, and stays in the place of its replacement: it has no `next` any more.
+    Reinstate {
         id: AllocId,
     },
     /// The allocation's `previous`, if any, gets it as its `next`, and is stopped in the same

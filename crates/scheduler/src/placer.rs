@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use fastrand::Rng;
-use model::{AllocId, AllocStatus, Allocation, Desired, Grant, Node, NodeId, Stamps};
+use model::{AllocId, AllocStatus, Allocation, Desired, Grant, JobKind, Node, NodeId, Stamps};
 
 use crate::Input;
 use crate::candidates::{Candidates, Deck};
@@ -50,10 +50,17 @@ impl Spot {
             next: None,
             reschedulings: Vec::new(),
             trial: None,
+            is_migrant: input.job.job.kind == JobKind::Service && previous.is_some_and(is_moving),
+            absent_since: None,
             status: AllocStatus::default(),
             stamps: Stamps::default(),
         }
     }
+}
+
+/// A migration goes on until one of its allocations has been judged.
+fn is_moving(previous: &Allocation) -> bool {
+    previous.is_migrating() || (previous.is_migrant && previous.status.health.is_none())
 }
 
 #[derive(Clone)]

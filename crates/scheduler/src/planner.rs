@@ -12,6 +12,7 @@ use crate::pace::{self, Allowance};
 use crate::placer::{Placer, Spot};
 use crate::reconcile::{Edit, Seat, Vacancy, Wanted, reconcile};
 use crate::spread::Spread;
+use crate::waiting::{self, Waiting};
 use crate::{Input, Plan, Step, ports};
 
 pub(crate) const NOT_NEEDED: &str = "alloc not needed due to job update";
@@ -23,7 +24,8 @@ pub(crate) const ADDRESS_GONE: &str =
 /// which bounds the work.
 const FINE_ATTEMPTS: usize = 4;
 
-pub(crate) fn schedule(input: &Input) -> Plan {
+/// `freed` have given up their grants in earlier steps.
+pub(crate) fn schedule(input: &Input, freed: &[Allocation]) -> Plan {
     let groups = Needs::of_each_group(&input.job.job);
     let static_numbers = ports::static_numbers(&input.job.job);
     let held = pace::held_versions(input);
@@ -45,9 +47,11 @@ pub(crate) fn schedule(input: &Input) -> Plan {
         placer: Placer::new(input.cluster, &static_numbers, live, rng.fork()),
         current,
         allowance: work.allowance,
+        waiting: Waiting::default(),
         rng,
         plan: Plan { wake_at: work.wake_at, ..Plan::default() },
     };
+    freed.iter().for_each(|allocation| planner.placer.release_grant(allocation));
     // Before those that they take over from are stopped, in case the plan is cut short.
     planner.plan.steps.extend(work.promoted.iter().map(|canary| Step::Update { id: canary.id }));
     for allocation in work.surplus {
@@ -67,6 +71,7 @@ pub(crate) fn schedule(input: &Input) -> Plan {
     loop {
         let steps = planner.plan.steps.len();
         planner.plan.failures.clear();
+        planner.waiting = Waiting::default();
         outdated.retain_mut(|wanted| !planner.keep(wanted));
         // What a deployment adds counts against what it may replace.
         planner.fill(&mut paced);
@@ -74,6 +79,7 @@ pub(crate) fn schedule(input: &Input) -> Plan {
         planner.exchange(&mut outdated);
         planner.fill(&mut vacancies);
         if planner.plan.steps.len() == steps {
+            planner.waiting.report(&groups, input.cluster, &mut planner.plan);
             return planner.plan;
         }
     }
@@ -86,6 +92,7 @@ struct Planner<'a> {
     /// finds together, as many stay as it allows.
     current: Spread,
     allowance: Allowance,
+    waiting: Waiting,
     rng: Rng,
     plan: Plan,
 }
@@ -138,6 +145,10 @@ impl<'a> Planner<'a> {
             if edit != Edit::None && self.allowance.is_spent(needs.position) {
                 return true;
             }
+            if waiting::is_out_of_reach(self.input, old) {
+                self.waiting.add(needs, old);
+                return true;
+            }
             self.placer.release(needs, old);
             let Some(spot) = self.placer.search_from(needs, decks.of(needs), old.node_id) else {
                 self.placer.take(needs, old);
@@ -157,6 +168,7 @@ impl<'a> Planner<'a> {
     /// ports. None is stopped unless its own replacement has a place.
     fn exchange(&mut self, outdated: &mut Vec<Wanted>) {
         let mut party = outdated.clone();
+        party.retain(|wanted| !waiting::is_out_of_reach(self.input, wanted.allocation));
         if self.input.deployment.is_some() {
             // Only some may go, and it is those on one node that make way for each other.
             party.sort_by_key(|wanted| wanted.allocation.node_id);
@@ -219,6 +231,10 @@ impl<'a> Planner<'a> {
         let mut decks = Decks::new(self.input, self.rng.fork());
         vacancies.retain_mut(|vacancy| {
             let needs = vacancy.needs;
+            if let Some(previous) = waiting::keeps_files(self.input, needs, vacancy.previous) {
+                self.waiting.add(needs, previous);
+                return true;
+            }
             let avoid = nodes_to_avoid(vacancy);
             let sticky = self.placer.try_sticky(needs, vacancy.previous);
             let Some(spot) = sticky.or_else(|| self.placer.search(needs, decks.of(needs), &avoid))

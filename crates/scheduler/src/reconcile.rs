@@ -75,8 +75,9 @@ pub(crate) fn reconcile<'a>(
 
     // An ordinal belongs to its live allocation, or else to the last that ended by itself.
     let mut claims: Vec<&Allocation> = input.allocations.to_vec();
-    let is_owed =
-        |each: &Allocation| each.desired == Desired::Run || each.was_stopped_by_operator();
+    let is_owed = |each: &Allocation| {
+        each.desired == Desired::Run || each.is_migrating() || each.was_drained()
+    };
     claims.retain(|each| each.is_live() || (is_owed(each) && each.next.is_none()));
     claims.sort_by_key(|each| (each.is_live(), each.job_index, each.stamps.create_index, each.id));
     let mut holders = HashMap::new();
@@ -168,10 +169,21 @@ impl<'a> Work<'a> {
     ) {
         let mut vacancy =
             Vacancy { needs, seat, previous: ended, stop_previous: None, history: Vec::new() };
-        if let Some(ended) = ended.filter(|ended| !ended.was_stopped_by_operator()) {
+        if let Some(lost) = ended.filter(|ended| ended.status.client == ClientStatus::Lost) {
+            if let Some(due) = stopped_by(input, lost).filter(|due| *due > input.now) {
+                return self.wake_by(due);
+            }
+            vacancy.stop_previous = (lost.desired == Desired::Run).then_some(Desired::LOST);
+        }
+        // One that was moved or lost is replaced at once, and uses no attempt.
+        let is_cut_short = |ended: &Allocation| {
+            ended.is_migrating()
+                || (ended.status.client == ClientStatus::Lost && !ended.was_drained())
+        };
+        if let Some(ended) = ended.filter(|ended| !is_cut_short(ended)) {
             // Any new version starts afresh: finished work runs again, and failures are forgotten.
             let same_version = ended.job_index == seat.version;
-            if ended.status.client == ClientStatus::Failed {
+            if ended.status.client == ClientStatus::Failed && !ended.was_drained() {
                 vacancy.stop_previous = Some(RESCHEDULED);
                 if same_version {
                     match reschedule::judge(ended, &needs.rules.reschedule, input.now) {
@@ -193,6 +205,12 @@ impl<'a> Work<'a> {
     fn wake_by(&mut self, due: Timestamp) {
         self.wake_at = Some(self.wake_at.map_or(due, |earlier| earlier.min(due)));
     }
+}
+
+/// When its node will have stopped it, by its `stop_on_client_after`.
+fn stopped_by(input: &Input, lost: &Allocation) -> Option<Timestamp> {
+    let group = input.versions.get(&lost.job_index)?.job.group(&lost.group)?;
+    lost.absent_since?.checked_add(group.disconnect.stop_on_client_after?).ok()
 }
 
 pub(crate) fn edit(input: &Input, needs: &Needs, from: Index) -> Edit {

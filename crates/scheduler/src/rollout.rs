@@ -143,7 +143,7 @@ fn tally<'a>(
     for &allocation in allocations.iter().filter(|each| each.is_in(deployment.id)) {
         let tally = tallies.entry(&allocation.group).or_default();
         let health = allocation.is_healthy();
-        let is_ready = health == Some(true) && allocation.is_live();
+        let is_ready = health == Some(true) && allocation.is_live() && !allocation.is_unknown();
         tally.placed += 1;
         tally.healthy += u32::from(health == Some(true));
         tally.unhealthy += u32::from(health == Some(false));

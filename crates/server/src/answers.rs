@@ -66,9 +66,7 @@ fn last_change(state: &State) -> Index {
 fn readable_paths(state: &State, node: NodeId, asker: &Asker) -> Option<[String; 4]> {
     let Asker { job, group, task } = asker;
     let mut open = state.allocations_of(job).filter(|allocation| {
-        allocation.node_id == node
-            && allocation.group == *group
-            && !allocation.status.client.is_terminal()
+        allocation.node_id == node && allocation.group == *group && allocation.is_assigned()
     });
     open.find_map(|allocation| {
         let job = &state.version_of(allocation)?.job;

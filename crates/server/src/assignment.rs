@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use model::protocol::{AssignedAlloc, AssignedGroup, Assignment, Generation};
-use model::{Allocation, HealthCheck, HealthTest, NodeId, UpdatePolicy};
+use model::{
+    Allocation, Desired, HealthCheck, HealthTest, MigrateCheck, MigratePolicy, NodeId, UpdatePolicy,
+};
 
 use crate::state::State;
 
@@ -12,7 +14,7 @@ pub(crate) fn assignment(state: &State, node: NodeId) -> Option<Assignment> {
     let mut groups = BTreeMap::new();
     let mut finished = BTreeSet::new();
     for allocation in state.allocations_on(node) {
-        if allocation.status.client.is_terminal() {
+        if !allocation.is_assigned() {
             finished.insert(allocation.id);
             continue;
         }
@@ -26,19 +28,29 @@ pub(crate) fn assignment(state: &State, node: NodeId) -> Option<Assignment> {
             id: allocation.id,
             ordinal: allocation.ordinal,
             grant: allocation.grant.clone(),
-            stop: !allocation.is_live(),
+            stop: allocation.desired != Desired::Run,
             no_shutdown_delay: allocation.no_shutdown_delay,
             previous: allocation.previous,
-            health_test: health_test(allocation, &group.update),
+            health_test: deployment_test(allocation, &group.update)
+                .or_else(|| migration_test(allocation, &group.migrate)),
         });
     }
     let generation = Generation { cluster: cluster.id, epoch: cluster.epoch, index: state.index };
     Some(Assignment { generation, groups: groups.into_values().collect(), finished })
 }
 
-fn health_test(allocation: &Allocation, policy: &UpdatePolicy) -> Option<HealthTest> {
+fn migration_test(allocation: &Allocation, policy: &MigratePolicy) -> Option<HealthTest> {
+    allocation.is_migrant.then_some(HealthTest {
+        deployment: None,
+        with_checks: policy.health_check == MigrateCheck::Checks,
+        min_healthy_time: policy.min_healthy_time,
+        deadline: policy.healthy_deadline,
+    })
+}
+
+fn deployment_test(allocation: &Allocation, policy: &UpdatePolicy) -> Option<HealthTest> {
     (policy.health_check != HealthCheck::Manual).then_some(HealthTest {
-        deployment: allocation.trial.as_ref()?.deployment,
+        deployment: Some(allocation.trial.as_ref()?.deployment),
         with_checks: policy.health_check == HealthCheck::Checks,
         min_healthy_time: policy.min_healthy_time,
         deadline: policy.healthy_deadline,

@@ -74,7 +74,7 @@ impl Server {
 fn is_entitled(state: &State, node: NodeId, request: &CertificateRequest) -> bool {
     let group = || {
         let allocation = state.allocations.get(&request.alloc)?;
-        let is_there = allocation.node_id == node && !allocation.status.client.is_terminal();
+        let is_there = allocation.node_id == node && allocation.is_assigned();
         state.version_of(allocation)?.job.group(&allocation.group).filter(|_| is_there)
     };
     let tasks = group().into_iter().flat_map(|group| &group.tasks);

@@ -1,6 +1,8 @@
 //! The one thread that writes.
 
-use std::collections::BTreeMap;
+mod contact;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, PoisonError, RwLock};
@@ -51,6 +53,9 @@ pub(crate) struct Leader {
     /// What nodes have said and the store does not hold yet. `None` is a node that hung up.
     unsaved_nodes: BTreeMap<NodeId, Option<Node>>,
     unsaved_reports: BTreeMap<NodeId, BTreeMap<AllocId, AllocStatus>>,
+    /// Nodes that have connected or changed, and whose evaluations are not stored yet.
+    unwelcomed: BTreeSet<NodeId>,
+    graces: model::Graces,
     /// The state's `changed.room` when blocked evaluations were last tried.
     room_tried: Index,
     /// Jobs whose sweep is due; at first all, for an earlier leader may not have lived to make it.
@@ -64,6 +69,7 @@ impl Leader {
     pub(crate) fn load(
         path: &Path,
         retention: Retention,
+        graces: model::Graces,
         announce: watch::Sender<Index>,
     ) -> Result<Self, Error> {
         let store = Store::open(path, FORMAT)?;
@@ -95,7 +101,10 @@ impl Leader {
             announce,
             unsaved_nodes: BTreeMap::new(),
             unsaved_reports: BTreeMap::new(),
+            unwelcomed: BTreeSet::new(),
+            graces,
         };
+        leader.await_nodes();
         if is_new {
             let cluster = ClusterRecord { id: ClusterId::random(), epoch: 1 };
             leader.commit(&[vec![Change::Put(Record::Cluster(cluster))]])?;
@@ -178,12 +187,7 @@ impl Leader {
     /// Saves what nodes said, then runs every evaluation and timer that can make progress. Gives
     /// the next deadline.
     fn catch_up(&mut self) -> Result<Option<Timestamp>, store::Error> {
-        while let Some((&id, node)) = self.unsaved_nodes.first_key_value() {
-            let units =
-                self.decide(|state, chance| decide::describe(state, id, node.as_ref(), chance));
-            self.commit(&units)?;
-            self.unsaved_nodes.pop_first();
-        }
+        self.save_nodes()?;
         while let Some((&id, statuses)) = self.unsaved_reports.first_key_value() {
             let units = self.decide(|state, chance| decide::report(state, id, statuses, chance));
             let jobs = self.decide(|state, _| decide::jobs_of(state, statuses.keys()));

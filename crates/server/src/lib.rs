@@ -60,11 +60,12 @@ impl Server {
     pub fn start(
         path: &Path,
         retention: model::Retention,
+        graces: model::Graces,
         mesh: model::MeshSettings,
         overlay: Option<model::overlay::Settings>,
     ) -> Result<Self, Error> {
         let (announce, commits) = watch::channel(0);
-        let leader = Leader::load(path, retention, announce)?;
+        let leader = Leader::load(path, retention, graces, announce)?;
         leader.state().write().unwrap_or_else(PoisonError::into_inner).overlay.settings = overlay;
         let sample = leader.decide(|state, _| {
             state.variables.values().next().or(state.authority.as_ref()).cloned()
@@ -79,7 +80,7 @@ impl Server {
 
     /// Returns once a node can be given work.
     pub async fn node_ready(&self) {
-        self.wait_until(|state| state.nodes.values().any(|node| node.ready)).await;
+        self.wait_until(|state| state.presence.has_any()).await;
     }
 
     /// Returns only if the leader's thread has died, after which nothing more is scheduled.

@@ -100,9 +100,8 @@ pub(crate) struct SourceRecord {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct NodeRecord {
     pub node: Node,
-    /// Whether it is connected, which no restart of the server can vouch for.
-    #[serde(skip)]
-    pub ready: bool,
+    #[serde(default)]
+    pub standing: model::Standing,
     pub stamps: Stamps,
 }
 
@@ -138,6 +137,7 @@ pub(crate) enum Key {
     Intention(String, String),
     Allocation(AllocId),
     Evaluation(EvalId),
+    Node(model::NodeId),
 }
 
 impl Key {
@@ -154,6 +154,7 @@ impl Key {
             Self::Source(index) => format!("source/{index}"),
             Self::Allocation(id) => format!("allocation/{id}"),
             Self::Evaluation(id) => format!("evaluation/{id}"),
+            Self::Node(id) => format!("node/{id}"),
         }
     }
 }
@@ -164,7 +165,7 @@ impl Record {
             Self::Cluster(_) => "cluster".to_owned(),
             Self::Authority(_) => "authority".to_owned(),
             Self::Intention(it) => Key::Intention(it.source.clone(), it.destination.clone()).text(),
-            Self::Node(record) => format!("node/{}", record.node.id),
+            Self::Node(record) => Key::Node(record.node.id).text(),
             Self::Variable(it) => Key::Variable(it.header.id.clone()).text(),
             Self::Access(it) => it.key(),
             Self::KeyValue(it) => Key::Entry(it.key.clone()).text(),
@@ -217,6 +218,12 @@ impl From<Allocation> for Change {
 impl From<model::Deployment> for Change {
     fn from(deployment: model::Deployment) -> Self {
         Self::Put(Record::Deployment(Box::new(deployment)))
+    }
+}
+
+impl From<NodeRecord> for Change {
+    fn from(record: NodeRecord) -> Self {
+        Self::Put(Record::Node(Box::new(record)))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The records in memory, and the look-ups derived from them.
 
 mod deployments;
+mod nodes;
 mod overlay;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,6 +26,7 @@ pub(crate) struct State {
     pub allocations: BTreeMap<AllocId, Allocation>,
     pub evaluations: BTreeMap<EvalId, Evaluation>,
     pub nodes: BTreeMap<NodeId, NodeRecord>,
+    pub presence: nodes::Presence,
     pub partitions: BTreeMap<(PartitionKind, PartitionName), Partition>,
     pub variables: BTreeMap<model::VariableId, crate::record::VariableRecord>,
     pub access: Arc<crate::access::Access>,
@@ -179,14 +181,7 @@ impl State {
             Change::Put(Record::Allocation(allocation)) => self.put_allocation(*allocation),
             Change::Put(Record::Evaluation(evaluation)) => self.put_evaluation(*evaluation),
             Change::Put(Record::Deployment(deployment)) => self.put_deployment(*deployment),
-            Change::Put(Record::Node(record)) => {
-                (self.changed.nodes, self.changed.room) = (self.index, self.index);
-                self.usage.set_node(record.node.clone(), record.ready);
-                let known =
-                    self.nodes.get(&record.node.id).and_then(|it| it.node.overlay.lease.as_ref());
-                self.overlay.replace(known, record.node.overlay.lease.as_ref());
-                self.nodes.insert(record.node.id, *record);
-            }
+            Change::Put(Record::Node(record)) => self.put_node(*record),
             Change::Put(Record::Variable(record)) => {
                 self.changed.variables = self.index;
                 self.variables.insert(record.header.id.clone(), record);
@@ -241,6 +236,9 @@ impl State {
             self.usage.remove(old);
             if old.is_live() && !new.is_live() {
                 self.changed.room = self.index;
+            }
+            if old.is_unknown() {
+                self.review_node(old.node_id);
             }
         }
         self.usage.add(&new);
@@ -306,6 +304,7 @@ impl State {
                 self.changed.intentions = self.index;
                 Arc::make_mut(&mut self.intentions).remove(&source, &destination);
             }
+            Key::Node(id) => self.delete_node(id),
             Key::Source(index) => {
                 self.sources.remove(&index);
             }
@@ -315,6 +314,7 @@ impl State {
                 let work = self.on_node.entry(allocation.node_id).or_default();
                 work.allocations.remove(&id);
                 work.assigned = self.index;
+                self.forget_work(allocation.node_id);
                 self.take_from(&allocation.job_id, |job| _ = job.allocations.remove(&id));
                 self.changed.allocations = self.index;
             }

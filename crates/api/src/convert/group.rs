@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use model::{DiskHandover, JobKind, ReschedulePolicy, RestartPolicy};
 
 use super::driver::docker;
-use super::field::{Field, given};
-use super::job::{MAX_COUNT, NO_DRAINING};
+use super::field::Field;
+use super::job::MAX_COUNT;
 use super::task::{NO_AUTOSCALER, NO_CONSUL};
-use super::{constraint, network, policy, preference, task, volume};
+use super::{constraint, moving, network, policy, preference, task, volume};
 use crate::job as wire;
 
 pub(super) const MAX_TASKS: usize = 100;
@@ -19,6 +19,7 @@ pub(super) fn read(
     kind: JobKind,
     job_reschedule: ReschedulePolicy,
     (job_update, at_job_update): (model::UpdatePolicy, &Field),
+    (job_migrate, at_job_migrate): (model::MigratePolicy, &Field),
     at: &Field,
 ) -> Option<model::Group> {
     let wire::TaskGroup {
@@ -46,33 +47,8 @@ pub(super) fn read(
         prevent_reschedule_on_lost: stay_lost,
     } = &*super::task_ports::move_to_group(group, at);
 
-    let one_machine = "Remove it: the server and the node are one process.";
-    at.refuse_used(&[
-        (task::asks_for_consul(consul), "Consul", "consul", NO_CONSUL),
-        (given(disconnect).is_some(), "Disconnect", "disconnect", one_machine),
-        (
-            given(stop_after).is_some(),
-            "StopAfterClientDisconnect",
-            "stop_after_client_disconnect",
-            one_machine,
-        ),
-        (
-            given(max_disconnect).is_some(),
-            "MaxClientDisconnect",
-            "max_client_disconnect",
-            one_machine,
-        ),
-        (
-            given(stay_lost).is_some(),
-            "PreventRescheduleOnLost",
-            "prevent_reschedule_on_lost",
-            one_machine,
-        ),
-    ]);
+    at.refuse_used(&[(task::asks_for_consul(consul), "Consul", "consul", NO_CONSUL)]);
     super::connect::refuse_other_kinds(services, at);
-    if given(migrate).is_some() {
-        at.key("Migrate").warn(NO_DRAINING, None);
-    }
     if scaling.is_some() {
         at.key("Scaling").warn(NO_AUTOSCALER, None);
     }
@@ -106,6 +82,16 @@ pub(super) fn read(
     if tasks.is_empty() && !services.iter().any(super::connect::is_gateway) {
         at.error("the group has no `task`", None);
     }
+    let own_migrate = at.key("Migrate");
+    let at_migrate = if migrate.is_some() { &own_migrate } else { at_job_migrate };
+    let migrate = moving::merge_migrate(job_migrate, migrate, kind, at_migrate);
+    moving::check_migrate(&migrate, at_migrate);
+    let older = moving::OlderSpellings {
+        max_client_disconnect: *max_disconnect,
+        stop_after_client_disconnect: *stop_after,
+        prevent_reschedule_on_lost: *stay_lost,
+    };
+    let disconnect = moving::read_disconnect(disconnect, &older, kind, at);
     let tasks = read_tasks(tasks, &network, restart, disk_mb, at);
     let volumes = volume::read_all(volumes, at);
     // Positions are those of the JSON only if every task could be read.
@@ -128,6 +114,8 @@ pub(super) fn read(
         reschedule,
         shutdown_delay,
         update,
+        migrate,
+        disconnect,
         services: super::service::read_all(services, at),
         tasks,
     })

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use model::{DEFAULT, JobId, JobKind, ReschedulePolicy, UpdatePolicy};
+use model::{DEFAULT, JobId, JobKind, MigratePolicy, ReschedulePolicy, UpdatePolicy};
 
 use super::field::{Field, given};
 use super::{constraint, family, group, policy, preference};
@@ -12,9 +12,6 @@ const MAX_GROUPS: usize = 1000;
 
 /// The most allocations that one job may ask for.
 pub(super) const MAX_COUNT: u32 = 50_000;
-
-pub(super) const NO_DRAINING: &str =
-    "`migrate` has no effect, and is not kept: nodes are not drained";
 
 pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
     let wire::Job {
@@ -66,9 +63,6 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
         (given(vault_namespace).is_some(), "VaultNamespace", "VaultNamespace", "Remove it."),
         (given(version_tag).is_some(), "VersionTag", "VersionTag", "Remove it."),
     ]);
-    if given(migrate).is_some() {
-        at.key("Migrate").warn(NO_DRAINING, None);
-    }
     if given(ui).is_some() {
         at.key("UI").warn("`ui` has no effect, and is not kept: there is no web interface", None);
     }
@@ -90,7 +84,17 @@ pub(super) fn read(job: &wire::Job, at: &Field) -> Option<model::Job> {
     );
     let at_update = at.key("Update");
     let update = super::update::merge(UpdatePolicy::default(), update.as_ref(), kind, &at_update);
-    let groups = read_groups(task_groups, kind, reschedule, (update, &at_update), at);
+    let at_migrate = at.key("Migrate");
+    let migrate =
+        super::moving::merge_migrate(MigratePolicy::default(), migrate, kind, &at_migrate);
+    let groups = read_groups(
+        task_groups,
+        kind,
+        reschedule,
+        (update, &at_update),
+        (migrate, &at_migrate),
+        at,
+    );
     let priority =
         given(priority).map_or(50, |n| at.key("Priority").number("priority", *n, 1..=100));
     let datacenters = read_datacenters(datacenters, &at.key("Datacenters"));
@@ -133,6 +137,7 @@ fn read_groups(
     kind: JobKind,
     reschedule: ReschedulePolicy,
     update: (UpdatePolicy, &Field),
+    migrate: (MigratePolicy, &Field),
     job: &Field,
 ) -> Vec<model::Group> {
     if groups.is_empty() {
@@ -142,7 +147,9 @@ fn read_groups(
     let mut total = 0;
     let mut read = Vec::new();
     for (group, at) in job.key("TaskGroups").items("groups", groups, MAX_GROUPS) {
-        let Some(group) = group::read(group, kind, reschedule, update, &at) else { continue };
+        let Some(group) = group::read(group, kind, reschedule, update, migrate, &at) else {
+            continue;
+        };
         at.key("Name").unique("group name", group.name.as_str(), &mut names);
         if total <= MAX_COUNT && total + group.count > MAX_COUNT {
             let message = format!("the groups' `count` adds up to more than {MAX_COUNT}");

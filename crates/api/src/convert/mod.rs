@@ -12,6 +12,7 @@ mod field;
 mod group;
 mod job;
 mod lifecycle;
+mod moving;
 mod network;
 mod outward;
 mod per_node;

@@ -77,6 +77,8 @@ fn group(group: &model::Group, kind: model::JobKind) -> wire::TaskGroup {
         services: group.services.iter().map(super::service::write).collect(),
         restart_policy: Some(restart(&group.restart)),
         update: super::update::write(&group.update, kind),
+        migrate: super::moving::write_migrate(&group.migrate, kind),
+        disconnect: super::moving::write_disconnect(&group.disconnect),
         reschedule_policy: (!kind.is_per_node()).then(|| wire::ReschedulePolicy {
             attempts: Some(reschedule.attempts.into()),
             interval: nanoseconds(reschedule.interval),

@@ -27,6 +27,7 @@ super::views! {
         /// `run` or `stop`.
         desired_status: String,
         desired_description: String,
+        desired_transition: DesiredTransition,
         client_status: String,
         client_description: String,
         task_states: BTreeMap<String, TaskState>,
@@ -40,6 +41,11 @@ super::views! {
         modify_index: Index,
         create_time: UnixNanos,
         modify_time: UnixNanos,
+    }
+
+    struct DesiredTransition {
+        /// Set if a drain or `alloc stop` stopped it.
+        migrate: Option<bool>,
     }
 
     /// An allocation's own address.
@@ -116,6 +122,9 @@ impl AllocationStub {
                 .unwrap_or_default(),
             desired_status: desired_status.into(),
             desired_description,
+            desired_transition: DesiredTransition {
+                migrate: (alloc.is_migrating() || alloc.was_drained()).then_some(true),
+            },
             client_status: alloc.status.client.to_string(),
             client_description: describe(alloc.status.client).into(),
             task_states: tasks.map(|(name, task)| (name.to_string(), task.into())).collect(),
@@ -138,7 +147,7 @@ impl AllocationStub {
         modes.map(String::as_str).find(|mode| !mode.is_empty()).unwrap_or("host")
     }
 
-    /// Whether its tasks have ended for good. Only Nomad says `lost`.
+    /// Whether its tasks have ended, or are given up.
     pub fn is_over(&self) -> bool {
         matches!(self.client_status.as_str(), "complete" | "failed" | "lost")
     }
@@ -150,6 +159,8 @@ fn describe(status: ClientStatus) -> &'static str {
         ClientStatus::Running => "Tasks are running",
         ClientStatus::Complete => "All tasks have completed",
         ClientStatus::Failed => "Failed tasks",
+        ClientStatus::Lost => "alloc is lost since its node was out of touch",
+        ClientStatus::Unknown => "alloc is unknown since its node is disconnected",
     }
 }
 

@@ -114,6 +114,8 @@ impl JobSummary {
                 ClientStatus::Running => &mut group.running,
                 ClientStatus::Complete => &mut group.complete,
                 ClientStatus::Failed => &mut group.failed,
+                ClientStatus::Lost => &mut group.lost,
+                ClientStatus::Unknown => &mut group.unknown,
             } += 1;
             modify_index = modify_index.max(alloc.stamps.modify_index);
         }

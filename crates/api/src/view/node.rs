@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use model::{Index, Stamps, Support, Timestamp};
+use model::{Index, NodeStatus, Stamps, Standing, Support, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Cpu, Disk, Memory, text_or_empty};
+use super::{Cpu, Disk, DrainStrategy, LastDrain, Memory, text_or_empty};
 
 super::views! {
     struct NodeStub {
@@ -18,7 +18,8 @@ super::views! {
         version: String,
         drain: bool,
         scheduling_eligibility: String,
-        /// `ready` or `down`.
+        last_drain: Option<LastDrain>,
+        /// `ready`, `disconnected` or `down`.
         status: String,
         status_description: String,
         drivers: BTreeMap<String, DriverInfo>,
@@ -40,6 +41,7 @@ super::views! {
         /// Bowline's own; empty unless the node leases one.
         overlay_subnet: String,
         events: Vec<NodeEvent>,
+        drain_strategy: Option<DrainStrategy>,
         /// Seconds since 1970.
         status_updated_at: i64,
     }
@@ -116,7 +118,12 @@ pub struct Node {
 }
 
 impl NodeStub {
-    pub fn new(node: &model::Node, ready: bool, stamps: &Stamps) -> Self {
+    pub fn new(
+        node: &model::Node,
+        standing: &Standing,
+        is_connected: bool,
+        stamps: &Stamps,
+    ) -> Self {
         let driver = |support: &Support| DriverInfo {
             detected: *support == Support::Available,
             healthy: *support == Support::Available,
@@ -126,6 +133,7 @@ impl NodeStub {
             },
             update_time: stamps.modify_time,
         };
+        let is_in_grace = standing.status == NodeStatus::Ready && !is_connected;
         let default = node.host_networks.get(model::DEFAULT);
         Self {
             id: node.id.to_string(),
@@ -135,10 +143,14 @@ impl NodeStub {
             node_class: node.class.clone(),
             node_pool: node.pool.clone(),
             version: model::NOMAD_VERSION.into(),
-            drain: false,
-            scheduling_eligibility: "eligible".into(),
-            status: if ready { "ready" } else { "down" }.into(),
-            status_description: String::new(),
+            drain: standing.drain().is_some(),
+            scheduling_eligibility: if standing.is_eligible { "eligible" } else { "ineligible" }
+                .into(),
+            last_drain: standing.last_drain.as_ref().map(LastDrain::from),
+            status: standing.status.to_string(),
+            status_description: text_or_empty(
+                is_in_grace.then_some("out of touch, and in its grace"),
+            ),
             drivers: node.drivers.iter().map(|(name, has)| (name.clone(), driver(has))).collect(),
             create_index: stamps.create_index,
             modify_index: stamps.modify_index,
@@ -147,7 +159,12 @@ impl NodeStub {
 }
 
 impl Node {
-    pub fn new(node: &model::Node, ready: bool, stamps: &Stamps) -> Self {
+    pub fn new(
+        node: &model::Node,
+        standing: &Standing,
+        is_connected: bool,
+        stamps: &Stamps,
+    ) -> Self {
         let named = node.host_networks.iter().filter(|(name, _)| *name != model::DEFAULT);
         let host_networks = named.map(|(name, network)| {
             let view = HostNetwork {
@@ -186,10 +203,11 @@ impl Node {
             },
             host_networks: host_networks.collect(),
             host_volumes: host_volumes.collect(),
-            events: events(node, stamps),
-            status_updated_at: stamps.modify_time.as_second(),
+            events: events(node, standing, stamps),
+            drain_strategy: standing.drain().map(DrainStrategy::from),
+            status_updated_at: standing.since.unwrap_or(stamps.create_time).as_second(),
         };
-        Self { stub: NodeStub::new(node, ready, stamps), details }
+        Self { stub: NodeStub::new(node, standing, is_connected, stamps), details }
     }
 }
 
@@ -215,7 +233,7 @@ fn networks(node: &model::Node) -> Vec<NodeNetwork> {
 }
 
 /// Nomad's JSON has no other place for what is wrong with a node's network.
-fn events(node: &model::Node, stamps: &Stamps) -> Vec<NodeEvent> {
+fn events(node: &model::Node, standing: &Standing, stamps: &Stamps) -> Vec<NodeEvent> {
     let registered = NodeEvent {
         timestamp: stamps.create_time,
         subsystem: "Cluster".into(),
@@ -237,10 +255,19 @@ fn events(node: &model::Node, stamps: &Stamps) -> Vec<NodeEvent> {
         subsystem: "Network".into(),
         message,
     });
-    let past = node.network_events.iter().map(|(timestamp, message)| NodeEvent {
-        timestamp,
-        subsystem: "Network".into(),
-        message: message.into(),
-    });
+    let kinds = [
+        ("Network", &node.network_events),
+        ("Cluster", &standing.events),
+        ("Drain", &standing.drain_events),
+    ];
+    let mut past = Vec::new();
+    for (subsystem, events) in kinds {
+        past.extend(events.iter().map(|(timestamp, message)| NodeEvent {
+            timestamp,
+            subsystem: subsystem.into(),
+            message: message.into(),
+        }));
+    }
+    past.sort_by_key(|event| event.timestamp);
     std::iter::once(registered).chain(past).chain(problems).collect()
 }

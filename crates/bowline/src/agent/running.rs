@@ -60,6 +60,7 @@ impl Agent {
             datacenter,
             client,
             retention,
+            graces,
             mesh,
             overlay,
             token_lifetimes,
@@ -79,6 +80,7 @@ impl Agent {
         let server = Server::start(
             &dir(&None, "server", PRIVATE)?.join("bowline.db"),
             retention,
+            graces,
             mesh,
             overlay,
         )?;

@@ -47,7 +47,7 @@ enum Command {
     /// Examine and steer deployments
     #[command(subcommand)]
     Deployment(deployment::Command),
-    /// Examine nodes
+    /// Examine and drain nodes
     #[command(subcommand)]
     Node(NodeCommand),
     /// Create, examine and delete namespaces
@@ -174,6 +174,10 @@ enum AllocCommand {
 enum NodeCommand {
     /// Show a node, or list them all
     Status(node_status::Args),
+    /// Move a node's allocations elsewhere, and give it no more
+    Drain(crate::node_drain::DrainArgs),
+    /// Say whether a node may be given new allocations
+    Eligibility(crate::node_drain::EligibilityArgs),
     /// Create, examine and delete node pools
     #[command(subcommand)]
     Pool(partition::PoolCommand),
@@ -244,6 +248,10 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Alloc(AllocCommand::Stop(args)) => alloc::control::stop(&args),
         Command::Job(JobCommand::Restart(args)) => done(job::restart::run(&args)),
         Command::Node(NodeCommand::Status(args)) => done(node_status::run(&args)),
+        Command::Node(NodeCommand::Drain(args)) => done(crate::node_drain::drain(&args)),
+        Command::Node(NodeCommand::Eligibility(args)) => {
+            done(crate::node_drain::eligibility(&args))
+        }
         Command::Node(NodeCommand::Pool(command)) => done(partition::pool(command)),
         Command::Service(command) => done(crate::service::run(&command)),
         Command::Alloc(AllocCommand::Checks(args)) => done(alloc::checks::run(&args)),

@@ -11,7 +11,7 @@ const COMMANDS: &[(&str, &str)] = &[
     ("job", "eval scaling-events start tag"),
     ("acl", "auth-method binding-rule role"),
     ("alloc", "pause"),
-    ("node", "config drain eligibility identity intro meta"),
+    ("node", "config identity intro meta"),
     ("node pool", "init"),
     ("service", "delete"),
     ("var", "init lock"),

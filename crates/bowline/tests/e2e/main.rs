@@ -15,6 +15,7 @@ mod drop_in;
 mod harness;
 mod kinds;
 mod networking;
+mod nodes;
 mod overlay;
 mod recovery;
 mod repair;

@@ -15,6 +15,7 @@ const MOST_KEPT: usize = 1000;
 pub(super) fn retention(reader: &mut Reader) -> Retention {
     let interval = reader.parse("server.job_gc_interval", interval).unwrap_or(5 * MINUTE);
     let expired_tokens = reader.parse("server.acl_token_gc_threshold", duration);
+    let nodes = reader.parse("server.node_gc_threshold", duration).unwrap_or(24 * 60 * MINUTE);
     let mut keep = |key, hours: u32| match reader.parse(key, duration) {
         Some(age) => Keep { age, most: usize::MAX },
         None => Keep { age: hours * 60 * MINUTE, most: MOST_KEPT },
@@ -22,6 +23,7 @@ pub(super) fn retention(reader: &mut Reader) -> Retention {
     Retention {
         interval,
         expired_tokens: expired_tokens.unwrap_or(60 * MINUTE),
+        nodes,
         jobs: keep("server.job_gc_threshold", 4),
         evaluations: keep("server.eval_gc_threshold", 1),
         batch_evaluations: keep("server.batch_eval_gc_threshold", 24),
@@ -38,7 +40,7 @@ pub(super) fn of_client(reader: &mut Reader) -> Garbage {
     }
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
     model::parse_duration(text).map_err(|error| error.to_string())
 }
 

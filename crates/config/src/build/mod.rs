@@ -6,6 +6,7 @@ mod discovery;
 mod docker;
 mod drivers;
 mod garbage;
+mod graces;
 mod mesh;
 mod overlay;
 mod runnable;
@@ -56,6 +57,7 @@ pub(crate) fn config(merged: &Merged, dev: bool, report: &mut Report) -> Config 
         token_lifetimes: security::token_lifetimes(&mut reader),
         tls: security::tls(&mut reader),
         retention: garbage::retention(&mut reader),
+        graces: graces::graces(&mut reader),
         mesh: mesh::settings(&mut reader),
         overlay: overlay::settings(&mut reader),
         client: merged.is_on("client.enabled").then_some(client),

@@ -12,8 +12,7 @@ pub(super) const SERVER: &[Rule] = &[
     SERVER_JOIN,
     known(
         "authoritative_region encrypt rejoin_after_leave retry_join retry_interval retry_max
-         start_join heartbeat_grace min_heartbeat_ttl failover_heartbeat_ttl
-         max_heartbeats_per_second protocol_version",
+         start_join protocol_version",
     )
     .unused(NO_CLUSTERS),
     block("client_introduction", &[known("enforcement default_identity_ttl max_identity_ttl")])
@@ -25,9 +24,12 @@ pub(super) const SERVER: &[Rule] = &[
     .unused(NO_RAFT),
     block("raft_boltdb", &[known("no_freelist_sync")]).unused(NO_RAFT),
     keys("job_gc_interval job_gc_threshold eval_gc_threshold batch_eval_gc_threshold", Shape::Text),
+    keys("heartbeat_grace failover_heartbeat_ttl node_gc_threshold", Shape::Text),
+    known("min_heartbeat_ttl max_heartbeats_per_second")
+        .unused("a node is alive while its link is; `heartbeat_grace` is all the time that it has after that"),
     known("deployment_gc_threshold").unused("a deployment is kept as long as its job version"),
     known(
-        "node_gc_threshold csi_volume_claim_gc_interval csi_volume_claim_gc_threshold
+        "csi_volume_claim_gc_interval csi_volume_claim_gc_threshold
          csi_plugin_gc_threshold",
     )
     .unused("Bowline has nothing of that kind to collect"),

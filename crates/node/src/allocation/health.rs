@@ -1,4 +1,4 @@
-//! Judges an allocation for its deployment, once, and reports that in its status.
+//! Judges an allocation for its deployment or migration, once, and reports that in its status.
 
 use std::time::Duration;
 
@@ -101,8 +101,6 @@ fn judge(
 
 #[cfg(test)]
 mod tests {
-    use model::DeploymentId;
-
     use super::*;
 
     #[test]
@@ -110,7 +108,7 @@ mod tests {
         let seconds = Duration::from_secs;
         let at = |second| Timestamp::UNIX_EPOCH + seconds(second);
         let test = HealthTest {
-            deployment: DeploymentId::from_bits(1),
+            deployment: None,
             with_checks: false,
             min_healthy_time: seconds(10),
             deadline: seconds(60),

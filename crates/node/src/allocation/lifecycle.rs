@@ -83,6 +83,7 @@ impl Allocation {
             _ = join_all(tasks.iter().map(run)) => {}
             () = check => {}
             () = self.judge_health() => {}
+            () = Box::pin(self.stop_when_cut_off()) => {}
             () = Box::pin(self.keep_proxies()) => {}
             () = self.keep_services() => {}
         }
@@ -105,10 +106,14 @@ impl Allocation {
             tracing::warn!(alloc = %self.id.short(), "{cause}");
         }
         failpoint::reach(Step::AllocationOver);
+        let is_given_up = self.wanted.borrow().is_given_up;
         self.update(|progress| {
             let failed = progress.status.tasks.values().any(|task| task.failed);
-            progress.status.client =
-                if failed { ClientStatus::Failed } else { ClientStatus::Complete };
+            progress.status.client = match failed {
+                _ if is_given_up => ClientStatus::Lost,
+                true => ClientStatus::Failed,
+                false => ClientStatus::Complete,
+            };
         });
     }
 

@@ -4,6 +4,7 @@ mod adoption;
 mod artifacts;
 mod containers;
 mod control;
+mod cut_off;
 mod ending;
 mod handover;
 mod health;
@@ -34,6 +35,7 @@ use crate::Shared;
 use crate::environment::Scope;
 use crate::record::{Progress, Record, Wanted};
 pub(crate) use control::ControlError;
+pub(crate) use cut_off::CutOff;
 use order::Order;
 
 /// The most characters of a task event; it keeps a status small enough for one commit.

@@ -3,7 +3,7 @@
 mod standing;
 
 use fastrand::Rng;
-use model::{Allocation, ClientStatus, JobKind, Rescheduling, Timestamp};
+use model::{Allocation, ClientStatus, Desired, JobKind, Rescheduling, Timestamp};
 
 use crate::cluster::Member;
 use crate::failure::Rejection;
@@ -44,7 +44,8 @@ struct Planner<'a> {
     plan: Plan,
 }
 
-pub(crate) fn schedule(input: &Input) -> Plan {
+/// `freed` have given up their grants in earlier steps.
+pub(crate) fn schedule(input: &Input, freed: &[Allocation]) -> Plan {
     let job = &input.job.job;
     let mut groups = Needs::of_each_group(job);
     groups.retain(|_| !job.stop);
@@ -65,6 +66,7 @@ pub(crate) fn schedule(input: &Input) -> Plan {
         groups: groups.iter().map(|needs| pace(input, needs, holders.values().copied())).collect(),
         plan: Plan::default(),
     };
+    freed.iter().for_each(|allocation| planner.placer.release_grant(allocation));
     for allocation in surplus {
         planner.placer.release_grant(allocation);
         planner.stop(allocation, NOT_NEEDED);
@@ -103,6 +105,8 @@ impl<'a> Planner<'a> {
         self.groups[needs.position].has_node |= is_current;
         if holder.is_live() {
             opening.stop_previous = Some(self.reason_to_replace(member, needs, holder)?);
+        } else if holder.status.client == ClientStatus::Lost && !holder.was_drained() {
+            opening.stop_previous = Some(Desired::LOST);
         } else if is_current && self.input.job.job.kind == JobKind::SysBatch {
             return None;
         } else if holder.status.client == ClientStatus::Failed {
@@ -156,6 +160,9 @@ impl<'a> Planner<'a> {
     /// Fills all or none. Nothing is stopped unless its replacement has a place. The error is
     /// `None` if one must wait its turn.
     fn fill(&mut self, member: &Member, party: &[Opening]) -> Result<(), Option<Rejection>> {
+        if party.iter().filter_map(Opening::running).any(Allocation::is_unknown) {
+            return Err(None);
+        }
         for opening in party.iter().filter(|opening| opening.is_paced()) {
             let group = &self.groups[opening.needs.position];
             if group.allowance == 0 {

@@ -29,7 +29,11 @@ pub(super) fn find_holders<'a>(
     groups: &[Needs],
 ) -> (BTreeMap<Place<'a>, &'a Allocation>, Vec<&'a Allocation>) {
     let mut claims: Vec<&Allocation> = input.allocations.to_vec();
-    claims.retain(|each| each.is_live() || (each.desired == Desired::Run && each.next.is_none()));
+    // Batch work that a drain cut short does not run again.
+    let is_batch = input.job.job.kind.is_batch();
+    let holds =
+        |each: &Allocation| each.desired == Desired::Run || (is_batch && each.was_drained());
+    claims.retain(|each| each.is_live() || (holds(each) && each.next.is_none()));
     claims.sort_by_key(|each| (each.is_live(), each.job_index, each.stamps.create_index, each.id));
     let (mut holders, mut surplus) = (BTreeMap::new(), Vec::new());
     for claim in claims.into_iter().rev() {
@@ -61,6 +65,7 @@ pub(super) fn pace<'a>(
         each.group == needs.group.name
             && each.job_index == input.job.index
             && each.previous.is_some()
+            && each.absent_since.is_none()
     };
     for new in holders.filter(is_new) {
         let started = new.status.tasks.values().filter_map(|task| task.started).max();

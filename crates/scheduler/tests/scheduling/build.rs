@@ -141,6 +141,8 @@ pub(crate) fn group(name: &str, count: u32) -> Group {
         reschedule: ReschedulePolicy::default_for(JobKind::Service),
         shutdown_delay: Duration::ZERO,
         update: Default::default(),
+        migrate: Default::default(),
+        disconnect: Default::default(),
         tasks: vec![task],
     }
 }

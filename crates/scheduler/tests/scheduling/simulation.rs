@@ -104,7 +104,7 @@ impl Simulation {
             return;
         };
         let fault = (!is_healthy).then(String::new);
-        let health = Health { deployment: trial.deployment, time: self.world.now, fault };
+        let health = Health { deployment: Some(trial.deployment), time: self.world.now, fault };
         self.world.change(allocation.id, |it| {
             (it.status.client, it.status.health) = (ClientStatus::Running, Some(health));
         });

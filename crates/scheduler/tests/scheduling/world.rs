@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use model::{
-    AllocId, Allocation, ClientStatus, Desired, EvalId, Index, Job, JobVersion, Node, TaskState,
-    Timestamp,
+    AllocId, Allocation, ClientStatus, EvalId, Index, Job, JobVersion, Node, TaskState, Timestamp,
 };
-use scheduler::{Cluster, Input, Plan, Step, check, schedule};
+use scheduler::{Availability, Cluster, Input, Plan, Step, check, schedule};
 
 #[derive(Clone, Default)]
 pub(crate) struct World {
-    cluster: Cluster,
-    versions: BTreeMap<Index, Arc<JobVersion>>,
+    pub(crate) cluster: Cluster,
+    pub(crate) availabilities: BTreeMap<model::NodeId, Availability>,
+    pub(crate) versions: BTreeMap<Index, Arc<JobVersion>>,
     pub(crate) allocations: BTreeMap<AllocId, Allocation>,
     /// By version.
     pub(crate) deployments: BTreeMap<Index, model::Deployment>,
@@ -28,8 +28,10 @@ impl World {
         world
     }
 
-    pub(crate) fn set_node(&mut self, node: Node, ready: bool) {
-        self.cluster.set_node(node, ready);
+    pub(crate) fn set_node(&mut self, node: Node, is_eligible: bool) {
+        let availability = Availability { is_eligible, ..Availability::OPEN };
+        self.availabilities.insert(node.id, availability);
+        self.cluster.set_node(node, availability);
     }
 
     pub(crate) fn wait(&mut self, seconds: u64) {
@@ -89,9 +91,9 @@ impl World {
     pub(crate) fn apply(&mut self, job: &str, step: &Step) {
         let index = self.newest(job).index;
         let deployment = self.deployment(job).cloned();
-        let stop = |reason: &String| Desired::Stop { reason: reason.clone() };
         match step {
-            Step::Stop { id, reason } => self.change(*id, |it| it.desired = stop(reason)),
+            Step::Stop { id, reason } => self.change(*id, |it| it.stop(reason)),
+            Step::Reinstate { id } => self.change(*id, |it| it.next = None),
             Step::Update { id } => {
                 self.change(*id, |it| it.update_in_place(index, deployment.as_ref()))
             }
@@ -99,7 +101,7 @@ impl World {
                 if let Some(previous) = allocation.previous {
                     self.change(previous, |it| {
                         it.next = Some(allocation.id);
-                        it.desired = stop_previous.as_ref().map_or(it.desired.clone(), stop);
+                        stop_previous.iter().for_each(|reason| it.stop(reason));
                     });
                 }
                 self.cluster.add(allocation);
@@ -159,6 +161,7 @@ pub(crate) fn steps(plan: &Plan) -> Vec<&'static str> {
     let word = |step: &Step| match step {
         Step::Stop { .. } => "stop",
         Step::Update { .. } => "update",
+        Step::Reinstate { .. } => "reinstate",
         Step::Place { stop_previous: Some(_), .. } => "replace",
         Step::Place { stop_previous: None, .. } => "place",
     };

@@ -12,7 +12,9 @@ use crate::state::{JobRef, State};
 
 /// The versions that this leaves unused are for each job's sweep.
 pub(crate) fn collect(state: &State, retention: &Retention, now: Timestamp) -> Vec<Unit> {
-    let (mut units, mut gone) = (Vec::new(), BTreeSet::new());
+    let (mut units, mut gone) = (super::overlay::collect(state), BTreeSet::new());
+    // After anything that writes a node, and before anything that deletes an allocation.
+    units.extend(super::absence::collect(state, retention.nodes, now));
     let jobs = state.jobs.keys().filter_map(|id| state.visible_job(id));
     let dead = jobs.filter(|job| is_dead(state, *job)).map(|job| (last_change(state, job), job));
     // Counted apart, so that many children do not push out the jobs that people wrote.
@@ -46,7 +48,6 @@ pub(crate) fn collect(state: &State, retention: &Retention, now: Timestamp) -> V
         keys.extend(expired(dated.collect(), keep, now).map(Key::Evaluation));
     }
     units.extend(keys.into_iter().map(|key| vec![Change::Delete(key)]));
-    units.extend(super::overlay::collect(state));
     units.extend(super::access::collect(state, retention.expired_tokens, now));
     units
 }
@@ -65,7 +66,8 @@ fn last_change(state: &State, job: JobRef) -> Timestamp {
 fn is_spent(state: &State, allocation: &Allocation, job: JobRef) -> bool {
     // A deployment may be holding it on an older version.
     let is_unproven = state.deployment_of(job.current).is_some() && !state.is_deployed(job.current);
-    let holds_its_place = allocation.desired == Desired::Run
+    let is_cut_short = allocation.was_drained() && job.current.job.kind.is_batch();
+    let holds_its_place = (allocation.desired == Desired::Run || is_cut_short)
         && allocation.next.is_none()
         && (allocation.job_index == job.current.index || is_unproven);
     let next = allocation.next.and_then(|id| state.allocations.get(&id));
@@ -73,7 +75,7 @@ fn is_spent(state: &State, allocation: &Allocation, job: JobRef) -> bool {
         || state
             .deployment_of(job.current)
             .is_some_and(|it| it.is_active() && allocation.is_in(it.id));
-    allocation.status.client.is_terminal() && !holds_its_place && !is_wanted
+    !allocation.is_assigned() && !holds_its_place && !is_wanted
 }
 
 fn expired<T>(mut all: Vec<(Timestamp, T)>, keep: Keep, now: Timestamp) -> impl Iterator<Item = T> {

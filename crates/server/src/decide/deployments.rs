@@ -169,7 +169,7 @@ fn rule(
     let mut allocation = member.ok_or_else(stranger)?.clone();
     if let Some(trial) = &mut allocation.trial {
         let fault = (!is_healthy).then(|| "it was marked unhealthy".to_owned());
-        trial.ruling = Some(Health { deployment, time, fault });
+        trial.ruling = Some(Health { deployment: Some(deployment), time, fault });
     }
     Ok(allocation)
 }

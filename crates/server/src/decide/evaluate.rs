@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use model::{
-    AllocId, Allocation, Desired, EvalId, EvalStatus, Evaluation, JobId, JobVersion, Timestamp,
-    Trigger,
+    AllocId, Allocation, EvalId, EvalStatus, Evaluation, JobId, JobVersion, Timestamp, Trigger,
 };
 use scheduler::{Input, Plan, Step};
 
@@ -63,9 +62,8 @@ struct Edits<'a> {
 impl Edits<'_> {
     fn apply(&mut self, step: Step, evaluation: EvalId, version: &JobVersion) -> Unit {
         match step {
-            Step::Stop { id, reason } => {
-                Vec::from_iter(self.edit(id, |old| old.desired = Desired::Stop { reason }))
-            }
+            Step::Stop { id, reason } => Vec::from_iter(self.edit(id, |old| old.stop(&reason))),
+            Step::Reinstate { id } => Vec::from_iter(self.edit(id, |old| old.next = None)),
             Step::Update { id } => {
                 let deployment = self.state.deployment_of(version);
                 Vec::from_iter(self.edit(id, |old| {
@@ -77,7 +75,7 @@ impl Edits<'_> {
                 let hand_over = |old: &mut Allocation| {
                     old.next = Some(allocation.id);
                     if let Some(reason) = stop_previous {
-                        old.desired = Desired::Stop { reason };
+                        old.stop(&reason);
                     }
                 };
                 let previous = allocation.previous.and_then(|id| self.edit(id, hand_over));

@@ -1,9 +1,11 @@
 //! What to write, as pure functions of the state, the time and a seed.
 
+mod absence;
 pub(crate) mod access;
 pub(crate) mod children;
 mod collect;
 pub(crate) mod deployments;
+pub(crate) mod drain;
 mod evaluate;
 pub(crate) mod keys;
 mod nodes;
@@ -21,9 +23,10 @@ use std::collections::BTreeMap;
 
 use model::{EvalId, EvalStatus, Evaluation, JobVersion, Stamps, Timestamp, Trigger};
 
+pub(crate) use absence::purge;
 pub(crate) use collect::collect;
 pub(crate) use evaluate::{due, evaluate};
-pub(crate) use nodes::{describe, jobs_of, report};
+pub(crate) use nodes::{describe, jobs_of, report, welcome};
 pub(crate) use plan::plan;
 pub(crate) use stop::{skip_shutdown_delay, stop_allocation};
 pub(crate) use submit::{Receipt, Refusal, Submission, deregister, register};

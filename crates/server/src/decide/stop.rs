@@ -16,8 +16,10 @@ pub(crate) fn stop_allocation(
     let mut allocation = state.allocations.get(&id).ok_or(Refusal::NotFound)?.clone();
     let job = state.visible_job(&allocation.job_id).ok_or(Refusal::NotFound)?;
     let evaluation = chance.pending_evaluation(job.current, Trigger::AllocStop);
-    if allocation.is_live() {
-        allocation.desired = Desired::Stop { reason: Desired::BY_OPERATOR.to_owned() };
+    if allocation.is_live() || allocation.may_return() {
+        allocation.stop(Desired::MIGRATING);
+        // The operator's word ends any wait for its node.
+        allocation.absent_since = None;
     }
     allocation.no_shutdown_delay |= no_shutdown_delay;
     let answer = evaluation.id;

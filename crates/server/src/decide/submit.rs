@@ -11,6 +11,9 @@ use crate::state::{JobRef, State};
 /// Leaves room in the commit for the job's record and its evaluation.
 const MAX_JOB_BYTES: usize = store::MAX_COMMIT_BYTES - (8 << 10);
 
+const NO_COPYING: &str = "`migrate` in `ephemeral_disk` keeps files only within a node: an \
+    allocation that moves to another starts with an empty disk";
+
 pub(crate) struct Submission {
     pub job: Job,
     /// Its `version` is filled in here.
@@ -91,7 +94,9 @@ pub(crate) fn register(
     }
 
     let inherited = inherited_meta_bytes(&job);
+    let migrates = state.nodes.len() > 1 && job.groups.iter().any(|it| it.disk_handover.migrate);
     let (mut unit, mut receipt) = submit(state, existing, job, false, Trigger::JobRegister, chance);
+    receipt.warning = migrates.then(|| NO_COPYING.to_owned());
     let job_bytes = fitting(&unit, inherited)?;
     if let Some(source) = source.filter(|_| receipt.job_index == receipt.index) {
         let source = SourceRecord { version: receipt.index, ..source };
@@ -99,8 +104,9 @@ pub(crate) fn register(
         if job_bytes + bytes(&source) <= MAX_JOB_BYTES {
             unit.extend(source);
         } else {
+            let earlier = receipt.warning.map(|text| text + "; and ").unwrap_or_default();
             receipt.warning =
-                Some("the job file's text is too large to keep beside the job".into());
+                Some(earlier + "the job file's text is too large to keep beside the job");
         }
     }
     Ok((unit, receipt))

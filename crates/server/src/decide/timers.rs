@@ -22,6 +22,8 @@ pub(crate) const TIMERS: &[Timer] = &[
     super::children::periodic_launches,
     super::deployments::watch,
     super::overlay::settle,
+    super::absence::review_absent,
+    super::drain::watch,
 ];
 
 /// Only wakes the leader, which then runs whatever evaluation is due.

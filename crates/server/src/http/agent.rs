@@ -13,7 +13,7 @@ pub(super) async fn describe(State(api): State<Api>) -> Json<AgentSelf> {
 }
 
 pub(super) async fn health(State(api): State<Api>) -> (StatusCode, Json<AgentHealth>) {
-    let is_ready = |id| api.server.read().nodes.get(&id).is_some_and(|record| record.ready);
+    let is_ready = |id| api.server.read().presence.is_connected(id);
     let ready = api.identity.node.map(is_ready);
     let status =
         if ready == Some(false) { StatusCode::INTERNAL_SERVER_ERROR } else { StatusCode::OK };

@@ -9,13 +9,12 @@ use crate::harness::{Agent, bowline, shell_job};
 #[test]
 fn a_block_that_cannot_change_how_the_job_runs_only_warns() {
     isolated(|host| {
-        let blocks = "migrate { max_parallel = 2 }\nscaling {\n min = 3\n max = 5\n}";
+        let blocks = "scaling {\n min = 3\n max = 5\n}";
         let agent = Agent::start(host, "");
         host.write("web.hcl", shell_job("web", blocks, "exec sleep 600"));
         agent
             .cli(&["job", "run", "-detach", "web.hcl"])
             .succeeds()
-            .complains("`migrate` has no effect")
             .complains("`scaling` is not kept");
         assert_eq!(agent.get("/v1/job/web")["TaskGroups"][0]["Count"], 3);
     });

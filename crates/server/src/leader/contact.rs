@@ -1,0 +1,48 @@
+//! Who is connected. Only the leader's memory knows, so a node that returns as it was costs no commit.
+
+use std::sync::PoisonError;
+
+use model::Timestamp;
+
+use super::Leader;
+use crate::decide;
+
+impl Leader {
+    /// Gives every node time to find this leader.
+    pub(super) fn await_nodes(&mut self) {
+        let until = after(self.graces.failover.max(self.graces.heartbeat));
+        self.state.write().unwrap_or_else(PoisonError::into_inner).await_nodes(until);
+    }
+
+    pub(super) fn save_nodes(&mut self) -> Result<(), store::Error> {
+        while let Some((&id, node)) = self.unsaved_nodes.first_key_value() {
+            let units = self.decide(|state, chance| {
+                node.as_ref().map(|node| decide::describe(state, node, chance.now))
+            });
+            self.commit(units.as_deref().unwrap_or_default())?;
+            let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
+            match units {
+                None => state.hang_up(id, after(self.graces.heartbeat)),
+                Some(units) if state.connect(id) || !units.is_empty() => {
+                    self.unwelcomed.insert(id);
+                }
+                Some(_) => {}
+            }
+            drop(state);
+            self.unsaved_nodes.pop_first();
+        }
+        if !self.unwelcomed.is_empty() {
+            self.room_tried = 0;
+            self.announce.send_modify(|_| {});
+            self.commit(
+                &self.decide(|state, chance| decide::welcome(state, &self.unwelcomed, chance)),
+            )?;
+            self.unwelcomed.clear();
+        }
+        Ok(())
+    }
+}
+
+fn after(grace: std::time::Duration) -> Timestamp {
+    Timestamp::now().checked_add(grace).unwrap_or(Timestamp::MAX)
+}
