@@ -5,7 +5,7 @@ set -eu
 
 PATH=$PATH:/usr/sbin:/sbin
 as_root=$(dirname "$0")/as-root.sh
-# Nomad, the reference CNI plugins, kubelet, containerd and Docker go here, and not into the system.
+# Nomad, the reference CNI plugins, kubelet, containerd, Docker and etcd go here, not into the system.
 peers=${BOWLINE_PEERS:-${XDG_CACHE_HOME:-$HOME/.cache}/bowline/peers}
 
 has() { command -v "$1" > /dev/null; }
@@ -92,6 +92,7 @@ fi
 
 unpack containerd "containerd runc" containerd ctr runc
 unpack docker "docker.io docker-registry tini" dockerd docker docker-registry
+unpack etcd "etcd-server etcd-client" etcd etcdctl
 for file in bin/nomad bin/kubelet bin/cnitool lib/cni/bridge; do
     if [ ! -f "$peers/conda/$file" ]; then
         install_conda_peers

@@ -14,6 +14,7 @@ mod job;
 mod kv;
 mod node_drain;
 mod node_status;
+mod operator;
 mod partition;
 mod service;
 mod show;

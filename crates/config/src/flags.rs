@@ -22,6 +22,7 @@ pub struct Flags {
     pub network_interface: Option<String>,
     pub node_class: Option<String>,
     pub node_pool: Option<String>,
+    pub servers: Vec<String>,
     pub meta: Vec<(String, String)>,
 }
 
@@ -55,6 +56,9 @@ impl Flags {
         }
         for (flag, key, _) in switches.into_iter().filter(|(_, _, on)| *on) {
             set(flag, key, Value::Bool(true));
+        }
+        if !self.servers.is_empty() {
+            set("-servers", "client.servers", Value::List(self.servers.clone()));
         }
         for (key, text) in &self.meta {
             set("-meta", &format!("client.meta.{key}"), Value::Text(text.clone()));

@@ -77,7 +77,7 @@ impl Config {
     }
 
     /// The first of `listening`; for a wildcard, an address of the machine that it covers.
-    fn reachable(&self, listening: &[IpAddr], interfaces: &[Interface]) -> IpAddr {
+    pub(crate) fn reachable(&self, listening: &[IpAddr], interfaces: &[Interface]) -> IpAddr {
         let loopback = Ipv4Addr::LOCALHOST.into();
         let first = listening.first().copied().unwrap_or(loopback);
         if !first.is_unspecified() {

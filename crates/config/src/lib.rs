@@ -5,6 +5,7 @@
 //! the caller supplies the host's interfaces.
 
 mod build;
+mod cluster;
 mod consul;
 mod fields;
 mod files;
@@ -25,6 +26,7 @@ use std::path::PathBuf;
 
 use diagnostic::Diagnostic;
 
+pub use cluster::{Cluster, Etcd, Hidden};
 pub use consul::ConsulApi;
 pub use fields::read_fields;
 pub use flags::Flags;

@@ -77,6 +77,13 @@ impl Merged {
         self.values.get(key)?.text()
     }
 
+    pub(crate) fn list(&self, key: &str) -> &[String] {
+        match self.values.get(key) {
+            Some(Setting { value: Value::List(items), .. }) => items,
+            _ => &[],
+        }
+    }
+
     pub(crate) fn origin(&self, key: &str) -> Option<&Origin> {
         self.values.get(key).map(|setting| &setting.origin).or_else(|| self.blocks.get(key))
     }

@@ -43,6 +43,11 @@ impl Origin {
         Diagnostic::warning(message).at(Place::new(&source.name, &text, start..text.len()))
     }
 
+    /// For a value that is a secret: its line is named, and not shown.
+    pub(crate) fn secret_error(&self, message: &str) -> Diagnostic {
+        Diagnostic::error(format!("{self}: {message}"))
+    }
+
     fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
         match self {
             Self::File(source, span) => {

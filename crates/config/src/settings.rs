@@ -11,7 +11,7 @@ use model::{Capacity, CoreSet, DockerPolicy, DriverPolicy, HostVolume, Isolation
 use crate::Http;
 use crate::networks::Networking;
 
-/// An agent that can run. It always has a server, since a client cannot yet join another's.
+/// An agent that can run.
 #[derive(Clone, Debug)]
 pub struct Config {
     /// `None` stands for the machine's host name.
@@ -28,6 +28,9 @@ pub struct Config {
     pub token_lifetimes: Option<RangeInclusive<Duration>>,
     /// `None` if the API is plain HTTP.
     pub tls: Option<crate::Tls>,
+    pub is_server: bool,
+    /// `None` on an agent that stands alone, which is then a server.
+    pub cluster: Option<crate::Cluster>,
     pub retention: model::Retention,
     pub graces: model::Graces,
     pub mesh: model::MeshSettings,

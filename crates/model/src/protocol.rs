@@ -3,6 +3,7 @@
 //! Messages carry state, never events, so one that is lost or repeated does no harm.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,12 @@ use crate::{AllocId, AllocSpec, AllocStatus, ClusterId, Grant, Index, Node};
 
 /// Raised only when an older peer could not understand a message.
 pub const VERSION: u32 = 1;
+
+/// Between a node's pings.
+pub const PING_INTERVAL: Duration = Duration::from_secs(3);
+
+/// After this, either end gives up a connection that crosses a network.
+pub const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
 /// The largest message, in bytes of JSON.
 pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
@@ -27,6 +34,8 @@ pub enum FromNode {
     Certify(Vec<crate::CertificateRequest>),
     /// All that its templates want to know now.
     Ask(BTreeSet<crate::Question>),
+    /// Across a network, so that both ends can tell silence from loss.
+    Ping,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +54,9 @@ pub enum FromServer {
     Certified(crate::CertificateRequest, Result<crate::Certificate, String>),
     /// Comes before any assignment that was decided with its lease.
     Overlay(crate::overlay::News),
+    Pong,
+    /// Asks the node to open another connection with this ticket, and to answer HTTP on it.
+    CallBack(u64),
     /// The last message of a connection.
     Refuse {
         reason: String,

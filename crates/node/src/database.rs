@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use store::{Operation, Store};
+use store::{Operation, Sqlite, Store};
 use tokio::sync::oneshot;
 
 use crate::{Error, spawn_thread};
@@ -22,7 +22,7 @@ enum Request {
 }
 
 impl Database {
-    pub(crate) fn start(store: Store) -> Result<Self, Error> {
+    pub(crate) fn start(store: Sqlite) -> Result<Self, Error> {
         let (requests, inbox) = mpsc::channel();
         spawn_thread("node-database", move || write_until_closed(store, &inbox))?;
         Ok(Self(requests))
@@ -44,7 +44,7 @@ impl Database {
     }
 }
 
-fn write_until_closed(mut store: Store, inbox: &mpsc::Receiver<Request>) {
+fn write_until_closed(mut store: Sqlite, inbox: &mpsc::Receiver<Request>) {
     let mut complaint = None;
     while let Ok(first) = inbox.recv() {
         let (mut units, mut waiting) = (VecDeque::new(), Vec::new());
@@ -58,7 +58,7 @@ fn write_until_closed(mut store: Store, inbox: &mpsc::Receiver<Request>) {
             let packed = store::pack(units.iter().cloned());
             match store.commit(&packed.concat()) {
                 Ok(()) if complaint.take().is_some() => {
-                    tracing::info!("{} can be written again", store.path().display());
+                    tracing::info!("{} can be written again", store.place());
                 }
                 Ok(()) => {}
                 // Trying again cannot help, and would hold up every other allocation.

@@ -33,7 +33,7 @@ use std::{io, panic};
 use drivers::Drivers;
 use model::{AllocId, NodeId};
 use network::Network;
-use store::Store;
+use store::{Sqlite, Store};
 use tokio::sync::{Semaphore, watch};
 
 use allocation::Allocation;
@@ -113,6 +113,8 @@ struct Shared {
     dns: OnceLock<Arc<dns::Keeper>>,
     outbox: Outbox,
     cut_off: allocation::CutOff,
+    /// Whether it has taken an assignment on a connection that is still open.
+    is_linked: watch::Sender<bool>,
     /// `None` until a server has sent it.
     catalog: watch::Sender<Option<Arc<model::Catalog>>>,
     answers: Arc<answers::Answers>,
@@ -125,7 +127,7 @@ impl Node {
         let settings = Arc::new(settings);
         let Saved { store, header: found, mut allocations, orphans } = saved;
         let state_dir = StateDir(settings.state_dir.clone());
-        let mut store = store.map_or_else(|| Store::open(&state_dir.database(), FORMAT), Ok)?;
+        let mut store = store.map_or_else(|| Sqlite::open(&state_dir.database(), FORMAT), Ok)?;
         let header = saved::identify(found, state_dir.id_file());
         if found.is_none() {
             store.commit(&[Record::Header(header).put()])?;
@@ -181,6 +183,7 @@ impl Node {
             dns: OnceLock::new(),
             outbox: Outbox::default(),
             cut_off: Default::default(),
+            is_linked: watch::Sender::default(),
             catalog: watch::Sender::default(),
             answers: Arc::default(),
         });

@@ -8,7 +8,8 @@ use futures_util::{SinkExt, StreamExt};
 use model::AllocId;
 use model::protocol::{self, FromNode, FromServer};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
+use tokio::time::MissedTickBehavior;
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec, LinesCodecError};
 
 use crate::Node;
@@ -50,22 +51,43 @@ impl Outbox {
     }
 }
 
+struct Unlinks<'a>(&'a watch::Sender<bool>);
+
+impl Drop for Unlinks<'_> {
+    fn drop(&mut self) {
+        self.0.send_replace(false);
+    }
+}
+
 impl Node {
     /// Talks to a server until that fails. Allocations carry on regardless.
-    pub async fn talk(&self, stream: impl AsyncRead + AsyncWrite) -> LinkError {
+    /// `call_back` is given each ticket of [`FromServer::CallBack`].
+    pub async fn talk(
+        &self,
+        stream: impl AsyncRead + AsyncWrite,
+        with_pings: bool,
+        call_back: impl Fn(u64),
+    ) -> LinkError {
         let _call = self.0.cut_off.call();
+        let _unlinks = Unlinks(&self.0.is_linked);
         let (reader, writer) = tokio::io::split(stream);
         // Apart, so that two long messages that cross cannot wait for each other.
         let Err(error) = tokio::select! {
-            ended = self.listen(reader) => ended,
-            ended = self.speak(writer) => ended,
+            ended = self.listen(reader, call_back) => ended,
+            ended = self.speak(writer, with_pings) => ended,
         };
         error
+    }
+
+    /// Whether a server is giving it work.
+    pub fn is_linked(&self) -> watch::Receiver<bool> {
+        self.0.is_linked.subscribe()
     }
 
     async fn listen(
         &self,
         reader: impl AsyncRead + Unpin,
+        call_back: impl Fn(u64),
     ) -> Result<std::convert::Infallible, LinkError> {
         let mut lines =
             FramedRead::new(reader, LinesCodec::new_with_max_length(protocol::MAX_MESSAGE_BYTES));
@@ -78,6 +100,8 @@ impl Node {
                     std::sync::Arc::make_mut(catalog.get_or_insert_default()).apply(changes);
                 }),
                 FromServer::Overlay(news) => self.0.hear_of_overlay(news).await?,
+                FromServer::Pong => {}
+                FromServer::CallBack(ticket) => call_back(ticket),
                 FromServer::Answer(news) => self.0.answers.receive(news),
                 FromServer::Intentions(all, default) => {
                     self.0.trust.intentions.send_replace(Some((all, default).into()));
@@ -90,6 +114,7 @@ impl Node {
                         open.for_each(|assigned| self.0.outbox.add(assigned.id));
                     }
                     self.0.reconcile(assignment)?;
+                    self.0.is_linked.send_if_modified(|is| !std::mem::replace(is, true));
                 }
             }
         }
@@ -98,6 +123,7 @@ impl Node {
     async fn speak(
         &self,
         writer: impl AsyncWrite + Unpin,
+        with_pings: bool,
     ) -> Result<std::convert::Infallible, LinkError> {
         let mut lines = FramedWrite::new(writer, LinesCodec::new());
         let mut description = self.0.description.clone();
@@ -107,6 +133,9 @@ impl Node {
         let mut upkeep = self.0.upkeep.subscribe();
         let mut asked = self.0.answers.asked.subscribe();
         asked.mark_changed();
+        let mut pings = tokio::time::interval(protocol::PING_INTERVAL);
+        pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        pings.reset();
         loop {
             let message = tokio::select! {
                 biased;
@@ -119,6 +148,7 @@ impl Node {
                     upkeep.borrow().add_to(&mut node);
                     FromNode::Describe { protocol: protocol::VERSION, node }
                 }
+                _ = pings.tick(), if with_pings => FromNode::Ping,
                 Ok(()) = asked.changed() => FromNode::Ask(self.0.answers.questions()),
                 Ok(()) = requests.changed() => FromNode::Certify(self.0.trust.unsent(&mut requested)),
                 ids = self.0.outbox.take() => {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use drivers::Drivers;
 use model::{AllocId, NodeId};
-use store::Store;
+use store::{Sqlite, Store};
 
 use crate::record::{FORMAT, Header, Progress, Record, Wanted};
 use crate::{Error, StateDir};
@@ -14,7 +14,7 @@ use crate::{Error, StateDir};
 /// A node's state, found fit to run on.
 pub struct Saved {
     /// Neither is there on a new node.
-    pub(crate) store: Option<Store>,
+    pub(crate) store: Option<Sqlite>,
     pub(crate) header: Option<Header>,
     pub(crate) allocations: Vec<(Wanted, Progress)>,
     /// Allocations that have a folder and no record. None of their tasks is running.
@@ -27,9 +27,9 @@ impl Saved {
         let dir = StateDir(state_dir.to_owned());
         network::repair::refuse_newer(&dir.networks())?;
         let path = dir.database();
-        let store = Store::open_existing(&path, FORMAT)?;
+        let mut store = Sqlite::open_existing(&path, FORMAT)?;
         let (mut header, mut wanted, mut progress) = (None, Vec::new(), BTreeMap::new());
-        for (key, value) in store.as_ref().map(Store::load).transpose()?.unwrap_or_default() {
+        for (key, value) in store.as_mut().map(Store::load).transpose()?.unwrap_or_default() {
             let unreadable = |cause| Error::Record { path: path.clone(), key, cause };
             match serde_json::from_str(&value).map_err(unreadable)? {
                 Record::Header(found) => header = Some(found),

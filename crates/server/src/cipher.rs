@@ -1,7 +1,6 @@
-//! Encrypts variables, with a key that is kept outside the store.
+//! Encrypts variables, and whatever else the store must not hold in the clear.
 
-use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::io;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use model::{Items, VariableId};
@@ -13,70 +12,88 @@ use crate::record::VariableRecord;
 
 const KEY_FORMAT: u32 = 1;
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "cannot use {path}, the key to the store's variables: {cause}. Nothing was changed. Restore \
-     it from the same backup as the store"
-)]
-pub struct KeyError {
-    path: PathBuf,
-    cause: io::Error,
-}
+pub(crate) type Key = [u8; 32];
 
 #[derive(Serialize, Deserialize)]
 struct KeyFile {
     version: u32,
     key: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    older: Vec<String>,
 }
 
-pub(crate) struct Cipher(LessSafeKey);
+#[derive(Clone, PartialEq)]
+pub(crate) struct Cipher {
+    pub key: Key,
+    /// Those of the store before a restore, which may not have come about.
+    older: Vec<Key>,
+}
 
 impl Cipher {
-    /// `sample` is any stored variable. Only where there is none may a new key be made.
-    pub(crate) fn load(path: &Path, sample: Option<&VariableRecord>) -> Result<Self, KeyError> {
-        let load = || {
-            let text = match std::fs::read(path) {
-                Err(error) if error.kind() == ErrorKind::NotFound && sample.is_none() => {
-                    let key = BASE64_STANDARD.encode(random::<32>()?);
-                    let text = serde_json::to_vec(&KeyFile { version: KEY_FORMAT, key })?;
-                    linux::fs::write_atomic(path, &text, 0o600)?;
-                    text
-                }
-                other => other?,
-            };
-            let cipher = Self::parse(&text)
-                .ok_or_else(|| io::Error::other("it is damaged, or from a newer Bowline"))?;
-            sample.map(|record| cipher.open(record)).transpose()?;
-            Ok(cipher)
-        };
-        load().map_err(|cause| KeyError { path: path.to_owned(), cause })
+    pub(crate) fn new(key: Key) -> Self {
+        Self { key, older: Vec::new() }
     }
 
-    fn parse(text: &[u8]) -> Option<Self> {
-        let KeyFile { version, key } = serde_json::from_slice(text).ok()?;
-        let key = UnboundKey::new(&AES_256_GCM, &BASE64_STANDARD.decode(key).ok()?).ok()?;
-        (version == KEY_FORMAT).then(|| Self(LessSafeKey::new(key)))
+    pub(crate) fn generate() -> io::Result<Self> {
+        random().map(Self::new)
+    }
+
+    /// One that also opens what `earlier` sealed.
+    pub(crate) fn succeeding(mut self, earlier: &Self) -> Self {
+        for key in [&earlier.key].into_iter().chain(&earlier.older) {
+            if self.key != *key && !self.older.contains(key) {
+                self.older.push(*key);
+            }
+        }
+        self
+    }
+
+    pub(crate) fn parse(text: &[u8]) -> Option<Self> {
+        let KeyFile { version, key, older } = serde_json::from_slice(text).ok()?;
+        let decode = |key: &String| BASE64_STANDARD.decode(key).ok()?.try_into().ok();
+        let older = older.iter().map(decode).collect::<Option<_>>()?;
+        (version == KEY_FORMAT).then_some(Self { key: decode(&key)?, older })
+    }
+
+    pub(crate) fn text(&self) -> String {
+        let older = self.older.iter().map(|key| BASE64_STANDARD.encode(key)).collect();
+        let file = KeyFile { version: KEY_FORMAT, key: BASE64_STANDARD.encode(self.key), older };
+        serde_json::json!(file).to_string()
     }
 
     /// The result opens only under the same `id`, so a record cannot be moved to another path.
     pub(crate) fn seal(&self, id: &VariableId, items: &Items) -> io::Result<String> {
-        let (nonce, mut bytes) = (random::<NONCE_LEN>()?, serde_json::to_vec(items)?);
-        let (once, bound) = (Nonce::assume_unique_for_key(nonce), Aad::from(id.to_string()));
-        (self.0.seal_in_place_append_tag(once, bound, &mut bytes))
-            .map_err(|_| io::Error::other(format!("cannot encrypt the variable {id}")))?;
-        Ok(BASE64_STANDARD.encode([&nonce[..], &bytes].concat()))
+        self.seal_bytes(&id.to_string(), serde_json::to_vec(items)?)
     }
 
     pub(crate) fn open(&self, record: &VariableRecord) -> io::Result<Items> {
         let id = &record.header.id;
-        let open = || {
-            let mut bytes = BASE64_STANDARD.decode(&record.sealed).ok()?;
-            let (nonce, sealed) = bytes.split_first_chunk_mut()?;
-            let (once, bound) = (Nonce::assume_unique_for_key(*nonce), Aad::from(id.to_string()));
-            serde_json::from_slice(self.0.open_in_place(once, bound, sealed).ok()?).ok()
-        };
-        open().ok_or_else(|| io::Error::other(format!("the key does not open the variable {id}")))
+        let bytes = self.open_bytes(&id.to_string(), &record.sealed);
+        let items = bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        items.ok_or_else(|| io::Error::other(format!("the key does not open the variable {id}")))
     }
+
+    pub(crate) fn seal_bytes(&self, name: &str, mut bytes: Vec<u8>) -> io::Result<String> {
+        let nonce = random::<NONCE_LEN>()?;
+        let (once, bound) = (Nonce::assume_unique_for_key(nonce), Aad::from(name));
+        aes(&self.key)
+            .and_then(|key| key.seal_in_place_append_tag(once, bound, &mut bytes).ok())
+            .ok_or_else(|| io::Error::other(format!("cannot encrypt {name}")))?;
+        Ok(BASE64_STANDARD.encode([&nonce[..], &bytes].concat()))
+    }
+
+    pub(crate) fn open_bytes(&self, name: &str, sealed: &str) -> Option<Vec<u8>> {
+        [&self.key].into_iter().chain(&self.older).find_map(|key| {
+            let mut bytes = BASE64_STANDARD.decode(sealed).ok()?;
+            let (nonce, sealed) = bytes.split_first_chunk_mut()?;
+            let (once, bound) = (Nonce::assume_unique_for_key(*nonce), Aad::from(name));
+            Some(aes(key)?.open_in_place(once, bound, sealed).ok()?.to_vec())
+        })
+    }
+}
+
+fn aes(key: &Key) -> Option<LessSafeKey> {
+    UnboundKey::new(&AES_256_GCM, key).ok().map(LessSafeKey::new)
 }
 
 fn random<const N: usize>() -> io::Result<[u8; N]> {

@@ -1,9 +1,10 @@
 //! The one thread that writes.
 
+mod backup;
 mod contact;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
@@ -13,10 +14,11 @@ use model::{AllocId, AllocStatus, ClusterId, Index, JobId, Node, NodeId, Retenti
 use store::Store;
 use tokio::sync::{oneshot, watch};
 
-use crate::Error;
+use crate::cipher::Cipher;
 use crate::decide::{self, Chance, Receipt, Refusal, Submission};
-use crate::record::{Change, ClusterRecord, FORMAT, Record, Unit};
+use crate::record::{Change, ClusterRecord, Record, Unit};
 use crate::state::State;
+use crate::{Error, KEY_RECORD, KeyHome};
 
 /// How long to wait before trying again when the store cannot be written.
 const RETRY: Duration = Duration::from_secs(1);
@@ -47,7 +49,11 @@ pub(crate) enum Command {
 }
 
 pub(crate) struct Leader {
-    store: Store,
+    store: Box<dyn Store>,
+    key_home: KeyHome,
+    pub cipher: Arc<Cipher>,
+    /// Set at the end of its term, after which it commits nothing.
+    pub is_retired: Arc<AtomicBool>,
     state: Arc<RwLock<State>>,
     announce: watch::Sender<Index>,
     /// What nodes have said and the store does not hold yet. `None` is a node that hung up.
@@ -67,12 +73,12 @@ pub(crate) struct Leader {
 
 impl Leader {
     pub(crate) fn load(
-        path: &Path,
+        mut store: Box<dyn Store>,
+        key_home: KeyHome,
         retention: Retention,
         graces: model::Graces,
         announce: watch::Sender<Index>,
     ) -> Result<Self, Error> {
-        let store = Store::open(path, FORMAT)?;
         let mut state =
             State { index: store.index(), started: Timestamp::now(), ..State::default() };
         // A deletion leaves no record, so anything may have changed as late as the last commit.
@@ -85,13 +91,23 @@ impl Leader {
         changed.deployments = state.index;
         changed.catalog = state.index;
         changed.keys = state.index;
+        let mut key_record = None;
         for (key, value) in store.load()? {
-            let unreadable = |cause| Error::Record { path: path.display().to_string(), key, cause };
+            if key == KEY_RECORD {
+                key_record = Some(value);
+                continue;
+            }
+            let unreadable = |cause| Error::Record { place: store.place(), key, cause };
             state.apply(Change::Put(serde_json::from_str(&value).map_err(unreadable)?));
         }
+        let sample = state.variables.values().next().or(state.authority.as_ref());
+        let cipher = Arc::new(key_home.load(&mut *store, key_record.as_deref(), sample)?);
         let is_new = state.cluster.is_none();
         let mut leader = Self {
             store,
+            key_home,
+            cipher,
+            is_retired: Arc::default(),
             // No node is connected yet, so trying now would only lose the reasons.
             room_tried: state.changed.room,
             unswept: state.jobs.keys().cloned().collect(),
@@ -125,7 +141,8 @@ impl Leader {
                 Err(RecvTimeoutError::Disconnected) => return,
             }
             inbox.try_iter().take(BURST).for_each(|command| self.handle(command));
-            pause = match self.catch_up() {
+            pause = match self.check_term().and_then(|()| self.catch_up()) {
+                Err(error) if error.ends_term() => return,
                 Ok(deadline) => {
                     deadline.map_or(LONGEST_PAUSE, pause_until).min(self.until_collection())
                 }
@@ -135,6 +152,15 @@ impl Leader {
                 }
             };
         }
+    }
+
+    pub(crate) fn retire(&mut self) {
+        self.is_retired.store(true, Ordering::Release);
+    }
+
+    fn check_term(&self) -> Result<(), store::Error> {
+        let is_over = self.is_retired.load(Ordering::Acquire);
+        if is_over { Err(store::etcd::Error::Deposed.into()) } else { Ok(()) }
     }
 
     fn handle(&mut self, command: Command) {
@@ -281,7 +307,13 @@ impl Leader {
                 stamped.push(unit);
                 operations
             }));
-            self.store.commit(&operations.concat())?;
+            self.check_term()?;
+            let committed = self.store.commit(&operations.concat());
+            if let Some(error) = committed.as_ref().err().filter(|error| error.ends_term()) {
+                tracing::warn!("stepping down, since {error}; running tasks are not affected");
+                self.retire();
+            }
+            committed?;
 
             let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
             state.index = index;

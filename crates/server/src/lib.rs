@@ -10,13 +10,17 @@ mod certificates;
 mod cipher;
 mod decide;
 mod http;
+mod key_home;
 mod leader;
+mod links;
+mod node_keys;
 mod overlay;
 mod record;
 mod session;
+mod snapshot;
 mod state;
 
-use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, mpsc};
 use std::{io, thread};
 
@@ -25,8 +29,10 @@ use tokio::sync::watch;
 
 pub use access::AccessControl;
 use cipher::Cipher;
-pub use http::{Identity, OverTls, Route, Rule, consul_routes, guard, routes};
+pub use http::{CALLERS_NODE, Identity, OverTls, Route, Rule, consul_routes, guard, routes};
+pub use key_home::{KEY_RECORD, KeyHome};
 use leader::{Command, Leader};
+pub use record::FORMAT;
 use state::State;
 
 #[derive(Debug, thiserror::Error)]
@@ -34,57 +40,79 @@ pub enum Error {
     #[error(transparent)]
     Store(#[from] store::Error),
     #[error(
-        "cannot read the record {key:?} in {path}: {cause}. The file was left untouched, as were \
+        "cannot read the record {key:?} in {place}: {cause}. It was left untouched, as were \
          running tasks. Restore it from a backup, or move it away to start without it"
     )]
-    Record { path: String, key: String, cause: serde_json::Error },
+    Record { place: String, key: String, cause: serde_json::Error },
     #[error(transparent)]
-    Key(#[from] cipher::KeyError),
+    Key(#[from] key_home::KeyError),
     #[error("cannot start the leader's thread: {0}")]
     Thread(io::Error),
 }
 
-/// A handle to the running server.
+/// A handle to one term of leadership.
 #[derive(Clone)]
 pub struct Server {
     state: Arc<RwLock<State>>,
-    /// The index of the last commit. Closed if the leader has died.
+    /// The index of the last commit. Closed at the end of the term.
     commits: watch::Receiver<Index>,
     leader: mpsc::Sender<Command>,
     cipher: Arc<Cipher>,
     mesh: model::MeshSettings,
+    links: Arc<links::Links>,
+    is_retired: Arc<AtomicBool>,
 }
 
 impl Server {
-    /// Loads the store at `path` and starts the leader, which ends with the last handle.
+    /// Loads the store, and starts the leader.
     pub fn start(
-        path: &Path,
+        store: Box<dyn store::Store>,
+        key_home: KeyHome,
         retention: model::Retention,
         graces: model::Graces,
         mesh: model::MeshSettings,
         overlay: Option<model::overlay::Settings>,
     ) -> Result<Self, Error> {
         let (announce, commits) = watch::channel(0);
-        let leader = Leader::load(path, retention, graces, announce)?;
+        let leader = Leader::load(store, key_home, retention, graces, announce)?;
         leader.state().write().unwrap_or_else(PoisonError::into_inner).overlay.settings = overlay;
-        let sample = leader.decide(|state, _| {
-            state.variables.values().next().or(state.authority.as_ref()).cloned()
-        });
-        let cipher = Arc::new(Cipher::load(&path.with_extension("key"), sample.as_ref())?);
         let (commands, inbox) = mpsc::channel();
-        let server = Self { state: leader.state(), commits, leader: commands, mesh, cipher };
+        let server = Self {
+            state: leader.state(),
+            commits,
+            leader: commands,
+            mesh,
+            cipher: leader.cipher.clone(),
+            links: Arc::default(),
+            is_retired: leader.is_retired.clone(),
+        };
         let thread = thread::Builder::new().name("leader".into());
         thread.spawn(move || leader.run(&inbox)).map_err(Error::Thread)?;
         Ok(server)
     }
 
-    /// Returns once a node can be given work.
-    pub async fn node_ready(&self) {
-        self.wait_until(|state| state.presence.has_any()).await;
+    /// What the cluster's certificates are derived from.
+    pub fn key(&self) -> [u8; 32] {
+        self.cipher.key
     }
 
-    /// Returns only if the leader's thread has died, after which nothing more is scheduled.
-    pub async fn failed(&self) {
+    /// Returns once the node can be given work.
+    pub async fn node_ready(&self, id: model::NodeId) {
+        self.wait_until(|state| state.presence.is_connected(id)).await;
+    }
+
+    /// Ends the term. Nothing more is committed, and every node is hung up on.
+    pub fn retire(&self) {
+        self.is_retired.store(true, Ordering::Release);
+        let _ = self.leader.send(Command::Run(Box::new(Leader::retire)));
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.is_retired.load(Ordering::Acquire)
+    }
+
+    /// Returns at the end of the term. If the server has not retired, its thread has died.
+    pub async fn ended(&self) {
         self.wait_until(|_| false).await;
     }
 
@@ -92,7 +120,7 @@ impl Server {
         self.state.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// False if the leader died first.
+    /// False if the term ended first.
     async fn wait_until(&self, holds: impl Fn(&State) -> bool) -> bool {
         let mut commits = self.commits.clone();
         loop {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use store::Operation;
 
 /// The version of the records below, and of the model types inside them.
-pub(crate) const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,6 +32,8 @@ pub(crate) enum Record {
     /// The key of the mesh's certificate authority, sealed as a variable is.
     Authority(VariableRecord),
     Intention(model::Intention),
+    /// The fingerprint of the one key that may speak for a node.
+    NodeKey(model::NodeId, String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -137,6 +139,7 @@ pub(crate) enum Key {
     Intention(String, String),
     Allocation(AllocId),
     Evaluation(EvalId),
+    NodeKey(model::NodeId),
     Node(model::NodeId),
 }
 
@@ -153,6 +156,7 @@ impl Key {
             Self::Deployment(_, index) => format!("deployment/{index}"),
             Self::Source(index) => format!("source/{index}"),
             Self::Allocation(id) => format!("allocation/{id}"),
+            Self::NodeKey(id) => format!("node-key/{id}"),
             Self::Evaluation(id) => format!("evaluation/{id}"),
             Self::Node(id) => format!("node/{id}"),
         }
@@ -165,6 +169,7 @@ impl Record {
             Self::Cluster(_) => "cluster".to_owned(),
             Self::Authority(_) => "authority".to_owned(),
             Self::Intention(it) => Key::Intention(it.source.clone(), it.destination.clone()).text(),
+            Self::NodeKey(node, _) => Key::NodeKey(*node).text(),
             Self::Node(record) => Key::Node(record.node.id).text(),
             Self::Variable(it) => Key::Variable(it.header.id.clone()).text(),
             Self::Access(it) => it.key(),
@@ -194,6 +199,7 @@ impl Change {
             Self::Put(Record::Partition(partition)) => partition.stamps.touch(index, now),
             Self::Put(Record::Deployment(it)) => it.stamps.touch(index, now),
             Self::Put(Record::Node(node)) => node.stamps.touch(index, now),
+            Self::Put(Record::NodeKey(..)) => {}
             Self::Put(Record::Authority(_) | Record::Intention(_)) => {}
             Self::Put(Record::Cluster(_) | Record::Version(_) | Record::Source(_))
             | Self::Delete(_) => {}

@@ -6,6 +6,7 @@ use futures_util::{SinkExt, StreamExt};
 use model::protocol::{self, FromNode, FromServer};
 use model::{Catalog, Index, NodeId};
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::mpsc;
 use tokio_util::codec::{Framed, LinesCodec, LinesCodecError};
 
 use crate::Server;
@@ -26,6 +27,15 @@ enum Error {
     Identity,
     #[error("the store lacks a job version that one of the node's allocations runs")]
     Damaged,
+    #[error(
+        "node {0} joined with another key. If this is that machine, and it has lost \
+         DATA_DIR/member.key, purge the node; if it is a copy, start it with an empty data_dir"
+    )]
+    Taken(NodeId),
+    #[error(
+        "another agent has connected as this node; if one is a copy, give it an empty data_dir"
+    )]
+    Superseded,
     #[error("the server has stopped")]
     Stopped,
 }
@@ -34,6 +44,9 @@ struct Session<'a, S> {
     server: &'a Server,
     lines: Framed<S, LinesCodec>,
     node: Option<NodeId>,
+    /// Of the key that the node has proved; `None` on an agent that stands alone.
+    fingerprint: Option<String>,
+    tickets: Option<mpsc::UnboundedReceiver<u64>>,
     /// The index of the last assignment that was sent.
     sent: Option<Index>,
     /// The last change of the intentions that were sent.
@@ -46,25 +59,35 @@ struct Session<'a, S> {
 
 impl Server {
     /// Talks to one node until either side hangs up.
-    pub async fn serve_node(self, stream: impl AsyncRead + AsyncWrite + Unpin) {
+    pub async fn serve_node(
+        self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        fingerprint: Option<String>,
+    ) {
         let lines =
             Framed::new(stream, LinesCodec::new_with_max_length(protocol::MAX_MESSAGE_BYTES));
         let mut session = Session {
             server: &self,
             lines,
             node: None,
+            fingerprint,
+            tickets: None,
             sent: None,
             intentions: None,
             catalog: None,
             subscription: Subscription::default(),
             overlay: Default::default(),
         };
-        if let Err(error) = session.converse().await {
+        let ended = session.converse().await;
+        if let (Some(node), Some(tickets)) = (session.node, session.tickets.take()) {
+            drop(tickets);
+            self.unlink(node);
+        }
+        if let Some(error) =
+            ended.err().filter(|it| !matches!(it, Error::Stopped | Error::Stream(_)))
+        {
             // The node logs the reason; if it cannot be told, it has gone and will call again.
             let _ = session.send(&FromServer::Refuse { reason: error.to_string() }).await;
-        }
-        if let Some(node) = session.node {
-            let _ = self.leader.send(Command::Disconnected(node));
         }
     }
 }
@@ -90,6 +113,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
                     Some(line) => self.receive(serde_json::from_str(&line?)?).await?,
                     None => return Ok(()),
                 },
+                Some(ticket) = async { Some(self.tickets.as_mut()?.recv().await) } => {
+                    self.send(&FromServer::CallBack(ticket.ok_or(Error::Superseded)?)).await?;
+                }
                 true = self.server.wait_until(is_behind), if sent.is_some() => {
                     self.send_catalog().await?;
                 }
@@ -115,9 +141,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
             FromNode::Describe { protocol, .. } if protocol != protocol::VERSION => {
                 return Err(Error::Protocol(protocol));
             }
-            FromNode::Describe { node, .. } if *self.node.get_or_insert(node.id) == node.id => {
+            FromNode::Describe { node, .. } if self.node.is_none_or(|id| id == node.id) => {
+                self.identify(node.id).await?;
                 Command::Describe(node)
             }
+            FromNode::Ping => return self.send(&FromServer::Pong).await,
             FromNode::Describe { .. } => return Err(Error::Identity),
             FromNode::Ask(questions) => {
                 self.subscription.replace(questions);
@@ -137,6 +165,18 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
             }
         };
         self.server.leader.send(command).map_err(|_| Error::Stopped)
+    }
+
+    async fn identify(&mut self, node: NodeId) -> Result<(), Error> {
+        if let Some(fingerprint) = self.fingerprint.take()
+            && !self.server.may_be(node, fingerprint).await.ok_or(Error::Stopped)?
+        {
+            return Err(Error::Taken(node));
+        }
+        if self.node.replace(node).is_none() {
+            self.tickets = Some(self.server.link(node));
+        }
+        Ok(())
     }
 
     async fn assign(&mut self, node: NodeId) -> Result<(), Error> {

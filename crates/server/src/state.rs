@@ -27,6 +27,7 @@ pub(crate) struct State {
     pub evaluations: BTreeMap<EvalId, Evaluation>,
     pub nodes: BTreeMap<NodeId, NodeRecord>,
     pub presence: nodes::Presence,
+    pub node_keys: BTreeMap<NodeId, String>,
     pub partitions: BTreeMap<(PartitionKind, PartitionName), Partition>,
     pub variables: BTreeMap<model::VariableId, crate::record::VariableRecord>,
     pub access: Arc<crate::access::Access>,
@@ -170,6 +171,7 @@ impl State {
                 job.versions.insert(version.index, version.clone());
                 self.find_next_launch(&version.job.id);
             }
+            Change::Put(Record::NodeKey(node, key)) => drop(self.node_keys.insert(node, key)),
             Change::Put(Record::Authority(key)) => self.authority = Some(key),
             Change::Put(Record::Intention(intention)) => {
                 self.changed.intentions = self.index;
@@ -304,6 +306,7 @@ impl State {
                 self.changed.intentions = self.index;
                 Arc::make_mut(&mut self.intentions).remove(&source, &destination);
             }
+            Key::NodeKey(id) => drop(self.node_keys.remove(&id)),
             Key::Node(id) => self.delete_node(id),
             Key::Source(index) => {
                 self.sources.remove(&index);

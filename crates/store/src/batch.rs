@@ -1,5 +1,7 @@
 //! Operations, and how many fit in one commit.
 
+use crate::Error;
+
 /// etcd refuses 129 operations and 1.6 MB; every back end keeps to the same lower limits.
 pub(crate) const MAX_COMMIT_OPERATIONS: usize = 100;
 pub const MAX_COMMIT_BYTES: usize = 1 << 20;
@@ -24,6 +26,20 @@ impl Operation {
     pub fn bytes(&self) -> usize {
         self.key.len() + self.value.as_ref().map_or(0, String::len)
     }
+}
+
+impl From<(String, String)> for Operation {
+    fn from((key, json): (String, String)) -> Self {
+        Self { key, value: Some(json) }
+    }
+}
+
+pub(crate) fn check_size(operations: &[Operation]) -> Result<(), Error> {
+    let bytes = operations.iter().map(Operation::bytes).sum();
+    if operations.len() > MAX_COMMIT_OPERATIONS || bytes > MAX_COMMIT_BYTES {
+        return Err(Error::TooLarge { operations: operations.len(), bytes });
+    }
+    Ok(())
 }
 
 /// The leading `units` that go in the next commit. A unit is never split, so one that is too large

@@ -2,16 +2,18 @@
 //!
 //! A test that touches the kernel wraps its body in [`isolated`].
 
+mod etcd;
 mod host;
 mod isolation;
 mod packets;
 mod peers;
 mod wait;
 
+pub use etcd::Etcd;
 pub use host::{HOST_IP, HOST_IP2, HOST_IPV6, Host, PEER_IP, PEER_IP2, PEER_IPV6, require};
 pub use isolation::isolated;
 pub use packets::{Answer, Echo, ask, ask_tcp, ask_udp, endpoint, in_namespace, is_silent};
 pub use peers::{
-    cnitool, consul, containerd, ctr, docker, kubelet, nomad, reference_plugins, traefik,
+    cnitool, consul, containerd, ctr, docker, etcd, kubelet, nomad, reference_plugins, traefik,
 };
 pub use wait::{eventually, wait_until};

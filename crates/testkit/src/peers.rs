@@ -72,3 +72,9 @@ pub fn ctr() -> PathBuf {
 pub fn docker(program: &str) -> PathBuf {
     installed(&format!("docker/{program}"))
 }
+
+/// `etcd` or `etcdctl`.
+#[track_caller]
+pub fn etcd(program: &str) -> PathBuf {
+    installed(&format!("etcd/{program}"))
+}

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::{Member, Peer};
+
 super::views! {
     /// `GET /v1/agent/self`.
     struct AgentSelf {
@@ -24,17 +26,12 @@ super::views! {
         version_metadata: String,
     }
 
-    struct Member {
-        name: String,
-        status: String,
-        tags: BTreeMap<String, String>,
-    }
-
     /// `GET /v1/agent/health`.
     struct AgentHealth {
         #[serde(skip_serializing_if = "Option::is_none")]
         client as "client": Option<Health>,
-        server as "server": Health,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        server as "server": Option<Health>,
     }
 
     struct Health {
@@ -44,8 +41,9 @@ super::views! {
 }
 
 impl AgentSelf {
-    /// `node` is `None` on an agent that runs no tasks.
-    pub fn new(name: &str, region: &str, datacenter: &str, node: Option<model::NodeId>) -> Self {
+    /// `node` is `None` on an agent that runs no tasks, and `leads` on one that is no server.
+    pub fn new(agent: &Peer, node: Option<model::NodeId>, leads: Option<bool>) -> Self {
+        let Peer { name, region, datacenter, .. } = agent;
         let pairs = |pairs: &[(&str, &str)]| {
             pairs.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect()
         };
@@ -59,27 +57,25 @@ impl AgentSelf {
                     version_metadata: concat!("bowline.", env!("CARGO_PKG_VERSION")).into(),
                 },
             },
-            member: Member {
-                name: format!("{name}.{region}"),
-                status: "alive".into(),
-                tags: pairs(&[
-                    ("build", model::NOMAD_VERSION),
-                    ("dc", datacenter),
-                    ("region", region),
-                ]),
-            },
+            member: agent.into(),
             stats: node
                 .map(|id| ("client".into(), pairs(&[("node_id", &id.to_string())])))
                 .into_iter()
-                .chain([("nomad".into(), pairs(&[("server", "true"), ("leader", "true")]))])
+                .chain(leads.map(|leads| {
+                    ("nomad".into(), pairs(&[("server", "true"), ("leader", &leads.to_string())]))
+                }))
                 .collect(),
         }
     }
 }
 
 impl AgentHealth {
-    pub fn new(node_ready: Option<bool>) -> Self {
-        let health = |ok| Health { ok, message: if ok { "ok" } else { "not ready" }.into() };
-        Self { client: node_ready.map(health), server: health(true) }
+    /// Each part that the agent has, with what ails it.
+    pub fn new(client: Option<Result<(), String>>, server: Option<Result<(), String>>) -> Self {
+        let health = |part: Result<(), String>| Health {
+            ok: part.is_ok(),
+            message: part.err().unwrap_or_else(|| "ok".into()),
+        };
+        Self { client: client.map(health), server: server.map(health) }
     }
 }

@@ -1,13 +1,20 @@
 //! `bowline agent` and `bowline config validate`.
 
+mod campaign;
 mod consul;
 mod data_dir;
 mod embedded;
+mod front;
 mod https;
+mod lead;
 mod logging;
+mod own;
+mod port;
 mod reload;
 mod running;
+mod serving;
 mod systemd;
+mod uplink;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -29,7 +36,7 @@ pub(crate) struct AgentArgs {
     /// Be server and node with raw_exec on; without a data_dir, remove everything on exit
     #[arg(long)]
     dev: bool,
-    /// Be the server
+    /// Be a server
     #[arg(long)]
     server: bool,
     /// Run tasks
@@ -68,6 +75,9 @@ pub(crate) struct AgentArgs {
     /// The node's pool
     #[arg(long, value_name = "NAME")]
     node_pool: Option<String>,
+    /// The servers that a client joins, with commas between them
+    #[arg(long, alias = "retry-join", value_name = "HOST[:PORT]", value_delimiter = ',')]
+    servers: Vec<String>,
     /// Metadata of the node; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     meta: Vec<String>,
@@ -99,7 +109,7 @@ async fn serve(config: Config, reloader: Reloader) -> Result<()> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut hangup = signal(SignalKind::hangup())?;
-    let agent = Agent::start(config, Listeners::AsConfigured).await?;
+    let mut agent = Agent::start(config, Listeners::AsConfigured).await?;
     tracing::info!("Bowline {} is ready at {}", env!("CARGO_PKG_VERSION"), agent.url());
     systemd::notify_ready();
     loop {
@@ -107,7 +117,7 @@ async fn serve(config: Config, reloader: Reloader) -> Result<()> {
             _ = interrupt.recv() => break,
             _ = terminate.recv() => break,
             _ = hangup.recv() => reloader.reload(&agent),
-            () = agent.failed() => bail!("the server has failed; tasks keep running. Start the agent again"),
+            error = agent.failed() => return Err(error),
         }
     }
     agent.stop().await
@@ -165,5 +175,6 @@ fn flags(args: AgentArgs) -> Result<Flags> {
         network_interface: args.network_interface,
         node_class: args.node_class,
         node_pool: args.node_pool,
+        servers: args.servers,
     })
 }

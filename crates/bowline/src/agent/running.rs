@@ -2,24 +2,31 @@
 
 use std::io::ErrorKind;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use api::view::Peer;
 use axum::serve::ListenerExt;
+use cluster::{Caller, Member, Purpose, Secret};
 use config::{Config, HttpAddresses};
 use node::Node;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use server::{AccessControl, Identity, Server};
+use server::guard;
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
+use tokio::sync::watch;
 
 use super::consul;
 use super::data_dir::{self, DataDir, PASSABLE, PRIVATE};
+use super::front::Front;
 use super::https::Https;
+use super::lead::Lead;
+use super::own::Own;
+use super::serving::{Prepared, Serving};
+use super::uplink::Uplink;
 use crate::terminal::{self, Diagnostics};
 
-/// How long a node that the server turned away waits before it calls again.
-const REDIAL: Duration = Duration::from_secs(10);
 /// How long the API is held back for the node, so that the first job finds it.
 const NODE_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -40,7 +47,8 @@ pub(super) enum Listeners {
 }
 
 pub(super) struct Agent {
-    server: Server,
+    /// `None` on a client.
+    serving: Option<Serving>,
     node: Option<Node>,
     address: SocketAddr,
     pub https: Option<Https>,
@@ -54,19 +62,8 @@ impl Agent {
         let (addresses, sockets) = listen(&mut config, listeners).await?;
         terminal::report(addresses.warning.as_slice());
         let consul_addresses = consul::addresses(&config)?;
-        let Config {
-            name,
-            region,
-            datacenter,
-            client,
-            retention,
-            graces,
-            mesh,
-            overlay,
-            token_lifetimes,
-            ..
-        } = config;
-        let name = name.unwrap_or_else(node::hostname);
+        let Config { region, datacenter, .. } = config.clone();
+        let name = config.name.clone().unwrap_or_else(node::hostname);
         let dir = |given: &Option<_>, name, mode| {
             data_dir::make(given.clone().unwrap_or_else(|| data_dir.path.join(name)), mode)
         };
@@ -76,14 +73,27 @@ impl Agent {
             let state_dir = dir(&client.state_dir, "client", PRIVATE)?;
             Ok((node::Saved::read(&state_dir)?, state_dir, client))
         };
-        let client = client.map(read_node).transpose()?;
-        let server = Server::start(
-            &dir(&None, "server", PRIVATE)?.join("bowline.db"),
-            retention,
-            graces,
-            mesh,
-            overlay,
-        )?;
+        let client = config.client.clone().map(read_node).transpose()?;
+        let membership = match &config.cluster {
+            Some(cluster) => {
+                Some((Arc::new(Member::load(&data_dir.path)?), Secret::new(&cluster.secret.0)))
+            }
+            None => None,
+        };
+        let mut me = Peer {
+            name: name.clone(),
+            region: region.clone(),
+            datacenter: datacenter.clone(),
+            address: addresses.advertised.clone(),
+            release: env!("CARGO_PKG_VERSION").into(),
+        };
+        let prepared = match config.is_server {
+            true => {
+                let dir = dir(&None, "server", PRIVATE)?;
+                Some(Prepared::new(&config, dir, &mut me, membership.clone()).await?)
+            }
+            false => None,
+        };
         let start_node = |(saved, state_dir, client): (_, _, config::Client)| -> Result<Node> {
             let settings = node::Settings {
                 name: name.clone(),
@@ -100,28 +110,34 @@ impl Agent {
         };
         let node = client.map(start_node).transpose()?;
 
-        let HttpAddresses { listen, advertised, mut host_names, .. } = addresses;
-        host_names.push(node::hostname());
-        let identity = Identity {
-            name,
-            region,
-            datacenter,
-            address: advertised,
-            node: node.as_ref().map(Node::id),
-            access: token_lifetimes.map(|token_lifetimes| AccessControl {
-                token_lifetimes,
-                reset_file: data_dir.path.join("server/acl-bootstrap-reset"),
-            }),
-        };
-        let router = server.router(identity.clone(), node.as_ref().map(Node::router));
-        if let Some(node) = &node {
-            tokio::spawn(connect(server.clone(), node.clone()));
-            // If it is not ready by then, its status says so.
-            let _ = tokio::time::timeout(NODE_PATIENCE, server.node_ready()).await;
+        let lead = watch::Sender::new(Lead::Soon);
+        let fingerprint = membership.as_ref().map(|(member, _)| member.fingerprint());
+        if let (Some(cluster), Some((member, secret)), None) =
+            (&config.cluster, membership, &prepared)
+        {
+            let servers =
+                cluster.servers(&node::interfaces()?).map_err(|it| Diagnostics(vec![it]))?;
+            lead.send_replace(Lead::Elsewhere(Arc::new(Caller::of_client(
+                member, secret, servers,
+            ))));
         }
-        let consul_router = server::guard(server.consul_router(identity), host_names.clone());
-        consul::serve(consul_addresses, consul_router).await;
-        let router = server::guard(router, host_names);
+        let serving = prepared.map(|prepared| prepared.start(lead.clone()));
+        if let Some(node) = &node {
+            tokio::spawn(Uplink::new(node.clone(), lead.clone(), fingerprint).run());
+            let here = lead.borrow().term();
+            if let Some(term) = here {
+                // If it is not ready by then, its status says so.
+                let _ =
+                    tokio::time::timeout(NODE_PATIENCE, term.server.node_ready(node.id())).await;
+            }
+        }
+
+        let HttpAddresses { listen, mut host_names, .. } = addresses;
+        host_names.push(node::hostname());
+        let own = Arc::new(Own::new(me, &config, node.as_ref()));
+        let front = |purpose| guard(Front::router(purpose, &lead, own.clone()), host_names.clone());
+        consul::serve(consul_addresses, front(Purpose::Consul)).await;
+        let router = front(Purpose::Api);
         for socket in sockets {
             if let Some(https) = &https {
                 https.serve(socket, router.clone());
@@ -131,7 +147,7 @@ impl Agent {
             let socket = socket.tap_io(|stream| drop(stream.set_nodelay(true)));
             tokio::spawn(axum::serve(socket, router.clone()).into_future());
         }
-        Ok(Self { server, node, address: listen[0], https, data_dir })
+        Ok(Self { serving, node, address: listen[0], https, data_dir })
     }
 
     /// Where a program on this machine can call it.
@@ -149,12 +165,19 @@ impl Agent {
         }
     }
 
-    pub(super) async fn failed(&self) {
-        self.server.failed().await;
+    /// Returns only if the server cannot go on.
+    pub(super) async fn failed(&mut self) -> anyhow::Error {
+        match &mut self.serving {
+            Some(serving) => serving.failed().await,
+            None => std::future::pending().await,
+        }
     }
 
     /// Tasks carry on, unless the state that would find them again is about to go.
     pub(super) async fn stop(self) -> Result<()> {
+        if let Some(serving) = self.serving {
+            serving.resign().await;
+        }
         match &self.node {
             Some(node) if self.data_dir.is_temporary() => {
                 tracing::info!("stopping every allocation, and removing what was made");
@@ -197,14 +220,4 @@ async fn listen(
         sockets.push(socket);
     }
     Ok((resolve(config)?, sockets))
-}
-
-/// Joins the node to the server by the same protocol that would cross a network.
-async fn connect(server: Server, node: Node) {
-    loop {
-        let (near, far) = tokio::io::duplex(64 << 10);
-        let (error, ()) = tokio::join!(node.talk(near), server.clone().serve_node(far));
-        tracing::error!("{error}");
-        tokio::time::sleep(REDIAL).await;
-    }
 }

@@ -74,6 +74,12 @@ enum Command {
     /// Look after the agent's state
     #[command(subcommand)]
     System(crate::system::Command),
+    /// Examine the cluster's servers
+    #[command(subcommand)]
+    Server(crate::operator::ServerCommand),
+    /// Save and restore snapshots of the cluster's state
+    #[command(subcommand)]
+    Operator(crate::operator::Command),
     /// Run CNI networks by hand, and install the built-in plugins
     #[command(subcommand)]
     Cni(cni::Command),
@@ -265,6 +271,8 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Job(JobCommand::Dispatch(args)) => job::children::dispatch(&args),
         Command::Job(JobCommand::Periodic(command)) => job::children::periodic(&command),
         Command::System(command) => done(crate::system::run(&command)),
+        Command::Server(command) => done(crate::operator::server(&command)),
+        Command::Operator(command) => done(crate::operator::run(&command)),
         Command::Cni(command) => done(cni::run(command)),
         Command::Doctor(args) => doctor::run(&args),
         Command::Status(args) => done(status::run(&args)),

@@ -4,13 +4,16 @@
 const COMMANDS: &[(&str, &str)] = &[
     (
         "",
-        "agent-info fmt license login monitor operator \
-         plugin quota recommendation scaling sentinel server setup start tls \
+        "agent-info fmt license login monitor \
+         plugin quota recommendation scaling sentinel setup start tls \
          ui volume",
     ),
     ("job", "eval scaling-events start tag"),
     ("acl", "auth-method binding-rule role"),
     ("alloc", "pause"),
+    ("server", "force-leave join"),
+    ("operator", "api autopilot client-state debug gossip metrics raft root scheduler utilization"),
+    ("operator snapshot", "inspect redact state"),
     ("node", "config identity intro meta"),
     ("node pool", "init"),
     ("service", "delete"),
@@ -60,7 +63,7 @@ const FLAGS: &[(&str, &str)] = &[
         "agent",
         "acl-replication-token alloc-dir alloc-mounts-dir authoritative-region \
          bootstrap-expect consul-address dev-connect dev-consul dev-vault encrypt join \
-         network-speed plugin-dir rejoin retry-interval retry-join retry-max servers state-dir \
+         network-speed plugin-dir rejoin retry-interval retry-max state-dir \
          vault-address vault-enabled",
     ),
 ];

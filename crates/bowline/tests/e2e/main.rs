@@ -6,6 +6,7 @@ mod api;
 mod artifacts;
 mod bad_input;
 mod cli;
+mod cluster;
 mod cni_networks;
 mod connect;
 mod deployments;

@@ -2,6 +2,7 @@
 
 mod artifact;
 mod client;
+mod cluster;
 mod discovery;
 mod docker;
 mod drivers;
@@ -39,6 +40,7 @@ pub(crate) fn config(merged: &Merged, dev: bool, report: &mut Report) -> Config 
     let mut reader = Reader { merged, report };
     let client = client::build(&mut reader, dev);
     let bind = reader.template("bind_addr", |text| http::parse_listen(text).map(drop));
+    let cluster = cluster::build(&mut reader, bind.clone());
     let listen = reader.template("addresses.http", |text| http::parse_listen(text).map(drop));
     Config {
         name: reader.parse("name", values::name),
@@ -56,6 +58,8 @@ pub(crate) fn config(merged: &Merged, dev: bool, report: &mut Report) -> Config 
         consul: discovery::consul_api(&mut reader),
         token_lifetimes: security::token_lifetimes(&mut reader),
         tls: security::tls(&mut reader),
+        is_server: merged.is_on("server.enabled"),
+        cluster,
         retention: garbage::retention(&mut reader),
         graces: graces::graces(&mut reader),
         mesh: mesh::settings(&mut reader),

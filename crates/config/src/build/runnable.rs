@@ -15,28 +15,14 @@ pub(crate) fn check_it_can_run(merged: &Merged, dev: bool, report: &mut Report) 
         report.error(|| error.help(cure.to_owned()));
     };
     let (server, client) = (merged.is_on("server.enabled"), merged.is_on("client.enabled"));
-    if let Some(count) = merged.number("server.bootstrap_expect").filter(|n| server && *n > 1) {
+    if !server && !client {
         refuse(
-            "server.bootstrap_expect",
-            &format!(
-                "server.bootstrap_expect asks for {count} servers, and Bowline does not form clusters yet"
-            ),
-            "Set bootstrap_expect = 1 to run this machine alone.",
-        );
-    }
-    match (server, client) {
-        (false, true) => refuse(
-            "client.enabled",
-            "a client needs a server in the same agent, since Bowline does not form clusters yet",
-            "Add server { enabled = true }.",
-        ),
-        (false, false) => refuse(
             "server.enabled",
             "neither a server nor a client is enabled",
             "Add server { enabled = true } and client { enabled = true }, or pass -dev.",
-        ),
-        (true, _) => {}
+        );
     }
+    super::cluster::check_it_can_join(merged, &mut refuse);
     if merged.text("data_dir").is_none() && !dev {
         refuse(
             "data_dir",

@@ -2,15 +2,15 @@
 
 use super::client::CLIENT;
 use super::server::SERVER;
-use super::{ENTERPRISE, NO_CLUSTERS, Rule, Shape, block, keys, known};
+use super::{ENTERPRISE, NO_GOSSIP, Rule, Shape, block, keys, known};
 
 pub(crate) const AGENT: &[Rule] = &[
     keys("name region datacenter data_dir bind_addr log_level", Shape::Text),
+    keys("cluster_secret cluster_secret_file", Shape::Text),
     keys("log_json", Shape::Bool),
-    // Nomad's `rpc` and `serf` are for other agents, and none can connect.
-    block("addresses", &[keys("http consul", Shape::Text), CLUSTER_PORTS]),
-    block("advertise", &[keys("http", Shape::Text), CLUSTER_PORTS]),
-    block("ports", &[keys("http consul dns", Shape::Number), CLUSTER_PORTS]),
+    block("addresses", &[keys("http consul rpc", Shape::Text), SERF]),
+    block("advertise", &[keys("http rpc", Shape::Text), SERF]),
+    block("ports", &[keys("http consul dns rpc", Shape::Number), SERF]),
     block("client", CLIENT),
     block("server", SERVER),
     keys("plugin", Shape::Plugins),
@@ -32,8 +32,8 @@ pub(crate) const AGENT: &[Rule] = &[
     block("telemetry", TELEMETRY).unused("Bowline publishes no metrics yet"),
     block("ui", UI).unused("Bowline has no web interface"),
     block("limits", LIMITS).unused("Bowline's connection limits have no settings"),
-    block("autopilot", AUTOPILOT).unused(NO_CLUSTERS),
-    block("rpc", RPC).unused(NO_CLUSTERS),
+    block("autopilot", AUTOPILOT).unused(NO_GOSSIP),
+    block("rpc", RPC).unused("the cluster port's limits have no settings"),
     block("audit", AUDIT).unused(ENTERPRISE),
     block("sentinel", SENTINEL).unused(ENTERPRISE),
     block("reporting", REPORTING).unused(ENTERPRISE),
@@ -42,7 +42,7 @@ pub(crate) const AGENT: &[Rule] = &[
         .unused("the key to the variables is a file beside the store"),
 ];
 
-const CLUSTER_PORTS: Rule = known("rpc serf").unused(NO_CLUSTERS);
+const SERF: Rule = known("serf").unused(NO_GOSSIP);
 
 const ACL: &[Rule] = &[
     keys("enabled", Shape::Bool),

@@ -1,7 +1,6 @@
 //! The keys of the `client` block.
 
-use super::server::SERVER_JOIN;
-use super::{NO_CLUSTERS, NO_VOLUMES, Rule, Shape, block, keys, known};
+use super::{NO_VOLUMES, Rule, Shape, block, keys, known};
 
 pub(super) const CLIENT: &[Rule] = &[
     keys("enabled", Shape::Bool),
@@ -19,8 +18,8 @@ pub(super) const CLIENT: &[Rule] = &[
     keys("meta options chroot_env", Shape::Map),
     keys("host_network", Shape::HostNetworks(HOST_NETWORK)),
     block("reserved", RESERVED),
-    known("servers").unused(NO_CLUSTERS),
-    SERVER_JOIN,
+    keys("servers", Shape::List),
+    block("server_join", SERVER_JOIN),
     keys("gc_interval", Shape::Text),
     keys("gc_disk_usage_threshold gc_inode_usage_threshold gc_max_allocs", Shape::Number),
     known("gc_parallel_destroys").unused("Bowline chooses how many directories go at once"),
@@ -49,6 +48,12 @@ pub(super) const CLIENT: &[Rule] = &[
     block("artifact", ARTIFACT),
     block("template", TEMPLATE)
         .unused("templates are always confined, and wait only as their jobs say"),
+];
+
+const SERVER_JOIN: &[Rule] = &[
+    keys("retry_join start_join", Shape::List),
+    known("retry_interval retry_max")
+        .unused("a client never stops calling, every 2 s at the longest"),
 ];
 
 const HOST_NETWORK: &[Rule] = &[keys("cidr interface reserved_ports", Shape::Text), known("name")];

@@ -11,7 +11,7 @@ pub(crate) use plugins::plugin;
 /// The longest label, and the longest key of a map with the names of the blocks around it.
 pub(crate) const MAX_KEY_BYTES: usize = 512;
 
-const NO_CLUSTERS: &str = "Bowline does not form clusters yet, so this agent stands alone";
+const NO_GOSSIP: &str = "Bowline's servers find each other, and choose a leader, through etcd";
 const NO_VOLUMES: &str = "Bowline has no dynamic volumes; use host_volume blocks";
 const ENTERPRISE: &str = "it belongs to Nomad Enterprise";
 

@@ -1,6 +1,6 @@
 //! The keys of the `server` block.
 
-use super::{ENTERPRISE, NO_CLUSTERS, Rule, Shape, block, keys, known};
+use super::{ENTERPRISE, NO_GOSSIP, Rule, Shape, block, keys, known};
 
 pub(super) const SERVER: &[Rule] = &[
     keys("enabled", Shape::Bool),
@@ -9,14 +9,16 @@ pub(super) const SERVER: &[Rule] = &[
     keys("default_intention_policy leaf_cert_ttl", Shape::Text),
     block("overlay", &[keys("cidr", Shape::Text), keys("node_prefix", Shape::Number)]),
     known("data_dir").unused("the server's state is kept under the top-level data_dir"),
-    SERVER_JOIN,
+    block("etcd", ETCD),
+    block("server_join", &[known("retry_join retry_interval retry_max start_join")])
+        .unused(NO_GOSSIP),
     known(
         "authoritative_region encrypt rejoin_after_leave retry_join retry_interval retry_max
          start_join protocol_version",
     )
-    .unused(NO_CLUSTERS),
+    .unused(NO_GOSSIP),
     block("client_introduction", &[known("enforcement default_identity_ttl max_identity_ttl")])
-        .unused(NO_CLUSTERS),
+        .unused("a client joins with the cluster_secret"),
     known(
         "raft_protocol raft_multiplier raft_snapshot_threshold raft_snapshot_interval
          raft_trailing_logs",
@@ -53,11 +55,12 @@ pub(super) const SERVER: &[Rule] = &[
     known("non_voting_server redundancy_zone upgrade_version license_path").unused(ENTERPRISE),
 ];
 
-pub(super) const SERVER_JOIN: Rule =
-    block("server_join", &[known("retry_join retry_interval retry_max start_join")])
-        .unused(NO_CLUSTERS);
+const ETCD: &[Rule] = &[
+    keys("endpoints", Shape::List),
+    keys("prefix ca_file cert_file key_file username password password_file", Shape::Text),
+];
 
-const NO_RAFT: &str = "Bowline keeps its state in SQLite, not Raft";
+const NO_RAFT: &str = "Bowline keeps its state in SQLite or etcd, not Raft";
 const ONE_SCHEDULER: &str = "Bowline has one scheduler, which packs bins and never preempts";
 
 const SCHEDULER: &[Rule] = &[

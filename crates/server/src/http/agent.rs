@@ -1,25 +1,13 @@
-//! What the agent says of itself.
+//! What the leader says of the agents.
 
-use api::view::{AgentHealth, AgentSelf};
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
 
-use super::{Api, Identity};
+use super::Api;
 
-pub(super) async fn describe(State(api): State<Api>) -> Json<AgentSelf> {
-    let Identity { name, region, datacenter, node, .. } = &*api.identity;
-    Json(AgentSelf::new(name, region, datacenter, *node))
-}
-
-pub(super) async fn health(State(api): State<Api>) -> (StatusCode, Json<AgentHealth>) {
-    let is_ready = |id| api.server.read().presence.is_connected(id);
-    let ready = api.identity.node.map(is_ready);
-    let status =
-        if ready == Some(false) { StatusCode::INTERNAL_SERVER_ERROR } else { StatusCode::OK };
-    (status, Json(AgentHealth::new(ready)))
-}
+/// Each agent answers for itself, once the leader has said that the caller may ask.
+pub(super) async fn permit() {}
 
 pub(super) async fn leader(State(api): State<Api>) -> Json<String> {
-    Json(api.identity.address.clone())
+    Json(api.identity.servers.borrow().first().map(|it| it.address.clone()).unwrap_or_default())
 }

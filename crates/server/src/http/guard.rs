@@ -36,7 +36,8 @@ async fn screen(
         return Err(Failure(StatusCode::FORBIDDEN, why));
     }
     let length = request.headers().get(CONTENT_LENGTH).and_then(|n| n.to_str().ok()?.parse().ok());
-    if length.is_some_and(|length: usize| length > MAX_BODY_BYTES) {
+    let has_own_limit = request.uri().path() == super::operator::SNAPSHOT;
+    if length.is_some_and(|length: usize| length > MAX_BODY_BYTES) && !has_own_limit {
         return Err(too_large());
     }
     let mut response = next.run(request).await;

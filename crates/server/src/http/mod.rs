@@ -14,6 +14,7 @@ mod intentions;
 mod jobs;
 mod keys;
 mod nodes;
+mod operator;
 mod page;
 mod partitions;
 mod policies;
@@ -32,16 +33,18 @@ use std::sync::Arc;
 
 use acl::Capability::*;
 use acl::Level::*;
+use api::view::Peer;
 use axum::Router;
 use axum::extract::{DefaultBodyLimit, FromRef};
 use axum::http::{Method, StatusCode, Uri};
-use model::NodeId;
+use tokio::sync::watch;
 
 use crate::Server;
 use Rule::*;
 pub use consul::consul_routes;
 use error::Failure;
 pub use guard::{OverTls, guard};
+pub use relay::CALLERS_NODE;
 pub use rule::Rule;
 pub use table::Route;
 use table::Table;
@@ -55,10 +58,8 @@ pub struct Identity {
     pub name: String,
     pub region: String,
     pub datacenter: String,
-    /// Its advertised HTTP address.
-    pub address: String,
-    /// `None` if it runs no tasks.
-    pub node: Option<NodeId>,
+    /// The living servers, with the leader first.
+    pub servers: watch::Receiver<Vec<Peer>>,
     /// `None` if anyone may do anything.
     pub access: Option<crate::AccessControl>,
 }
@@ -67,7 +68,6 @@ pub struct Identity {
 struct Api {
     server: Server,
     identity: Arc<Identity>,
-    node: Option<Router>,
 }
 
 impl FromRef<Api> for Server {
@@ -105,8 +105,8 @@ fn table() -> Table {
         .put("/v1/node/{id}/drain", Node(Write), nodes::drain)
         .put("/v1/node/{id}/eligibility", Node(Write), nodes::set_eligibility)
         .put("/v1/node/{id}/purge", Node(Write), nodes::purge)
-        .get("/v1/agent/self", Agent(Read), agent::describe)
-        .get("/v1/agent/health", Open, agent::health)
+        .get("/v1/agent/self", Agent(Read), agent::permit)
+        .get("/v1/agent/health", Open, agent::permit)
         .put("/v1/system/gc", Management, system::collect)
         .get("/v1/status/leader", Open, agent::leader)
         .merge(deployments::routes())
@@ -116,6 +116,7 @@ fn table() -> Table {
         .merge(policies::routes())
         .merge(tokens::routes())
         .merge(keys::routes())
+        .merge(operator::routes())
         .merge(relay::routes())
         .merge(services::routes())
         .merge(variables::routes())
@@ -127,14 +128,14 @@ pub fn routes() -> Vec<Route> {
 }
 
 impl Server {
-    /// `node` answers for this agent's own allocations. Pass the result through [`guard`].
-    pub fn router(&self, identity: Identity, node: Option<Router>) -> Router {
+    /// Pass it through [`guard`].
+    pub fn router(&self, identity: Identity) -> Router {
         table()
             .into_router(self, &identity)
             .fallback(unknown_route)
             .method_not_allowed_fallback(unknown_method)
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-            .with_state(Api { server: self.clone(), identity: Arc::new(identity), node })
+            .with_state(Api { server: self.clone(), identity: Arc::new(identity) })
     }
 }
 

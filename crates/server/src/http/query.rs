@@ -169,7 +169,9 @@ impl Query {
         let work = |leader: &mut Leader| drop(reply.send(work(leader)));
         // If the leader has gone, so has `reply`, and the wait below says so.
         let _ = self.server.leader.send(Command::Run(Box::new(work)));
-        Ok(answer.await.map_err(|_| Failure::internal("the server has stopped"))??)
+        Ok(answer
+            .await
+            .map_err(|_| Failure::internal("this server has stopped leading; try again"))??)
     }
 
     pub(super) fn matches_prefix(&self, id: impl Display) -> bool {

@@ -7,7 +7,7 @@ use ureq::http::{HeaderMap, Request, Response};
 
 use super::Agent;
 
-const ADDRESS: &str = "http://127.0.0.1:4646";
+pub(super) const ADDRESS: &str = "http://127.0.0.1:4646";
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
@@ -42,8 +42,18 @@ impl Agent<'_> {
         headers: &[(&str, &str)],
         body: &str,
     ) -> Answer {
+        self.try_request(method, path, headers, body).expect("the agent answers")
+    }
+
+    pub(crate) fn try_request(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> Result<Answer, ureq::Error> {
         let token = [("X-Nomad-Token", self.token.as_str())];
-        send(method, path, &[headers, &token].concat(), body).expect("the agent answers")
+        send(&self.address, method, path, &[headers, &token].concat(), body)
     }
 }
 
@@ -51,20 +61,15 @@ impl Agent<'_> {
 #[track_caller]
 pub(crate) fn call(method: &str, path: &str, body: &Value) -> Answer {
     let body = if body.is_null() { String::new() } else { body.to_string() };
-    send(method, path, &[], &body).expect("the agent answers")
+    send(ADDRESS, method, path, &[], &body).expect("the agent answers")
 }
 
-pub(super) fn is_ready() -> bool {
-    let get = |path| send("GET", path, &[], "").ok().filter(|answer| answer.status == 200);
-    get("/v1/agent/health").is_some()
-        && send("GET", "/v1/nodes", &[], "").is_ok_and(|nodes| match nodes.status {
-            200 => nodes.json()[0]["Status"] == "ready",
-            // With access control on, its health has to do.
-            status => status == 403,
-        })
+pub(super) fn is_ready(address: &str) -> bool {
+    send(address, "GET", "/v1/agent/health", &[], "").is_ok_and(|answer| answer.status == 200)
 }
 
 fn send(
+    address: &str,
     method: &str,
     path: &str,
     headers: &[(&str, &str)],
@@ -72,7 +77,7 @@ fn send(
 ) -> Result<Answer, ureq::Error> {
     let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
     let client = config.timeout_global(Some(TIMEOUT)).build().new_agent();
-    let request = Request::builder().method(method).uri(format!("{ADDRESS}{path}"));
+    let request = Request::builder().method(method).uri(format!("{address}{path}"));
     let request =
         headers.iter().fold(request, |request, (key, value)| request.header(*key, *value));
     let response: Response<_> = match body {

@@ -3,6 +3,7 @@
 mod agent;
 mod allocation;
 mod api;
+pub(crate) mod cluster;
 mod command;
 mod peers;
 mod snapshot;

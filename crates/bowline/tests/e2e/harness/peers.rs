@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use testkit::{HOST_IP, Host, wait_until};
 
 use super::Background;
-use super::api::is_ready;
+use super::api::{ADDRESS, call, is_ready};
 
 /// Someone else's program, which writes only in the host's folder and checks for no update.
 pub(crate) fn peer(
@@ -66,6 +66,9 @@ pub(crate) fn start_nomad(host: &Host, client: &str) -> Background {
     );
     host.write("nomad.hcl", config);
     let agent = Background::start(host, &mut nomad_command(host, &["agent", "-config=nomad.hcl"]));
-    wait_until("Nomad's node to be ready", is_ready);
+    wait_until("Nomad's node to be ready", || {
+        let nodes = || call("GET", "/v1/nodes", &serde_json::Value::Null);
+        is_ready(ADDRESS) && nodes().status == 200 && nodes().json()[0]["Status"] == "ready"
+    });
     agent
 }

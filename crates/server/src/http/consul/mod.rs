@@ -6,13 +6,12 @@ mod views;
 use std::sync::Arc;
 
 use acl::Capability::ReadJob;
-use axum::extract::{DefaultBodyLimit, Query, Request, State};
+use axum::Router;
+use axum::extract::{DefaultBodyLimit, Query, Request};
 use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::{map_request, map_response};
 use axum::response::Response;
-use axum::{Json, Router};
 use model::DEFAULT;
-use serde_json::{Value, json};
 
 use super::{
     Api, Failure, Identity, MAX_BODY_BYTES, Route, Rule, Table, agent, keys, unknown_method,
@@ -21,7 +20,7 @@ use crate::Server;
 
 fn table() -> Table {
     Table::default()
-        .get("/v1/agent/self", Rule::Anywhere(ReadJob), describe)
+        .get("/v1/agent/self", Rule::Anywhere(ReadJob), agent::permit)
         .get("/v1/status/leader", Rule::Open, agent::leader)
         .merge(catalog::routes())
         .merge(keys::routes())
@@ -42,7 +41,7 @@ impl Server {
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
             .layer(map_request(refuse_other_scopes))
             .layer(map_response(rename_headers))
-            .with_state(Api { server: self.clone(), identity: Arc::new(identity), node: None })
+            .with_state(Api { server: self.clone(), identity: Arc::new(identity) })
     }
 }
 
@@ -74,13 +73,6 @@ async fn rename_headers(mut response: Response) -> Response {
         }
     }
     response
-}
-
-async fn describe(State(api): State<Api>) -> Json<Value> {
-    let Identity { name, datacenter, node, .. } = &*api.identity;
-    let config =
-        json!({"Datacenter": datacenter, "NodeName": name, "NodeID": node, "Server": true});
-    Json(json!({"Config": config, "Member": {"Name": name}}))
 }
 
 /// Not a 404, which Consul's clients take for an empty answer.

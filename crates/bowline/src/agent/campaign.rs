@@ -1,0 +1,156 @@
+//! A server on etcd: keeps its place in the queue, and leads or follows as that says.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use api::view::Peer;
+use cluster::{Caller, Member};
+use store::etcd::{self, Campaign, Etcd, Tenure};
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+use tokio::task::{JoinHandle, spawn_blocking};
+
+use super::lead::Lead;
+use super::serving::{DIED, Terms};
+
+/// Between renewals of the lease, each of which also shows who leads.
+const ROUND: Duration = Duration::from_millis(200);
+
+pub(super) struct Candidacy {
+    campaign: Campaign,
+    member: Arc<Member>,
+    address: String,
+    terms: Arc<Terms>,
+    /// While it leads, or loads the store in order to.
+    leading: Option<JoinHandle<Result<()>>>,
+    /// The leader's address, and the store's key as it is sealed.
+    following: Option<(String, String)>,
+    /// What was last said of etcd, so that it is said once.
+    complaint: Option<String>,
+}
+
+impl Candidacy {
+    pub(super) fn new(
+        etcd: config::Etcd,
+        member: Arc<Member>,
+        me: &Peer,
+        terms: Arc<Terms>,
+    ) -> Result<Self> {
+        let config::Etcd { endpoints, prefix, ca_file, identity, credentials } = etcd;
+        let credentials = credentials.map(|(name, password)| (name, password.0));
+        let settings = etcd::Settings { endpoints, prefix, ca_file, identity, credentials };
+        let campaign = Campaign::new(settings, &member.fingerprint(), me)?;
+        let address = me.address.clone();
+        Ok(Self {
+            campaign,
+            member,
+            address,
+            terms,
+            leading: None,
+            following: None,
+            complaint: None,
+        })
+    }
+
+    /// Until `leave` closes, or until the store proves to be one that this server cannot use.
+    pub(super) fn run(mut self, lead: &watch::Sender<Lead>, leave: &Receiver<()>) -> Result<()> {
+        let outcome = loop {
+            match self.round(lead) {
+                Ok(()) if self.complaint.take().is_some() => tracing::info!("etcd answers again"),
+                Ok(()) => {}
+                Err(error) if may_pass(&error) => self.complain(error.to_string(), lead),
+                Err(error) => break Err(error),
+            }
+            if leave.recv_timeout(ROUND) != Err(RecvTimeoutError::Timeout) {
+                break Ok(());
+            }
+        };
+        self.campaign.resign();
+        outcome
+    }
+
+    fn round(&mut self, lead: &watch::Sender<Lead>) -> Result<()> {
+        if let Some(ended) = self.leading.take_if(|term| term.is_finished()) {
+            self.campaign.resign();
+            Handle::current().block_on(ended)??;
+        }
+        let servers: Vec<Peer> = self.campaign.renew()?;
+        let leader = servers.first().map(|server| server.address.clone());
+        self.terms.servers.send_replace(servers);
+        if self.leading.is_some() {
+            return Ok(());
+        }
+        if let Some(tenure) = self.campaign.tenure() {
+            self.following = None;
+            lead.send_replace(Lead::Soon);
+            let store = self.campaign.open(server::FORMAT)?;
+            self.leading =
+                Some(tokio::spawn(term(self.terms.clone(), store, tenure, lead.clone())));
+            return Ok(());
+        }
+        let leader = leader.filter(|address| *address != self.address);
+        let now = leader.zip(self.campaign.read(server::KEY_RECORD)?);
+        if now != self.following || matches!(*lead.borrow(), Lead::Nobody(_)) {
+            lead.send_replace(now.as_ref().map_or(Ok(Lead::Soon), |now| self.follow(now))?);
+            self.following = now;
+        }
+        Ok(())
+    }
+
+    fn follow(&self, (leader, sealed_key): &(String, String)) -> Result<Lead> {
+        let key = self.terms.key_home.key_in(sealed_key)?;
+        let Some(authority) = self.terms.trust(&key)? else { return Ok(Lead::Soon) };
+        tracing::info!("following the leader at {leader}");
+        Ok(Lead::Elsewhere(
+            Caller::of_server(self.member.clone(), &authority, leader.clone())?.into(),
+        ))
+    }
+
+    fn complain(&mut self, why: String, lead: &watch::Sender<Lead>) {
+        // A follower may still reach a leader that etcd still answers.
+        let is_following = self.following.is_some() && self.campaign.has_place();
+        if self.leading.is_none() && !is_following {
+            lead.send_replace(Lead::Nobody(why.clone()));
+        }
+        if self.complaint.replace(why.clone()).is_none() {
+            tracing::error!("{why}; running tasks are not affected, trying again");
+        }
+    }
+}
+
+async fn term(
+    terms: Arc<Terms>,
+    store: Etcd,
+    tenure: Tenure,
+    lead: watch::Sender<Lead>,
+) -> Result<()> {
+    let term = Arc::new(spawn_blocking(move || terms.begin(store, Some(tenure))).await??);
+    tracing::info!("this server now leads");
+    lead.send_replace(Lead::Here(term.clone()));
+    let mut has_died = false;
+    while term.is_valid() && !has_died {
+        has_died = tokio::time::timeout(ROUND / 2, term.server.ended()).await.is_ok();
+    }
+    if has_died && !term.server.is_retired() {
+        bail!(DIED);
+    }
+    term.server.retire();
+    lead.send_replace(Lead::Soon);
+    tracing::warn!("this server no longer leads; running tasks are not affected");
+    Ok(())
+}
+
+/// Whether it is etcd's state that is in the way, and not this server's.
+fn may_pass(error: &anyhow::Error) -> bool {
+    let from_store = match error.downcast_ref() {
+        Some(server::Error::Store(error)) => Some(error),
+        _ => error.downcast_ref(),
+    };
+    let from_etcd = match from_store {
+        Some(store::Error::Etcd(error)) => Some(error),
+        _ => error.downcast_ref(),
+    };
+    from_etcd.is_some_and(|error| !matches!(error, etcd::Error::Foreign(_)))
+}

@@ -1,0 +1,15 @@
+//! Several machines as one cluster.
+
+mod joining;
+mod leadership;
+mod snapshots;
+
+use testkit::eventually;
+
+use crate::harness::cluster::Machine;
+
+/// Which of `servers` leads, once one does.
+#[track_caller]
+fn leader_of(servers: &[Machine]) -> usize {
+    eventually("a leader", || servers.iter().position(Machine::leads))
+}
