@@ -139,7 +139,8 @@ pub(crate) enum Key {
     Intention(String, String),
     Allocation(AllocId),
     Evaluation(EvalId),
-    NodeKey(model::NodeId),
+    /// A key's, to a node's id.
+    Claim(model::NodeId),
     Node(model::NodeId),
 }
 
@@ -156,7 +157,7 @@ impl Key {
             Self::Deployment(_, index) => format!("deployment/{index}"),
             Self::Source(index) => format!("source/{index}"),
             Self::Allocation(id) => format!("allocation/{id}"),
-            Self::NodeKey(id) => format!("node-key/{id}"),
+            Self::Claim(id) => format!("node-key/{id}"),
             Self::Evaluation(id) => format!("evaluation/{id}"),
             Self::Node(id) => format!("node/{id}"),
         }
@@ -169,7 +170,7 @@ impl Record {
             Self::Cluster(_) => "cluster".to_owned(),
             Self::Authority(_) => "authority".to_owned(),
             Self::Intention(it) => Key::Intention(it.source.clone(), it.destination.clone()).text(),
-            Self::NodeKey(node, _) => Key::NodeKey(*node).text(),
+            Self::NodeKey(node, _) => Key::Claim(*node).text(),
             Self::Node(record) => Key::Node(record.node.id).text(),
             Self::Variable(it) => Key::Variable(it.header.id.clone()).text(),
             Self::Access(it) => it.key(),

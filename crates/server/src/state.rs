@@ -306,7 +306,7 @@ impl State {
                 self.changed.intentions = self.index;
                 Arc::make_mut(&mut self.intentions).remove(&source, &destination);
             }
-            Key::NodeKey(id) => drop(self.node_keys.remove(&id)),
+            Key::Claim(id) => drop(self.node_keys.remove(&id)),
             Key::Node(id) => self.delete_node(id),
             Key::Source(index) => {
                 self.sources.remove(&index);

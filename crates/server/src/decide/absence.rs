@@ -90,5 +90,5 @@ fn remove(state: &State, id: NodeId, now: Timestamp) -> Vec<Unit> {
         (new != *old).then(|| vec![new.into()])
     };
     let allocations = state.allocations_on(id).filter(|it| it.is_assigned()).filter_map(give_up);
-    allocations.chain([[Key::Node(id), Key::NodeKey(id)].map(Change::Delete).into()]).collect()
+    allocations.chain([[Key::Node(id), Key::Claim(id)].map(Change::Delete).into()]).collect()
 }

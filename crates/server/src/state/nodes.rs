@@ -25,10 +25,6 @@ impl Presence {
         self.connected.contains(&node)
     }
 
-    pub(crate) fn has_any(&self) -> bool {
-        !self.connected.is_empty()
-    }
-
     /// Earliest first.
     pub(crate) fn agenda(&self) -> impl Iterator<Item = (Timestamp, NodeId)> {
         self.agenda.iter().copied()
