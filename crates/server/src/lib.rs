@@ -29,7 +29,9 @@ use tokio::sync::watch;
 
 pub use access::AccessControl;
 use cipher::Cipher;
-pub use http::{CALLERS_NODE, Identity, OverTls, Route, Rule, consul_routes, guard, routes};
+pub use http::{
+    CALLERS_NODE, EXPECTS_RULES, Identity, OverTls, Route, Rule, consul_routes, guard, routes,
+};
 pub use key_home::{KEY_RECORD, KeyHome};
 use leader::{Command, Leader};
 pub use record::FORMAT;

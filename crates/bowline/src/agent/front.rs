@@ -95,6 +95,9 @@ async fn answer(State(front): State<Front>, request: Request) -> Response {
     if let Some(id) = front.own.node_id().and_then(|id| id.to_string().parse().ok()) {
         head.headers.insert(server::CALLERS_NODE, id);
     }
+    if front.own.has_access_control {
+        head.headers.insert(server::EXPECTS_RULES, 1.into());
+    }
     let leaderless = |why| (StatusCode::INTERNAL_SERVER_ERROR, why).into_response();
     let Some(topic) = Own::topic(front.purpose, &head) else {
         return front.ask_leader(&head, body).await.unwrap_or_else(leaderless);

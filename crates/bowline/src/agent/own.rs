@@ -24,7 +24,7 @@ pub(super) enum Topic {
 pub(super) struct Own {
     me: Peer,
     is_server: bool,
-    has_access_control: bool,
+    pub has_access_control: bool,
     /// With whether a server is giving it work.
     node: Option<(NodeId, watch::Receiver<bool>)>,
 }

@@ -7,7 +7,6 @@ use acl::Rules;
 use axum::body::{Body, HttpBody};
 use axum::extract::{self, Query as RawQuery, RawPathParams, Request};
 use axum::http::HeaderMap;
-use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::Response;
@@ -19,6 +18,11 @@ use super::{Api, Failure, Rule};
 use crate::Server;
 use crate::access::{Caller, Digest};
 use crate::state::State;
+
+/// The header by which an agent that has access control on says so to the leader.
+pub const EXPECTS_RULES: &str = "x-bowline-acl";
+
+const SECRET_HEADERS: [&str; 3] = ["x-nomad-token", "x-consul-token", "authorization"];
 
 /// What a request that has passed its rule may see and do. With access control off, everything.
 #[derive(Clone)]
@@ -51,14 +55,31 @@ pub(super) async fn admit(
     Ok(response.map(|body| Body::from_stream(body.into_data_stream().take_until(lapse))))
 }
 
+/// In place of [`admit`] on a leader that has access control off, so that one server's mistake
+/// does not open every agent's API.
+pub(super) async fn refuse_if_expected(request: Request) -> Result<Request, Failure> {
+    if request.headers().contains_key(EXPECTS_RULES) {
+        return Err(Failure::denied(
+            "this agent has access control on, and the server that leads has not; set \
+             acl { enabled = true } on every server",
+        ));
+    }
+    Ok(request)
+}
+
+/// A node must not learn the tokens of those who look at its tasks.
+pub(super) fn forget_secret(headers: &mut HeaderMap) {
+    SECRET_HEADERS.into_iter().for_each(|name| drop(headers.remove(name)));
+}
+
 /// From whichever header has one. Never from the URL, which proxies log.
 pub(super) fn secret(headers: &HeaderMap) -> Option<&[u8]> {
-    let whole = |name| Some(headers.get(name)?.as_bytes());
-    let bearer = whole(AUTHORIZATION.as_str()).and_then(|value| {
+    let [nomads, consuls, general] = SECRET_HEADERS.map(|name| Some(headers.get(name)?.as_bytes()));
+    let bearer = general.and_then(|value| {
         let (scheme, secret) = value.split_at_checked("Bearer ".len())?;
         scheme.eq_ignore_ascii_case(b"Bearer ").then_some(secret)
     });
-    let all = [whole("x-nomad-token"), whole("x-consul-token"), bearer];
+    let all = [nomads, consuls, bearer];
     all.into_iter().flatten().map(<[u8]>::trim_ascii).find(|secret| !secret.is_empty())
 }
 
@@ -151,4 +172,22 @@ impl Pass {
 
 pub(super) fn disabled() -> Failure {
     Failure::bad_request("ACL support disabled; set acl { enabled = true } on the servers")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_found_in_each_header_until_it_is_forgotten() {
+        for (name, value) in
+            [("X-Nomad-Token", "s"), ("X-Consul-Token", "s"), ("Authorization", "Bearer s")]
+        {
+            let mut headers =
+                HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
+            assert_eq!(secret(&headers), Some(&b"s"[..]));
+            forget_secret(&mut headers);
+            assert!(headers.is_empty());
+        }
+    }
 }

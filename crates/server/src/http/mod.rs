@@ -43,6 +43,7 @@ use crate::Server;
 use Rule::*;
 pub use consul::consul_routes;
 use error::Failure;
+pub use gate::EXPECTS_RULES;
 pub use guard::{OverTls, guard};
 pub use relay::CALLERS_NODE;
 pub use rule::Rule;

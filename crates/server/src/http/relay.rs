@@ -34,8 +34,9 @@ async fn relay(
     State(api): State<Api>,
     query: Query,
     path: RawPathParams,
-    request: Request,
+    mut request: Request,
 ) -> Result<Response, Failure> {
+    super::gate::forget_secret(request.headers_mut());
     let in_path = path.iter().next().map(|(_, id)| id);
     let allocation = match request.uri().path().starts_with("/v1/job/") {
         true => Some(query.text("allocID").unwrap_or_default()),

@@ -3,7 +3,7 @@
 use axum::Router;
 use axum::handler::Handler;
 use axum::http::Method;
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{from_fn_with_state, map_request};
 use axum::routing::{MethodFilter, MethodRouter, on};
 
 use super::{Api, Identity, Rule, gate};
@@ -79,6 +79,8 @@ impl Table {
             if identity.access.is_some() {
                 handler = handler
                     .route_layer(from_fn_with_state((server.clone(), route.rule), gate::admit));
+            } else if route.rule != Rule::Open {
+                handler = handler.route_layer(map_request(gate::refuse_if_expected));
             }
             router = router.route(route.path, handler);
         }

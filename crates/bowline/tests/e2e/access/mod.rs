@@ -1,5 +1,6 @@
 //! Access control and HTTPS.
 
+mod cluster;
 mod https;
 mod peers;
 mod scopes;

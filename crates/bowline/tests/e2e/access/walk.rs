@@ -13,7 +13,8 @@ use crate::harness::{Agent, shell_job};
 /// In the name of everything that belongs to the owner.
 const MARK: &str = "hidden";
 
-const FOR_ANYONE: &[&str] = &["/v1/agent/health", "/v1/status/leader", "/v1/acl/bootstrap"];
+const FOR_ANYONE: &[&str] =
+    &["/v1/agent/health", "/v1/status/leader", "/v1/status/peers", "/v1/acl/bootstrap"];
 
 /// How the paths start that answer any token, with only what it may see.
 const FOR_ANY_NAMESPACE: &[&str] = &[
@@ -110,8 +111,9 @@ impl Things {
         };
         let url = format!("{port}{}?{query}", self.path(route.path));
         let mut answer = open(route.method.as_str(), &url, &[("X-Nomad-Token", token)], &body);
-        let text = answer.body().content_length().map(|_| answer.body_mut().read_to_string());
-        (answer.status().as_u16(), text.transpose().expect("text").unwrap_or_default())
+        let text = answer.body().content_length().map(|_| answer.body_mut().read_to_vec());
+        let text = text.transpose().expect("a whole answer").unwrap_or_default();
+        (answer.status().as_u16(), String::from_utf8_lossy(&text).into_owned())
     }
 }
 
