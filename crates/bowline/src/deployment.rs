@@ -10,7 +10,7 @@ use api::view::{
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::client::{Client, Connection, Named, Route};
+use crate::client::{Client, Connection, Named, Paging, Route};
 use crate::job::progress::Progress;
 use crate::job::rollout;
 use crate::show::{self, Listed, Style, deployment::describe};
@@ -19,7 +19,12 @@ use crate::terminal::say;
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// List deployments
-    List(Listing),
+    List {
+        #[command(flatten)]
+        paging: Paging,
+        #[command(flatten)]
+        listing: Listing,
+    },
     /// Show a deployment
     Status {
         /// A deployment's id, or the start of one
@@ -127,8 +132,9 @@ impl Following {
 
 pub(crate) fn run(command: Command) -> Result<ExitCode> {
     match command {
-        Command::List(listing) => {
-            list(&listing.connection.client()?, Route::new(&["deployments"]), &listing)?;
+        Command::List { paging, listing } => {
+            let route = Route::new(&["deployments"]).with("reverse", true);
+            paging.list(&listing.connection.client()?, route, |all| list(all, &listing))?;
         }
         Command::Status { deployment, monitor, listing } => {
             let (client, found) = find(&listing.connection, &deployment)?;
@@ -159,7 +165,7 @@ pub(crate) fn of_job(args: &OfJobArgs) -> Result<()> {
     if args.latest {
         return show_one(&client, &latest(&client, &job)?, &args.listing);
     }
-    list(&client, Route::new(&["job", &job, "deployments"]), &args.listing)
+    list(client.get(Route::new(&["job", &job, "deployments"]))?, &args.listing)
 }
 
 pub(crate) fn promote_job(args: PromoteJobArgs) -> Result<ExitCode> {
@@ -185,8 +191,7 @@ fn latest(client: &Client, job: &str) -> Result<Deployment> {
     found.with_context(|| format!("job {job:?} has no deployments"))
 }
 
-fn list(client: &Client, route: Route, listing: &Listing) -> Result<()> {
-    let mut all: Vec<Value> = client.get(route)?;
+fn list(mut all: Vec<Value>, listing: &Listing) -> Result<()> {
     all.sort_by_key(|each| Reverse(each["CreateIndex"].as_u64()));
     if listing.json {
         return show::print_json(&all);

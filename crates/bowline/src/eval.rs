@@ -1,6 +1,5 @@
 //! `bowline eval status` and `bowline eval list`.
 
-use std::cmp::Reverse;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -8,7 +7,7 @@ use api::view::Evaluation;
 use model::{EvalStatus, Word};
 use serde_json::Value;
 
-use crate::client::{Connection, Route};
+use crate::client::{Connection, Paging, Route};
 use crate::job::progress::Progress;
 use crate::show::{self, Listed, Style, pairs, placement, row, section, units};
 use crate::terminal::say;
@@ -37,6 +36,8 @@ pub(crate) struct ListArgs {
     /// List only those in this status
     #[arg(long, value_parser = EvalStatus::words().collect::<Vec<_>>())]
     status: Option<String>,
+    #[command(flatten)]
+    paging: Paging,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -64,20 +65,21 @@ pub(crate) fn status(args: &StatusArgs) -> Result<ExitCode> {
 }
 
 pub(crate) fn list(args: &ListArgs) -> Result<()> {
-    let mut evals: Vec<Value> = args.connection.client()?.get(Route::new(&["evaluations"]))?;
-    for (key, wanted) in [("JobID", &args.job), ("Status", &args.status)] {
-        evals.retain(|eval| wanted.as_ref().is_none_or(|wanted| eval[key] == **wanted));
-    }
-    evals.sort_by_key(|eval| Reverse(eval["CreateIndex"].as_u64()));
-    if args.json {
-        return show::print_json(&evals);
-    }
-    let evals: Vec<Evaluation> = serde_json::from_value(evals.into())?;
-    Ok(say(if evals.is_empty() {
-        "No evals found".to_owned()
-    } else {
-        Evaluation::table(&evals, args.style)
-    })?)
+    let route = Route::new(&["evaluations"])
+        .with("reverse", true)
+        .with("job", args.job.as_deref().unwrap_or_default())
+        .with("status", args.status.as_deref().unwrap_or_default());
+    args.paging.list(&args.connection.client()?, route, |evals: Vec<Value>| {
+        if args.json {
+            return show::print_json(&evals);
+        }
+        let evals: Vec<Evaluation> = serde_json::from_value(evals.into())?;
+        Ok(say(if evals.is_empty() {
+            "No evals found".to_owned()
+        } else {
+            Evaluation::table(&evals, args.style)
+        })?)
+    })
 }
 
 pub(crate) fn describe(eval: &Evaluation, style: Style) -> String {

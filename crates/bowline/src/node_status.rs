@@ -3,20 +3,21 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use api::view::{AgentSelf, Allocation, Node, NodeDetails, NodeStub, Resources, unix_nanos};
 use serde_json::Value;
 
-use crate::client::{Client, Connection, Route};
+use crate::client::{Client, Connection, Paging, Route};
 use crate::show::{self, Listed, Style, pairs, row, section, table, units};
 use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A node's id, or the start of one
+    #[arg(conflicts_with = "Paging")]
     node: Option<String>,
     /// Show the node of the agent that is asked
-    #[arg(long = "self", conflicts_with = "node")]
+    #[arg(long = "self", conflicts_with_all = ["node", "Paging"])]
     own: bool,
     /// Leave out the events, networks and resources
     #[arg(long)]
@@ -24,6 +25,11 @@ pub(crate) struct Args {
     /// List only the ids
     #[arg(long, conflicts_with_all = ["node", "own", "json"])]
     quiet: bool,
+    /// Show what the machine's processors, memory and disks are doing
+    #[arg(long, conflicts_with_all = ["quiet", "json"])]
+    stats: bool,
+    #[command(flatten)]
+    paging: Paging,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -39,14 +45,26 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         Some(prefix) => Some(client.one::<NodeStub>(prefix)?.id),
         None => args.own.then(|| own_id(&client)).transpose()?,
     };
-    let route = id.as_ref().map_or(Route::new(&["nodes"]), |id| Route::new(&["node", id]));
+    let Some(id) = id else {
+        ensure!(!args.stats, "-stats needs a node's id, or -self");
+        return args.paging.list(&client, Route::new(&["nodes"]), |nodes| list(args, nodes));
+    };
     if args.json {
-        return show::print_json(&client.get::<Value>(route)?);
+        return show::print_json(&client.get::<Value>(Route::new(&["node", &id]))?);
     }
-    if let Some(id) = id {
-        return Ok(say(describe(&client, &id, args.short, args.style)?)?);
+    let mut text = describe(&client, &id, args.short, args.style)?;
+    if args.stats {
+        let route = Route::new(&["client", "stats"]).with("node_id", &id);
+        text += &show::host::usage(&client.get(route)?);
     }
-    let nodes: Vec<NodeStub> = client.get(route)?;
+    Ok(say(text)?)
+}
+
+fn list(args: &Args, nodes: Vec<Value>) -> Result<()> {
+    if args.json {
+        return show::print_json(&nodes);
+    }
+    let nodes: Vec<NodeStub> = serde_json::from_value(nodes.into())?;
     if args.quiet {
         return Ok(nodes.iter().try_for_each(|node| say(&node.id))?);
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use api::view::{JobStub, NodeStub, Partition};
 use model::PartitionKind::{self, Namespace, NodePool};
 
-use crate::client::{Client, Connection, Route};
+use crate::client::{Client, Connection, Paging, Route};
 use crate::job;
 use crate::show::{self, Listed, Style, pairs, row, section, table};
 use crate::terminal::say;
@@ -16,7 +16,7 @@ pub(crate) enum NamespaceCommand {
     /// Create or update a namespace
     Apply(ApplyArgs),
     /// List namespaces
-    List(ListArgs),
+    List(Paged<ListArgs>),
     /// Show a namespace
     Status(OneArgs),
     /// Print a namespace as JSON
@@ -30,15 +30,15 @@ pub(crate) enum PoolCommand {
     /// Create or update a node pool
     Apply(ApplyArgs),
     /// List node pools
-    List(ListArgs),
+    List(Paged<ListArgs>),
     /// Show a node pool
     Info(OneArgs),
     /// Delete a node pool that has no nodes, and in which nothing runs
     Delete(DeleteArgs),
     /// List a pool's nodes
-    Nodes(OneArgs),
+    Nodes(Paged<OneArgs>),
     /// List a pool's jobs
-    Jobs(OneArgs),
+    Jobs(Paged<OneArgs>),
 }
 
 #[derive(clap::Args)]
@@ -70,6 +70,14 @@ pub(crate) struct OneArgs {
     name: String,
     #[command(flatten)]
     list: ListArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Paged<T: clap::Args> {
+    #[command(flatten)]
+    args: T,
+    #[command(flatten)]
+    paging: Paging,
 }
 
 #[derive(clap::Args)]
@@ -113,16 +121,12 @@ fn route(kind: PartitionKind, name: &str) -> Route {
     }
 }
 
-fn all(client: &Client, kind: PartitionKind) -> Result<Vec<Partition>> {
-    Ok(client.get(Route::new(if kind == Namespace {
-        &["namespaces"]
-    } else {
-        &["node", "pools"]
-    }))?)
+fn list_route(kind: PartitionKind) -> Route {
+    Route::new(if kind == Namespace { &["namespaces"] } else { &["node", "pools"] })
 }
 
 fn find(client: &Client, kind: PartitionKind, prefix: &str) -> Result<Partition> {
-    let mut found = all(client, kind)?;
+    let mut found: Vec<Partition> = client.get(list_route(kind))?;
     let is_exact = found.iter().any(|each| each.name == prefix);
     found.retain(|each| each.name == prefix || (!is_exact && each.name.starts_with(prefix)));
     if found.len() > 1 {
@@ -138,7 +142,8 @@ fn apply(kind: PartitionKind, args: &ApplyArgs) -> Result<()> {
         let text = jobspec::read(Path::new(input))?;
         specified(kind, &text).with_context(|| format!("cannot read {input}"))?
     } else {
-        let known = all(&client, kind)?.into_iter().find(|each| each.name == *input);
+        let all: Vec<Partition> = client.get(list_route(kind))?;
+        let known = all.into_iter().find(|each| each.name == *input);
         known.unwrap_or_else(|| Partition { name: input.clone(), ..Partition::default() })
     };
     partition.description = args.description.clone().unwrap_or(partition.description);
@@ -177,9 +182,10 @@ fn listing(all: &[Partition]) -> String {
     table(&["Name", "Description"], all.iter().map(|each| row![each.name, each.description]))
 }
 
-fn list(kind: PartitionKind, args: &ListArgs) -> Result<()> {
-    let all = all(&args.connection.client()?, kind)?;
-    if args.json { show::print_json(&all) } else { Ok(say(listing(&all))?) }
+fn list(kind: PartitionKind, Paged { args, paging }: &Paged<ListArgs>) -> Result<()> {
+    paging.list(&args.connection.client()?, list_route(kind), |all| {
+        if args.json { show::print_json(&all) } else { Ok(say(listing(&all))?) }
+    })
 }
 
 fn describe(kind: PartitionKind, args: &OneArgs, json: bool) -> Result<()> {
@@ -200,16 +206,17 @@ fn delete(kind: PartitionKind, args: &DeleteArgs) -> Result<()> {
 }
 
 fn members<T: serde::de::DeserializeOwned + serde::Serialize>(
-    args: &OneArgs,
+    Paged { args, paging }: &Paged<OneArgs>,
     what: &str,
     table: fn(&[T], Style) -> String,
 ) -> Result<()> {
     let client = args.list.connection.client()?;
     let pool = find(&client, NodePool, &args.name)?.name;
-    let found: Vec<T> = client.get(Route::new(&["node", "pool", &pool, what]))?;
-    if args.list.json {
-        show::print_json(&found)
-    } else {
-        Ok(say(table(&found, Style::default()))?)
-    }
+    paging.list(&client, Route::new(&["node", "pool", &pool, what]), |found| {
+        if args.list.json {
+            show::print_json(&found)
+        } else {
+            Ok(say(table(&found, Style::default()))?)
+        }
+    })
 }

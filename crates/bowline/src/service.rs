@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use api::view::{ServiceList, ServiceRegistration};
 
-use crate::client::{Connection, Route};
+use crate::client::{Connection, Paging, Route};
 use crate::show::{self, Style, pairs, row, table};
 use crate::terminal::say;
 
@@ -32,6 +32,8 @@ pub(crate) struct ListArgs {
 pub(crate) struct InfoArgs {
     /// The service's name
     service: String,
+    #[command(flatten)]
+    paging: Paging,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -73,7 +75,10 @@ fn list(args: &ListArgs) -> Result<()> {
 
 fn info(args: &InfoArgs) -> Result<()> {
     let route = Route::new(&["service", &args.service]);
-    let found: Vec<ServiceRegistration> = args.connection.client()?.get(route)?;
+    args.paging.list(&args.connection.client()?, route, |found| print(args, found))
+}
+
+fn print(args: &InfoArgs, found: Vec<ServiceRegistration>) -> Result<()> {
     if args.json {
         return show::print_json(&found);
     }

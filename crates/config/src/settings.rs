@@ -35,6 +35,7 @@ pub struct Config {
     pub graces: model::Graces,
     pub mesh: model::MeshSettings,
     pub overlay: Option<model::overlay::Settings>,
+    pub telemetry: metrics::Settings,
     /// `None` on a server that runs no tasks.
     pub client: Option<Client>,
 }

@@ -33,6 +33,9 @@ pub struct Allocation {
     pub next: Option<AllocId>,
     /// The failures that led to this one, oldest first.
     pub reschedulings: Vec<Rescheduling>,
+    /// Whether it has failed, and is to be replaced now whatever its policy says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub force_reschedule: bool,
     #[serde(default)]
     pub trial: Option<crate::Trial>,
     /// Whether it replaces one that was moved, and so is judged by the group's `migrate`.

@@ -142,6 +142,11 @@ impl Catalog {
         self.0.values().flat_map(|instances| instances.iter())
     }
 
+    /// Those that are draining too.
+    pub fn of(&self, allocation: AllocId) -> Option<&Arc<[Instance]>> {
+        self.0.get(&allocation)
+    }
+
     /// What follows from an allocation as it is now.
     pub fn change_by(&self, allocation: &Allocation) -> Option<CatalogChanges> {
         let old = self.0.get(&allocation.id).map_or(&[][..], |instances| instances);

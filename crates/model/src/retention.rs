@@ -13,6 +13,8 @@ pub struct Retention {
     pub batch_evaluations: Keep,
     /// Of those that are down.
     pub nodes: Duration,
+    /// How many commits' events a new listener can be sent. `None` turns the event stream off.
+    pub events: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -34,5 +36,6 @@ impl Retention {
         evaluations: Keep::NOTHING,
         batch_evaluations: Keep::NOTHING,
         nodes: Duration::ZERO,
+        events: None,
     };
 }

@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 
 use crate::allocation::Allocation;
 use crate::record::{Progress, Sandbox, Wanted};
-use crate::{Error, Shared, blocking, spawn_thread};
+use crate::{Error, Shared, blocking, figures, spawn_thread};
 
 const ORPHAN_SWEEP: Duration = Duration::from_secs(600);
 
@@ -73,6 +73,8 @@ impl Shared {
 
     fn tell(&self, report: Report) {
         self.publish_capacity();
+        figures::REPAIRS.add(report.has_mended.into());
+        figures::FAILED_REPAIRS.add(report.has_failed.into());
         report.lines.iter().for_each(|line| self.record_event(line));
         let find = |id: &str| self.allocation(id.parse().ok()?);
         for (id, message) in &report.repairs {

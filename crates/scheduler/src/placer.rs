@@ -46,6 +46,7 @@ impl Spot {
             grant: self.grant,
             desired: Desired::Run,
             no_shutdown_delay: false,
+            force_reschedule: false,
             previous: previous.map(|previous| previous.id),
             next: None,
             reschedulings: Vec::new(),

@@ -20,12 +20,13 @@ pub(crate) fn judge(failed: &Allocation, policy: &ReschedulePolicy, now: Timesta
     // Counted back from the failure and not from now, so that giving up is final.
     let counts = |earlier: &&Rescheduling| between(earlier.time, failed_at) < policy.interval;
     let attempts = if policy.unlimited { 0 } else { past.iter().filter(counts).count() };
-    if !policy.unlimited && attempts as u64 >= u64::from(policy.attempts) {
+    let is_forced = failed.force_reschedule;
+    if !is_forced && !policy.unlimited && attempts as u64 >= u64::from(policy.attempts) {
         return Verdict::GiveUp;
     }
     let delay = next_delay(past, policy, failed_at);
     let due = failed_at.checked_add(delay).unwrap_or(Timestamp::MAX);
-    if due > now {
+    if due > now && !is_forced {
         return Verdict::WaitUntil(due);
     }
     let mut history = past[past.len().saturating_sub(attempts.max(RECENT - 1))..].to_vec();

@@ -18,7 +18,7 @@ use crate::cipher::Cipher;
 use crate::decide::{self, Chance, Receipt, Refusal, Submission};
 use crate::record::{Change, ClusterRecord, Record, Unit};
 use crate::state::State;
-use crate::{Error, KEY_RECORD, KeyHome};
+use crate::{Error, KEY_RECORD, KeyHome, figures};
 
 /// How long to wait before trying again when the store cannot be written.
 const RETRY: Duration = Duration::from_secs(1);
@@ -81,6 +81,7 @@ impl Leader {
     ) -> Result<Self, Error> {
         let mut state =
             State { index: store.index(), started: Timestamp::now(), ..State::default() };
+        state.events.keep(retention.events);
         // A deletion leaves no record, so anything may have changed as late as the last commit.
         let changed = &mut state.changed;
         [changed.jobs, changed.allocations, changed.evaluations, changed.nodes] = [state.index; 4];
@@ -234,9 +235,9 @@ impl Leader {
             });
             for (evaluation, job) in &due {
                 let units =
-                    self.decide(|state, chance| decide::evaluate(state, *evaluation, chance));
+                    self.decide(|state, chance| figures::evaluate(state, *evaluation, chance));
                 failpoint::reach(Step::PlanMade);
-                self.commit(&units)?;
+                figures::PLAN_APPLY.time(|| self.commit(&units))?;
                 failpoint::reach(Step::PlanSaved);
                 self.sweep(job)?;
             }
@@ -308,7 +309,7 @@ impl Leader {
                 operations
             }));
             self.check_term()?;
-            let committed = self.store.commit(&operations.concat());
+            let committed = figures::COMMIT.time(|| self.store.commit(&operations.concat()));
             if let Some(error) = committed.as_ref().err().filter(|error| error.ends_term()) {
                 tracing::warn!("stepping down, since {error}; running tasks are not affected");
                 self.retire();
@@ -317,11 +318,7 @@ impl Leader {
 
             let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
             state.index = index;
-            stamped
-                .into_iter()
-                .take(operations.len())
-                .flatten()
-                .for_each(|change| state.apply(change));
+            state.apply_and_tell(stamped.into_iter().take(operations.len()).flatten());
             drop(state);
             self.announce.send_replace(index);
             units = &units[operations.len()..];

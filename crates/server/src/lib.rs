@@ -9,6 +9,8 @@ mod assignment;
 mod certificates;
 mod cipher;
 mod decide;
+mod events;
+mod figures;
 mod http;
 mod key_home;
 mod leader;
@@ -29,6 +31,7 @@ use tokio::sync::watch;
 
 pub use access::AccessControl;
 use cipher::Cipher;
+pub use figures::measure;
 pub use http::{
     CALLERS_NODE, EXPECTS_RULES, Identity, OverTls, Route, Rule, consul_routes, guard, routes,
 };

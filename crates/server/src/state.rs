@@ -3,6 +3,7 @@
 mod deployments;
 mod nodes;
 mod overlay;
+mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use model::{
 pub(crate) use overlay::Serial;
 
 use crate::record::{Change, ClusterRecord, JobRecord, Key, NodeRecord, Record, SourceRecord};
+pub(crate) use views::Standing;
 
 #[derive(Clone, Default)]
 pub(crate) struct State {
@@ -48,6 +50,7 @@ pub(crate) struct State {
     pub overlay: overlay::Overlay,
     pub usage: scheduler::Cluster,
     pub changed: Changed,
+    pub events: crate::events::Feed,
 }
 
 /// The last commit that touched each kind of thing, for blocking queries.

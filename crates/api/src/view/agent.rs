@@ -47,6 +47,8 @@ impl AgentSelf {
         let pairs = |pairs: &[(&str, &str)]| {
             pairs.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).collect()
         };
+        let release = concat!("bowline.", env!("CARGO_PKG_VERSION"));
+        let runtime = [("kernel.name", std::env::consts::OS), ("version", release)];
         Self {
             config: AgentConfig {
                 region: region.into(),
@@ -54,7 +56,7 @@ impl AgentSelf {
                 node_name: name.into(),
                 version: AgentVersion {
                     version: model::NOMAD_VERSION.into(),
-                    version_metadata: concat!("bowline.", env!("CARGO_PKG_VERSION")).into(),
+                    version_metadata: release.into(),
                 },
             },
             member: agent.into(),
@@ -64,6 +66,7 @@ impl AgentSelf {
                 .chain(leads.map(|leads| {
                     ("nomad".into(), pairs(&[("server", "true"), ("leader", &leads.to_string())]))
                 }))
+                .chain([("runtime".into(), pairs(&runtime))])
                 .collect(),
         }
     }

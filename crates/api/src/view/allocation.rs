@@ -90,7 +90,8 @@ impl Allocation {
             job,
             resources: stub.allocated_resources.total(),
             task_resources: stub.allocated_resources.by_task(),
-            metrics: Metrics::default(),
+            // Only a failure's figures are kept. With none at all, Nomad says that no node was eligible.
+            metrics: Metrics { nodes_evaluated: 1, ..Metrics::default() },
             stub,
         }
     }

@@ -28,6 +28,9 @@ super::views! {
         #[serde(skip_serializing_if = "BTreeMap::is_empty")]
         failed_groups as "FailedTGAllocs": BTreeMap<String, Metrics>,
         queued_allocations: BTreeMap<String, u32>,
+        /// On request: those that led to it, and that it led to.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        related_evals: Vec<Evaluation>,
         create_index: Index,
         modify_index: Index,
         create_time: UnixNanos,
@@ -70,6 +73,7 @@ impl Evaluation {
             blocked_eval: text_or_empty(eval.blocked),
             failed_groups: failures().map(|(group, why)| (group, why.into())).collect(),
             queued_allocations: failures().map(|(group, why)| (group, why.unplaced)).collect(),
+            related_evals: Vec::new(),
             create_index: eval.stamps.create_index,
             modify_index: eval.stamps.modify_index,
             create_time: unix_nanos(eval.stamps.create_time),

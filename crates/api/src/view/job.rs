@@ -23,6 +23,9 @@ super::views! {
         status: String,
         status_description: String,
         job_summary: JobSummary,
+        /// On request.
+        #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+        meta: BTreeMap<String, String>,
         create_index: Index,
         modify_index: Index,
         job_modify_index: Index,

@@ -60,6 +60,16 @@ super::views! {
         index: Index,
     }
 
+    /// `PUT /v1/job/:id/evaluate`, which answers as registering does.
+    struct EvaluateRequest {
+        job_id as "JobID": String,
+        eval_options: EvalOptions,
+    }
+
+    struct EvalOptions {
+        force_reschedule: bool,
+    }
+
     /// `PUT /v1/validate/job`.
     struct ValidateRequest {
         job: Value,

@@ -109,5 +109,5 @@ async fn answer(State(front): State<Front>, request: Request) -> Response {
         }
     }
     let lead = front.lead.borrow().clone();
-    front.own.answer(topic, &lead)
+    front.own.answer(topic, &head.uri, &lead).await
 }

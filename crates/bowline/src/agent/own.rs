@@ -3,7 +3,7 @@
 use api::view::{AgentHealth, AgentSelf, Peer};
 use axum::Json;
 use axum::http::request::Parts;
-use axum::http::{Method, StatusCode};
+use axum::http::{Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use cluster::Purpose;
 use config::Config;
@@ -12,6 +12,7 @@ use node::Node;
 use serde_json::json;
 use tokio::sync::watch;
 
+use super::figures::Figures;
 use super::lead::Lead;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,23 +20,27 @@ pub(super) enum Topic {
     Description,
     ConsulDescription,
     Health,
+    Metrics,
 }
 
 pub(super) struct Own {
     me: Peer,
     is_server: bool,
     pub has_access_control: bool,
+    figures: Figures,
     /// With whether a server is giving it work.
     node: Option<(NodeId, watch::Receiver<bool>)>,
 }
 
 impl Own {
     pub(super) fn new(me: Peer, config: &Config, node: Option<&Node>) -> Self {
+        let figures = Figures::new(config, &me.name, node.cloned());
         let node = node.map(|node| (node.id(), node.is_linked()));
         Self {
             me,
             is_server: config.is_server,
             has_access_control: config.token_lifetimes.is_some(),
+            figures,
             node,
         }
     }
@@ -45,6 +50,7 @@ impl Own {
         let topic = match (purpose, request.uri.path()) {
             (Purpose::Api, "/v1/agent/self") => Topic::Description,
             (Purpose::Api, "/v1/agent/health") => Topic::Health,
+            (Purpose::Api, "/v1/metrics") => Topic::Metrics,
             (Purpose::Consul, "/v1/agent/self") => Topic::ConsulDescription,
             _ => return None,
         };
@@ -60,7 +66,7 @@ impl Own {
         self.node.as_ref().map(|(id, _)| *id)
     }
 
-    pub(super) fn answer(&self, topic: Topic, lead: &Lead) -> Response {
+    pub(super) async fn answer(&self, topic: Topic, uri: &Uri, lead: &Lead) -> Response {
         match topic {
             Topic::Description => {
                 let leads = self.is_server.then(|| lead.term().is_some());
@@ -77,6 +83,7 @@ impl Own {
                 Json(json!({"Config": config, "Member": {"Name": name}})).into_response()
             }
             Topic::Health => self.health(lead),
+            Topic::Metrics => self.figures.answer(uri, lead).await,
         }
     }
 

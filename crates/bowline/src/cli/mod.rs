@@ -35,6 +35,8 @@ enum Command {
     Up(up::Args),
     /// Run an agent
     Agent(agent::AgentArgs),
+    /// Show what an agent says of itself
+    AgentInfo(agent::info::Args),
     /// Check an agent's configuration
     #[command(subcommand)]
     Config(ConfigCommand),
@@ -131,6 +133,8 @@ enum JobCommand {
     Restart(job::restart::Args),
     /// Show a job, or list them all
     Status(job::status::Args),
+    /// Run the scheduler over a job again
+    Eval(job::eval::Args),
     /// Launch a parameterized job
     Dispatch(job::children::DispatchArgs),
     /// Work with periodic jobs
@@ -221,6 +225,7 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
     match cli.command {
         Command::Up(args) => up::run(&args),
         Command::Agent(args) => agent::run(args),
+        Command::AgentInfo(args) => done(agent::info::run(&args)),
         Command::Config(ConfigCommand::Validate(args)) => agent::validate(args),
         Command::Run(args) | Command::Job(JobCommand::Run(args)) => job::run::run(&args),
         Command::Plan(args) | Command::Job(JobCommand::Plan(args)) => job::plan::run(&args),
@@ -236,6 +241,7 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Job(JobCommand::Deployments(args)) => done(deployment::of_job(&args)),
         Command::Job(JobCommand::Promote(args)) => deployment::promote_job(args),
         Command::Job(JobCommand::History(args)) => done(job::history::run(&args)),
+        Command::Job(JobCommand::Eval(args)) => job::eval::run(&args),
         Command::Job(JobCommand::Revert(args)) => job::history::revert(&args),
         Command::Job(JobCommand::Scale(args)) => job::history::scale(&args),
         Command::Deployment(command) => deployment::run(command),

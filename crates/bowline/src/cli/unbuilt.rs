@@ -4,11 +4,11 @@
 const COMMANDS: &[(&str, &str)] = &[
     (
         "",
-        "agent-info fmt license login monitor \
+        "fmt license login monitor \
          plugin quota recommendation scaling sentinel setup start tls \
          ui volume",
     ),
-    ("job", "eval scaling-events start tag"),
+    ("job", "scaling-events start tag"),
     ("acl", "auth-method binding-rule role"),
     ("alloc", "pause"),
     ("server", "force-leave join"),
@@ -37,13 +37,13 @@ const FLAGS: &[(&str, &str)] = &[
     ("allocs", "t"),
     ("deployments", "all t"),
     ("history", "diff-tag t"),
-    ("deployment list", "filter t"),
+    ("deployment list", "t"),
     ("deployment status", "t ui wait"),
     ("validate", "vault-namespace"),
     ("inspect", "t with-vars"),
     ("init", "connect list-templates template"),
     ("alloc status", "t ui"),
-    ("node status", "allocs filter os page-token per-page stats t ui"),
+    ("node status", "allocs os t ui"),
     ("acl bootstrap", "t"),
     ("acl policy apply", "group job task"),
     ("acl policy list", "t"),
@@ -53,12 +53,12 @@ const FLAGS: &[(&str, &str)] = &[
     ("acl token list", "t"),
     ("alloc checks", "t"),
     ("service list", "t"),
-    ("service info", "filter page-token per-page t"),
+    ("service info", "t"),
     ("var put", "template ui verbose"),
     ("var get", "template ui"),
-    ("var list", "filter page-token per-page template ui"),
+    ("var list", "template ui"),
     ("eval status", "t ui"),
-    ("eval list", "filter page-token per-page t ui"),
+    ("eval list", "t ui"),
     (
         "agent",
         "acl-replication-token alloc-dir alloc-mounts-dir authoritative-region \

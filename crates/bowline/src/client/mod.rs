@@ -2,12 +2,14 @@
 
 mod connection;
 mod lookup;
+mod paging;
 mod secure;
 mod socket;
 mod watch;
 
 pub(crate) use connection::Connection;
 pub(crate) use lookup::{Named, only};
+pub(crate) use paging::Paging;
 pub(crate) use watch::Watch;
 
 use std::fmt::Display;

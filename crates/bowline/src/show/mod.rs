@@ -2,6 +2,7 @@
 
 pub(crate) mod deployment;
 pub(crate) mod diff;
+pub(crate) mod host;
 mod lists;
 pub(crate) mod placement;
 pub(crate) mod units;

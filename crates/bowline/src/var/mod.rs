@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow};
 use api::view::{Variable, VariableStub};
 use model::Index;
 
-use crate::client::{self, Connection, Route};
+use crate::client::{self, Connection, Paging, Route};
 use crate::show::{self, pairs, row, section, table, units};
 use crate::terminal::{self, say};
 
@@ -42,6 +42,8 @@ pub(crate) struct GetArgs {
 pub(crate) struct ListArgs {
     /// The start of the paths to list
     prefix: Option<String>,
+    #[command(flatten)]
+    paging: Paging,
     /// The default is table on a terminal, and json elsewhere
     #[arg(long, value_name = "FORMAT", value_parser = ["table", "json", "terse"])]
     out: Option<String>,
@@ -133,8 +135,8 @@ fn print(variable: &Variable, format: &str) -> Result<()> {
 
 fn list(args: &ListArgs) -> Result<()> {
     let route = Route::new(&["vars"]).with("prefix", args.prefix.as_deref().unwrap_or_default());
-    let found: Vec<VariableStub> = args.connection.client()?.get(route)?;
-    match format(&args.out, "table") {
+    let client = args.connection.client()?;
+    args.paging.list(&client, route, |found: Vec<VariableStub>| match format(&args.out, "table") {
         "json" => show::print_json(&found),
         "terse" => Ok(found.iter().try_for_each(|stub| say(&stub.path))?),
         _ if found.is_empty() => Ok(say("No variables found")?),
@@ -143,7 +145,7 @@ fn list(args: &ListArgs) -> Result<()> {
                 found.iter().map(|it| row![it.namespace, it.path, units::date(it.modify_time)]);
             Ok(say(table(&["Namespace", "Path", "Last Updated"], rows))?)
         }
-    }
+    })
 }
 
 fn purge(args: &PurgeArgs) -> Result<()> {

@@ -1,5 +1,9 @@
 //! The HTTP API, as a script uses it.
 
+mod events;
+pub(crate) mod lists;
+pub(crate) mod metrics;
+
 use std::thread;
 
 use serde_json::{Value, json};

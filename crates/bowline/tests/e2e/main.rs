@@ -17,6 +17,7 @@ mod harness;
 mod kinds;
 mod networking;
 mod nodes;
+mod nomad_cli;
 mod overlay;
 mod recovery;
 mod repair;

@@ -12,10 +12,13 @@ const MINUTE: Duration = Duration::from_secs(60);
 /// Unless a threshold is set, so that a burst of batch work cannot fill the server's memory.
 const MOST_KEPT: usize = 1000;
 
+const MOST_EVENTS: u64 = 100_000;
+
 pub(super) fn retention(reader: &mut Reader) -> Retention {
     let interval = reader.parse("server.job_gc_interval", interval).unwrap_or(5 * MINUTE);
     let expired_tokens = reader.parse("server.acl_token_gc_threshold", duration);
     let nodes = reader.parse("server.node_gc_threshold", duration).unwrap_or(24 * 60 * MINUTE);
+    let events = events(reader);
     let mut keep = |key, hours: u32| match reader.parse(key, duration) {
         Some(age) => Keep { age, most: usize::MAX },
         None => Keep { age: hours * 60 * MINUTE, most: MOST_KEPT },
@@ -27,7 +30,19 @@ pub(super) fn retention(reader: &mut Reader) -> Retention {
         jobs: keep("server.job_gc_threshold", 4),
         evaluations: keep("server.eval_gc_threshold", 1),
         batch_evaluations: keep("server.batch_eval_gc_threshold", 24),
+        events,
     }
+}
+
+fn events(reader: &mut Reader) -> Option<usize> {
+    let key = "server.event_buffer_size";
+    let size = reader.merged.limit(key).unwrap_or(100);
+    if size > MOST_EVENTS {
+        reader.reject(key, &format!("{size} is more than the limit of {MOST_EVENTS}"), None);
+    }
+    size.try_into()
+        .ok()
+        .filter(|_| reader.merged.switch("server.enable_event_broker") != Some(false))
 }
 
 pub(super) fn of_client(reader: &mut Reader) -> Garbage {

@@ -12,6 +12,7 @@ mod mesh;
 mod overlay;
 mod runnable;
 mod security;
+mod telemetry;
 mod values;
 
 use diagnostic::did_you_mean;
@@ -64,6 +65,7 @@ pub(crate) fn config(merged: &Merged, dev: bool, report: &mut Report) -> Config 
         graces: graces::graces(&mut reader),
         mesh: mesh::settings(&mut reader),
         overlay: overlay::settings(&mut reader),
+        telemetry: telemetry::settings(&mut reader),
         client: merged.is_on("client.enabled").then_some(client),
     }
 }

@@ -29,7 +29,7 @@ pub(crate) const AGENT: &[Rule] = &[
     block("tls", TLS),
     keys("consul", Shape::Noted(CONSUL)),
     block("vault", VAULT).unused("Bowline does not talk to Vault"),
-    block("telemetry", TELEMETRY).unused("Bowline publishes no metrics yet"),
+    block("telemetry", TELEMETRY),
     block("ui", UI).unused("Bowline has no web interface"),
     block("limits", LIMITS).unused("Bowline's connection limits have no settings"),
     block("autopilot", AUTOPILOT).unused(NO_GOSSIP),
@@ -84,19 +84,31 @@ const VAULT: &[Rule] = &[
     block("default_identity", IDENTITY),
 ];
 
-const TELEMETRY: &[Rule] = &[known(
-    "collection_interval in_memory_collection_interval in_memory_retention_period
-     disable_hostname use_node_name publish_allocation_metrics publish_node_metrics
-     include_alloc_metadata_in_metrics allowed_metadata_keys_in_metrics filter_default prefix_filter
-     disable_dispatched_job_summary_metrics disable_quota_utilization_metrics
-     disable_allocation_hook_metrics disable_rpc_rate_metrics_labels
-     disable_tagged_metrics backwards_compatible_metrics
-     statsite_address statsd_address datadog_address datadog_tags prometheus_metrics
-     circonus_api_token circonus_api_app circonus_api_url circonus_submission_interval
-     circonus_submission_url circonus_check_id circonus_check_force_metric_activation
-     circonus_check_instance_id circonus_check_search_tag circonus_check_display_name
-     circonus_check_tags circonus_broker_id circonus_broker_select_tag",
-)];
+const TELEMETRY: &[Rule] = &[
+    keys("prometheus_metrics filter_default", Shape::Toggle),
+    keys(
+        "disable_hostname use_node_name publish_allocation_metrics publish_node_metrics
+         disable_dispatched_job_summary_metrics disable_allocation_hook_metrics",
+        Shape::Bool,
+    ),
+    keys("prefix_filter", Shape::List),
+    known("disable_quota_utilization_metrics disable_rpc_rate_metrics_labels"),
+    known("collection_interval in_memory_collection_interval in_memory_retention_period")
+        .unused("Bowline measures when /v1/metrics is asked, and counts from the agent's start"),
+    known(
+        "include_alloc_metadata_in_metrics allowed_metadata_keys_in_metrics
+         disable_tagged_metrics backwards_compatible_metrics",
+    )
+    .unused("the labels of Bowline's metrics are fixed"),
+    known(
+        "statsite_address statsd_address datadog_address datadog_tags
+         circonus_api_token circonus_api_app circonus_api_url circonus_submission_interval
+         circonus_submission_url circonus_check_id circonus_check_force_metric_activation
+         circonus_check_instance_id circonus_check_search_tag circonus_check_display_name
+         circonus_check_tags circonus_broker_id circonus_broker_select_tag",
+    )
+    .unused("Bowline sends its metrics nowhere; have the collector read /v1/metrics"),
+];
 
 const UI: &[Rule] = &[
     known("enabled show_cli_hints"),

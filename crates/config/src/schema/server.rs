@@ -49,7 +49,8 @@ pub(super) const SERVER: &[Rule] = &[
          start_timeout",
     )
     .unused("Bowline rotates no keys and issues no identities"),
-    known("enable_event_broker event_buffer_size").unused("Bowline has no event stream yet"),
+    keys("enable_event_broker", Shape::Toggle),
+    keys("event_buffer_size", Shape::Number),
     block("search", &[known("fuzzy_enabled limit_query limit_results min_term_length")])
         .unused("Bowline has no fuzzy search"),
     known("non_voting_server redundancy_zone upgrade_version license_path").unused(ENTERPRISE),

@@ -30,6 +30,7 @@ fn a_key_that_means_nothing_here_warns_once() {
     for (text, name) in [
         ("log_rotate_bytes = 1", "log_rotate_bytes"),
         ("server { raft_protocol = 3 }", "server.raft_protocol"),
+        ("telemetry { collection_interval = \"1s\" }", "telemetry.collection_interval"),
         ("client { network_speed = 10 }", "client.network_speed"),
         ("vault { enabled = true, token = \"a\" }\nvault { name = \"b\" }", "vault"),
         ("tls { http = false, rpc = true }", "tls.rpc"),
@@ -48,6 +49,12 @@ fn a_host_volume_needs_a_path_and_cores_need_numbers() {
         &["host_volume \"a\" needs a path"],
     );
     assert_one(&errors(load("client { reservable_cores = \"3-1\" }")), &["\"3-1\" is not a core"]);
+}
+
+#[test]
+fn a_prefix_needs_its_sign_and_the_event_buffer_has_a_limit() {
+    assert_one(&errors(load("telemetry { prefix_filter = [\"a\"] }")), &["must start with + or -"]);
+    assert_one(&errors(load("server { event_buffer_size = 100001 }")), &["limit of 100000"]);
 }
 
 #[test]

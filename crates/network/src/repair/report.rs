@@ -18,6 +18,9 @@ pub struct Report {
     pub repairs: BTreeMap<String, String>,
     /// What was not, by allocation. An earlier agent, or the allocation's start, may have said it.
     pub problems: Vec<(String, String)>,
+    /// Whether anything was put right, and whether a try failed, even if it was said too lately.
+    pub has_mended: bool,
+    pub has_failed: bool,
 }
 
 #[derive(Default)]
@@ -31,7 +34,8 @@ pub(super) struct Reporter {
 impl Reporter {
     pub(super) fn report(&mut self, findings: Findings, is_fighting: bool, now: Instant) -> Report {
         let Findings { mended, lasting: mut problems, failed } = findings;
-        let mut report = Report::default();
+        let (has_mended, has_failed) = (!mended.is_empty(), !failed.is_empty());
+        let mut report = Report { has_mended, has_failed, ..Report::default() };
         self.said.retain(|_, time| now.duration_since(*time) < QUIET);
         let mut is_new = |id: &str, text: &str| {
             let known = self.said.len();

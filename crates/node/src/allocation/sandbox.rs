@@ -14,6 +14,7 @@ use super::lifecycle::RETRY;
 use super::{Allocation, until};
 use crate::blocking;
 use crate::environment::{Scope, names_own_address};
+use crate::figures::{NETWORK_SETUP, NETWORKS_FAILED, NETWORKS_MADE};
 use crate::record::Sandbox;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
@@ -59,8 +60,9 @@ impl Allocation {
         self.update(|progress| progress.sandbox = Sandbox::Adding(intent.clone()));
         self.node.database.flush().await;
         failpoint::reach(Step::NetworkIntended);
-        let (intent, added) =
-            self.in_network(move |network| (intent.clone(), network.add(&intent))).await;
+        let add = move |network: &Network| (NETWORK_SETUP.time(|| network.add(&intent)), intent);
+        let (added, intent) = self.in_network(add).await;
+        if added.is_ok() { &NETWORKS_MADE } else { &NETWORKS_FAILED }.add(1);
         failpoint::reach(Step::NetworkAdded);
         let attachment = added.map_err(|error| format!("cannot set up the network: {error}"))?;
         for warning in &attachment.warnings {

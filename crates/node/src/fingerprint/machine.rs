@@ -63,6 +63,7 @@ pub(super) fn survey(
         ("cpu.totalcompute", total.cpu_mhz.to_string()),
         ("cpu.usablecompute", total.cpu_mhz.saturating_sub(reserved.cpu_mhz).to_string()),
         ("memory.totalbytes", total.memory_mb.saturating_mul(1 << 20).to_string()),
+        ("unique.storage.volume", crate::host_usage::volume_of(alloc_dir).0),
         ("unique.storage.bytestotal", total.disk_mb.saturating_mul(1 << 20).to_string()),
     ];
     let known = attributes.into_iter().filter(|(_, value)| !value.is_empty());

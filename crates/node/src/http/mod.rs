@@ -22,6 +22,7 @@ use model::{AllocId, TaskName};
 use crate::allocation::Allocation;
 use crate::{Node, Shared, blocking};
 pub(crate) use changes::Changes;
+pub(crate) use stats::usage_of;
 
 /// A caller may hear of an allocation from the server a moment before the node does.
 const ASSIGNMENT_LAG: Duration = Duration::from_secs(1);
@@ -31,6 +32,7 @@ type Failure = (StatusCode, String);
 impl Node {
     pub fn router(&self) -> Router {
         Router::new()
+            .route("/v1/client/stats", get(stats::host))
             .route("/v1/client/fs/logs/{id}", get(logs::stream))
             .route("/v1/client/fs/ls/{id}", get(files::list))
             .route("/v1/client/fs/stat/{id}", get(files::stat))

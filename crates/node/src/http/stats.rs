@@ -1,9 +1,11 @@
-//! `GET /v1/client/allocation/:id/stats`. Nothing is measured until somebody asks.
+//! What the machine and an allocation use. Nothing is measured until somebody asks.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use api::view::{AllocStats, CpuStats, MemoryStats, ResourceUsage, TaskStats, unix_nanos};
+use api::view::{
+    AllocStats, CpuStats, HostStats, MemoryStats, ResourceUsage, TaskStats, unix_nanos,
+};
 use axum::Json;
 use axum::extract::{Path, State};
 use drivers::{MemoryUsage, Run};
@@ -12,6 +14,7 @@ use model::{TaskName, Timestamp};
 
 use super::{Failure, find};
 use crate::Shared;
+use crate::allocation::Allocation;
 
 /// How long a task is watched to learn its share of a core.
 const WINDOW: Duration = Duration::from_millis(100);
@@ -22,11 +25,18 @@ struct Reading {
     memory: Option<MemoryUsage>,
 }
 
+pub(super) async fn host(State(node): State<Arc<Shared>>) -> Json<HostStats> {
+    Json(node.host_usage().await)
+}
+
 pub(super) async fn read(
     State(node): State<Arc<Shared>>,
     Path(id): Path<String>,
 ) -> Result<Json<AllocStats>, Failure> {
-    let allocation = find(&node, &id).await?;
+    Ok(Json(usage_of(&node, &*find(&node, &id).await?).await))
+}
+
+pub(crate) async fn usage_of(node: &Shared, allocation: &Allocation) -> AllocStats {
     let mut measuring = Vec::new();
     for name in allocation.running_tasks() {
         let run = allocation.present_run(&name).await;
@@ -39,7 +49,7 @@ pub(super) async fn read(
         (name.to_string(), TaskStats { resource_usage: view(&[*reading], core_mhz), timestamp })
     });
     let all: Vec<_> = readings.iter().map(|(_, reading)| *reading).collect();
-    Ok(Json(AllocStats { resource_usage: view(&all, core_mhz), tasks: tasks.collect(), timestamp }))
+    AllocStats { resource_usage: view(&all, core_mhz), tasks: tasks.collect(), timestamp }
 }
 
 async fn measure(name: TaskName, run: Run) -> (TaskName, Reading) {

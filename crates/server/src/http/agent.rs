@@ -11,3 +11,7 @@ pub(super) async fn permit() {}
 pub(super) async fn leader(State(api): State<Api>) -> Json<String> {
     Json(api.identity.servers.borrow().first().map(|it| it.address.clone()).unwrap_or_default())
 }
+
+pub(super) async fn regions(State(api): State<Api>) -> Json<[String; 1]> {
+    Json([api.identity.region.clone()])
+}

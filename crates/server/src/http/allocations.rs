@@ -5,17 +5,15 @@ use axum::extract::{Path, State as Shared};
 use axum::response::Response;
 use model::{Allocation, EvalId};
 
+use super::page::{self, Page};
 use super::query::{JobPath, Query};
-use super::{Failure, jobs, page};
+use super::{Failure, jobs};
 use crate::state::State;
 use crate::{Server, decide};
 
 pub(super) async fn list(query: Query) -> Result<Response, Failure> {
-    let view = |state: &State| {
-        let all = state.allocations.values().filter(|found| query.matches_prefix(found.id));
-        let all = all.filter(|found| query.covers(&found.job_id));
-        all.filter_map(|found| Some((page::by_age(&found.stamps, found.id), stub(state, found)?)))
-            .collect()
+    let view = |state: &State, page: &mut Page| {
+        stubs(state, page, state.allocations.values().filter(|found| query.covers(&found.job_id)))
     };
     page::list(&query, |state| state.changed.allocations, view).await
 }
@@ -49,13 +47,13 @@ pub(super) async fn stop(
 
 pub(super) async fn of_job(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
     let all = query.flag("all")?;
-    let view = |state: &State| {
+    let view = |state: &State, page: &mut Page| {
         // Those of an earlier job of the same name, which are still stopping, only on request.
         let since =
             state.visible_job(&id).filter(|_| !all).map_or(0, |job| job.record.stamps.create_index);
-        stubs(state, state.allocations_of(&id).filter(|found| found.job_index >= since))
+        stubs(state, page, state.allocations_of(&id).filter(|found| found.job_index >= since))
     };
-    query.block(|state| jobs::changed(state, &id), view).await
+    page::list(&query, |state| jobs::changed(state, &id), view).await
 }
 
 pub(super) async fn of_evaluation(
@@ -63,57 +61,57 @@ pub(super) async fn of_evaluation(
     query: Query,
 ) -> Result<Response, Failure> {
     let id = id.parse::<EvalId>().ok();
-    let view = |state: &State| {
+    let view = |state: &State, page: &mut Page| {
         let evaluation = id.and_then(|id| state.evaluations.get(&id));
         let of_job = evaluation.into_iter().flat_map(|found| state.allocations_of(&found.job_id));
-        stubs(state, of_job.filter(|found| Some(found.eval_id) == id))
+        stubs(state, page, of_job.filter(|found| Some(found.eval_id) == id))
     };
-    query.block(|state| state.changed.allocations, view).await
+    page::list(&query, |state| state.changed.allocations, view).await
 }
 
 pub(super) async fn of_deployment(
     Path(id): Path<String>,
     query: Query,
 ) -> Result<Response, Failure> {
-    let view = |state: &State| {
+    let view = |state: &State, page: &mut Page| {
         let deployment = id.parse().ok().and_then(|id| state.deployments.get(&id));
         let deployment = deployment.ok_or_else(|| Failure::not_found("deployment not found"))?;
         let of_job = state.allocations_of(&deployment.job_id);
-        stubs(state, of_job.filter(|found| found.is_in(deployment.id)))
+        stubs(state, page, of_job.filter(|found| found.is_in(deployment.id)))
     };
-    query.block(|state| state.changed.allocations, view).await
+    page::list(&query, |state| state.changed.allocations, view).await
 }
 
 pub(super) async fn of_node(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
-    let view = |state: &State| {
+    let view = |state: &State, page: &mut Page| {
         let found = id.parse().into_iter().flat_map(|id| state.allocations_on(id));
         let found = found.filter(|allocation| query.pass.sees(&allocation.job_id.namespace));
-        Ok(found.filter_map(|allocation| full(state, allocation)).collect::<Vec<_>>())
+        page.of(found, |allocation| full(state, allocation))
     };
-    query.block(|state| state.changed.allocations, view).await
+    page::list(&query, |state| state.changed.allocations, view).await
 }
 
 fn stubs<'a>(
     state: &'a State,
+    page: &mut Page,
     allocations: impl Iterator<Item = &'a Allocation>,
 ) -> Result<Vec<AllocationStub>, Failure> {
-    Ok(allocations.filter_map(|found| stub(state, found)).collect())
+    // Its job costs far more to show than the rest of an allocation.
+    let is_whole = page.reads(&["Job", "Resources", "TaskResources", "Metrics"]);
+    let whole = |found| is_whole.then(|| full(state, found));
+    page.of_stubs(allocations, |found| stub(state, found), whole)
 }
 
 fn stub(state: &State, allocation: &Allocation) -> Option<AllocationStub> {
     Some(AllocationStub::new(
         allocation,
         state.version_of(allocation)?,
-        node_name(state, allocation),
+        state.node_name(allocation),
     ))
 }
 
 fn full(state: &State, allocation: &Allocation) -> Option<view::Allocation> {
     let version = state.version_of(allocation)?;
     let job = api::job::Job { status: Some(String::new()), ..api::convert::from_model(version) };
-    Some(view::Allocation::new(allocation, version, node_name(state, allocation), job))
-}
-
-fn node_name<'a>(state: &'a State, allocation: &Allocation) -> &'a str {
-    state.nodes.get(&allocation.node_id).map_or("", |record| &record.node.name)
+    Some(view::Allocation::new(allocation, version, state.node_name(allocation), job))
 }

@@ -4,7 +4,7 @@ use acl::Capability::{
     FailDeployment, PauseDeployment, PromoteDeployment, ReadJob, SetAllocHealth,
 };
 use api::view::{
-    self, AllocHealthRequest, DeploymentUpdateResponse, FailRequest, PauseRequest, PromoteRequest,
+    AllocHealthRequest, DeploymentUpdateResponse, FailRequest, PauseRequest, PromoteRequest,
 };
 use axum::body::Bytes;
 use axum::extract::{self, Path};
@@ -12,9 +12,10 @@ use axum::response::Response;
 use model::{Deployment, JobId};
 
 use super::Rule;
+use super::page::{self, Page};
 use super::query::{JobPath, Query};
 use super::submit::decode;
-use super::{Api, Failure, Table, allocations, jobs, page};
+use super::{Api, Failure, Table, allocations, jobs};
 use crate::decide::deployments::{self, Order};
 use crate::state::State;
 
@@ -35,13 +36,6 @@ pub(super) fn routes() -> Table {
         .get("/v1/job/{id}/deployments", Rule::Job(ReadJob), of_job)
 }
 
-fn show(state: &State, deployment: &Deployment) -> Option<view::Deployment> {
-    let job = state.job(&deployment.job_id)?;
-    let version = job.all.versions.get(&deployment.job_index)?;
-    let allocations = state.allocations_of(&deployment.job_id);
-    Some(view::Deployment::new(deployment, version, job.record.stamps.create_index, allocations))
-}
-
 /// Newest first, and without those of a purged job that had the same id.
 fn history<'a>(state: &'a State, id: &JobId) -> impl Iterator<Item = &'a Deployment> {
     let versions = state.job(id).into_iter().flat_map(|job| job.history());
@@ -49,11 +43,9 @@ fn history<'a>(state: &'a State, id: &JobId) -> impl Iterator<Item = &'a Deploym
 }
 
 async fn list(query: Query) -> Result<Response, Failure> {
-    let view = |state: &State| {
+    let view = |state: &State, page: &mut Page| {
         let all = state.jobs.keys().filter(|id| query.covers(id)).flat_map(|id| history(state, id));
-        all.filter(|found| query.matches_prefix(found.id))
-            .filter_map(|found| Some((page::by_age(&found.stamps, found.id), show(state, found)?)))
-            .collect()
+        page.of(all, |found| state.show_deployment(found))
     };
     page::list(&query, |state| state.changed.deployments, view).await
 }
@@ -65,21 +57,22 @@ async fn read(Path(id): Path<String>, query: Query) -> Result<Response, Failure>
         found.map_or(state.changed.deployments, |found| found.stamps.modify_index)
     };
     let view = |state: &State| {
-        id.and_then(|id| show(state, state.deployments.get(&id)?)).ok_or_else(not_found)
+        id.and_then(|id| state.show_deployment(state.deployments.get(&id)?)).ok_or_else(not_found)
     };
     query.block(changed, view).await
 }
 
 async fn latest_of_job(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
-    let view = |state: &State| Ok(history(state, &id).find_map(|found| show(state, found)));
+    let view =
+        |state: &State| Ok(history(state, &id).find_map(|found| state.show_deployment(found)));
     query.block(|state| jobs::changed(state, &id), view).await
 }
 
 async fn of_job(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
-    let view = |state: &State| {
-        Ok(history(state, &id).filter_map(|found| show(state, found)).collect::<Vec<_>>())
+    let view = |state: &State, page: &mut Page| {
+        page.backwards().of(history(state, &id), |found| state.show_deployment(found))
     };
-    query.block(|state| jobs::changed(state, &id), view).await
+    page::list(&query, |state| jobs::changed(state, &id), view).await
 }
 
 async fn fail(

@@ -1,27 +1,30 @@
-//! Reading evaluations.
+//! Reading evaluations, and asking for one.
 
-use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
-use api::view;
-use axum::extract::Path;
+use api::view::{self, EvaluateRequest};
+use axum::body::Bytes;
+use axum::extract::{Path, State as Shared};
 use axum::response::Response;
 use model::{Evaluation, Word};
 
+use super::page::{self, Page};
 use super::query::{JobPath, Query};
-use super::{Failure, jobs, page};
+use super::submit::decode;
+use super::{Api, Failure, jobs, versions};
+use crate::decide;
 use crate::state::State;
 
 pub(super) async fn list(query: Query) -> Result<Response, Failure> {
     let is_wanted = |found: &&Evaluation| {
         query.covers(&found.job_id)
-            && query.matches_prefix(found.id)
             && query.text("job").is_none_or(|job| job == found.job_id.as_str())
             && query.text("status").is_none_or(|status| status == found.status.word())
     };
-    let view = |state: &State| {
-        let keyed =
-            |found: &Evaluation| (page::by_age(&found.stamps, found.id), show(state, found));
-        state.evaluations.values().filter(is_wanted).map(keyed).collect()
+    let view = |state: &State, page: &mut Page| {
+        page.of(state.evaluations.values().filter(is_wanted), |found| {
+            Some(state.show_evaluation(found))
+        })
     };
     page::list(&query, |state| state.changed.evaluations, view).await
 }
@@ -32,24 +35,52 @@ pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Respons
         let found = id.and_then(|id| state.evaluations.get(&id));
         found.map_or(state.changed.evaluations, |found| found.stamps.modify_index)
     };
+    let with_related = query.flag("related")?;
     let view = |state: &State| {
         let found = id.and_then(|id| state.evaluations.get(&id));
-        found.map(|found| show(state, found)).ok_or_else(|| Failure::not_found("eval not found"))
+        let found = found.ok_or_else(|| Failure::not_found("eval not found"))?;
+        let related = with_related.then(|| related(state, found)).into_iter().flatten();
+        let related_evals = related.map(|each| state.show_evaluation(each)).collect();
+        Ok(view::Evaluation { related_evals, ..state.show_evaluation(found) })
     };
     query.block(changed, view).await
 }
 
-pub(super) async fn of_job(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
-    let view = |state: &State| {
-        let since = state.visible_job(&id).map_or(0, |job| job.record.stamps.create_index);
-        let all = state.evaluations_of(&id).filter(|found| found.job_index >= since);
-        let mut views: Vec<_> = all.map(|found| show(state, found)).collect();
-        views.sort_by_key(|view| Reverse(view.create_index));
-        Ok(views)
-    };
-    query.block(|state| jobs::changed(state, &id), view).await
+/// Those before it and after it in its chain, oldest first.
+fn related<'a>(state: &'a State, evaluation: &'a Evaluation) -> Vec<&'a Evaluation> {
+    let previous = |it: &&Evaluation| state.evaluations.get(&it.previous?);
+    let first = std::iter::successors(Some(evaluation), previous).last().unwrap_or(evaluation);
+    let mut chain = BTreeSet::from([first.id]);
+    let mut all: Vec<_> = state.evaluations_of(&evaluation.job_id).collect();
+    all.sort_by_key(|it| it.stamps.create_index);
+    all.retain(|it| {
+        chain.extend(it.previous.filter(|id| chain.contains(id)).map(|_| it.id));
+        chain.contains(&it.id) && it.id != evaluation.id
+    });
+    all
 }
 
-fn show(state: &State, evaluation: &Evaluation) -> view::Evaluation {
-    view::Evaluation::new(evaluation, state.deployment_at(&evaluation.job_id, evaluation.job_index))
+pub(super) async fn of_job(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
+    let view = |state: &State, page: &mut Page| {
+        let since = state.visible_job(&id).map_or(0, |job| job.record.stamps.create_index);
+        let all = state.evaluations_of(&id).filter(|found| found.job_index >= since);
+        page.backwards().of(all, |found| Some(state.show_evaluation(found)))
+    };
+    page::list(&query, |state| jobs::changed(state, &id), view).await
+}
+
+pub(super) async fn create(
+    Shared(api): Shared<Api>,
+    JobPath(id): JobPath,
+    query: Query,
+    body: Bytes,
+) -> Result<Response, Failure> {
+    let EvaluateRequest { job_id, eval_options } =
+        if body.is_empty() { EvaluateRequest::default() } else { decode(&api, &body)? };
+    if !job_id.is_empty() && job_id != id.as_str() {
+        return Err(Failure::bad_request("`JobID` does not match the path"));
+    }
+    let force = eval_options.force_reschedule;
+    let written = query.write(move |state, chance| decide::reevaluate(state, &id, force, chance));
+    Ok(versions::acknowledge(&query, written.await?))
 }

@@ -1,4 +1,5 @@
-//! Keeps web pages in the operator's browser from calling the API.
+//! What every route refuses: a request that is too large, a filter that would be passed over, and
+//! web pages in the operator's browser.
 //!
 //! A page on another site is known by its `Origin`. A page whose own name was made to resolve to
 //! this machine has no foreign origin, and is known by its `Host`.
@@ -7,14 +8,14 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Request, State};
+use axum::extract::{Query, Request, State};
 use axum::http::header::{CONTENT_LENGTH, HOST, ORIGIN, X_CONTENT_TYPE_OPTIONS};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 
-use super::{Failure, MAX_BODY_BYTES};
+use super::{Failure, MAX_BODY_BYTES, page};
 
 /// Marks a request that came over TLS. It may use any name, since a browser has checked that
 /// against the certificate.
@@ -35,6 +36,7 @@ async fn screen(
     if let Some(why) = objection(request.headers(), names) {
         return Err(Failure(StatusCode::FORBIDDEN, why));
     }
+    check_filter(&request)?;
     let length = request.headers().get(CONTENT_LENGTH).and_then(|n| n.to_str().ok()?.parse().ok());
     let has_own_limit = request.uri().path() == super::operator::SNAPSHOT;
     if length.is_some_and(|length: usize| length > MAX_BODY_BYTES) && !has_own_limit {
@@ -48,6 +50,22 @@ async fn screen(
     // Logs and errors hold users' text, which a browser must not take for a page.
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     Ok(response)
+}
+
+/// Answering as if it were not there would give a wrong list.
+fn check_filter(request: &Request) -> Result<(), Failure> {
+    let Query::<Vec<(String, String)>>(mut given) =
+        Query::try_from_uri(request.uri()).map_err(Failure::bad_request)?;
+    given.retain(|(name, _)| name == "filter");
+    let (method, path) = (request.method(), request.uri().path());
+    match &given[..] {
+        [] => Ok(()),
+        [(_, text)] if text.is_empty() || (method == Method::GET && page::is_list(path)) => Ok(()),
+        [_] => Err(Failure::bad_request(format!(
+            "the parameter `filter` is not supported by {method} {path}"
+        ))),
+        _ => Err(Failure::bad_request("give one `filter`, and join its parts with `and`")),
+    }
 }
 
 fn too_large() -> Failure {

@@ -8,6 +8,7 @@ use axum::response::Response;
 use model::{ANY_SERVICE, Index, Intention, SERVICE_NAME_RULE, Verdict, is_service_name};
 
 use super::Rule::Operator;
+use super::page::{self, Page};
 use super::query::Query;
 use super::{Failure, Table};
 use crate::Server;
@@ -35,7 +36,11 @@ async fn list(query: Query) -> Result<Response, Failure> {
         destination_name: destination.to_owned(),
         action,
     };
-    query.block(changed, |state| Ok(state.intentions.all().map(show).collect::<Vec<_>>())).await
+    let view = |state: &State, page: &mut Page| {
+        let all = state.intentions.all().map(|it| (it.1, it.0, it));
+        page.of(all, |(_, _, it)| Some(show(it)))
+    };
+    page::list(&query, changed, view).await
 }
 
 async fn check(Shared(server): Shared<Server>, query: Query) -> Result<Response, Failure> {

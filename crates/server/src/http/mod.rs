@@ -8,6 +8,7 @@ mod consul;
 mod deployments;
 mod error;
 mod evaluations;
+mod events;
 mod gate;
 mod guard;
 mod intentions;
@@ -21,6 +22,7 @@ mod policies;
 mod query;
 mod relay;
 mod rule;
+mod search;
 mod services;
 mod submit;
 mod system;
@@ -94,6 +96,7 @@ fn table() -> Table {
         .get("/v1/job/{id}/submission", Job(ReadJob), jobs::submission)
         .get("/v1/job/{id}/allocations", Job(ReadJob), allocations::of_job)
         .get("/v1/job/{id}/evaluations", Job(ReadJob), evaluations::of_job)
+        .put("/v1/job/{id}/evaluate", Job(SubmitJob), evaluations::create)
         .get("/v1/allocations", Namespace(ReadJob), allocations::list)
         .get("/v1/allocation/{id}", Allocation(ReadJob), allocations::read)
         .put("/v1/allocation/{id}/stop", Allocation(AllocLifecycle), allocations::stop)
@@ -108,6 +111,10 @@ fn table() -> Table {
         .put("/v1/node/{id}/purge", Node(Write), nodes::purge)
         .get("/v1/agent/self", Agent(Read), agent::permit)
         .get("/v1/agent/health", Open, agent::permit)
+        .get("/v1/metrics", Agent(Read), agent::permit)
+        .get("/v1/regions", Open, agent::regions)
+        .put("/v1/search", Filtered, search::by_prefix)
+        .get("/v1/event/stream", Filtered, events::stream)
         .put("/v1/system/gc", Management, system::collect)
         .get("/v1/status/leader", Open, agent::leader)
         .merge(deployments::routes())

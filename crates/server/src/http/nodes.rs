@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
-use api::view::{DrainRequest, EligibilityRequest, Node, NodeStub, NodeUpdateResponse};
+use api::view::{DrainRequest, EligibilityRequest, Node, NodeUpdateResponse};
 use axum::body::Bytes;
 use axum::extract::{Path, State as Shared};
 use axum::response::Response;
 use model::{ALL_POOLS, EvalId, Index, NodeId};
+use serde_json::json;
 
+use super::page::{self, Page};
 use super::query::Query;
 use super::submit::decode;
-use super::{Api, Failure, page};
+use super::{Api, Failure};
 use crate::decide::drain::{self, Order};
 use crate::decide::{self, Refusal};
 use crate::record::NodeRecord;
@@ -21,23 +23,29 @@ pub(super) async fn list(query: Query) -> Result<Response, Failure> {
 }
 
 pub(super) async fn list_of(query: &Query, pool: &str) -> Result<Response, Failure> {
-    let view = |state: &State| {
-        let found = state.nodes.values().filter(|record| query.matches_prefix(record.node.id));
-        let found = found.filter(|record| pool == ALL_POOLS || record.node.pool == pool);
-        let stub = |NodeRecord { node, standing, stamps }: &_| {
-            let is_connected = state.presence.is_connected(node.id);
-            (node.id.to_string(), NodeStub::new(node, standing, is_connected, stamps))
-        };
-        found.map(stub).collect()
+    let (with_os, with_resources) = (query.flag("os")?, query.flag("resources")?);
+    let line = |state: &State, record: &NodeRecord| {
+        let Node { stub, details } = state.show_node(record);
+        let mut line = json!(stub);
+        if with_os {
+            line["Attributes"] = json!({"os.name": details.attributes.get("os.name")});
+        }
+        if with_resources {
+            line["NodeResources"] = json!(details.node_resources);
+            line["ReservedResources"] = json!(details.reserved_resources);
+        }
+        Some(line)
+    };
+    let view = |state: &State, page: &mut Page| {
+        let found = state.nodes.values().filter(|it| pool == ALL_POOLS || it.node.pool == pool);
+        page.of_stubs(found, |it| line(state, it), |it| state.show_node(it))
     };
     page::list(query, |state| state.changed.nodes, view).await
 }
 
 pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
     let view = |state: &State| match id.parse().ok().and_then(|id| state.nodes.get(&id)) {
-        Some(NodeRecord { node, standing, stamps }) => {
-            Ok(Node::new(node, standing, state.presence.is_connected(node.id), stamps))
-        }
+        Some(record) => Ok(state.show_node(record)),
         None => Err(Failure::not_found("node not found")),
     };
     query.block(|state| state.changed.nodes, view).await

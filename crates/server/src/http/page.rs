@@ -3,41 +3,208 @@
 use std::fmt::Display;
 
 use axum::response::{IntoResponse, Response};
-use model::{Index, Stamps};
+use filter::Filter;
+use model::{Allocation, Deployment, Evaluation, Index, Instance, Partition, Stamps};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::Failure;
 use super::query::Query;
-use crate::state::State;
+use crate::access::{Policy, Token};
+use crate::record::{NodeRecord, VariableRecord};
+use crate::state::{JobRef, State};
 
-/// The key of a list that is in order of age.
-pub(super) fn by_age(stamps: &Stamps, id: impl Display) -> String {
-    format!("{:020}.{id}", stamps.create_index)
+/// The routes that answer through [`list`]. On any other, the guard refuses a `filter`.
+const LISTS: &str = "acl/policies acl/policy/self acl/tokens \
+                     allocations allocation/*/services connect/intentions deployments \
+                     deployment/allocations/* evaluations evaluation/*/allocations jobs \
+                     job/*/allocations job/*/deployments job/*/evaluations job/*/services \
+                     namespaces nodes node/*/allocations node/pools node/pool/*/jobs \
+                     node/pool/*/nodes services service/* vars";
+
+pub(super) fn is_list(path: &str) -> bool {
+    let parts: Vec<_> = path.strip_prefix("/v1/").unwrap_or_default().split('/').collect();
+    let fits = |pattern: &str| {
+        pattern.split('/').count() == parts.len()
+            && pattern.split('/').zip(&parts).all(|(own, part)| own == "*" || own == *part)
+    };
+    // A pool may be called "allocations".
+    LISTS.split(' ').any(fits) && !matches!(parts[..], ["node", "pool", _])
 }
 
-/// A blocking query for one page of a list. A page starts at a key, so it does not matter if that
-/// item has gone meanwhile.
+/// A blocking query for one page of a list. `view` makes it with [`Page::of`].
 pub(super) async fn list<T: Serialize>(
     query: &Query,
     changed: impl Fn(&State) -> Index,
-    keyed: impl FnOnce(&State) -> Vec<(String, T)>,
+    view: impl FnOnce(&State, &mut Page) -> Result<T, Failure>,
 ) -> Result<Response, Failure> {
-    let size = query.parsed::<usize>("per_page")?.filter(|size| *size > 0);
-    let reverse = query.flag("reverse")?;
-    let mut next = None;
-    let view = |state: &State| {
-        let mut items = keyed(state);
-        let order = |a: &str, b: &str| if reverse { b.cmp(a) } else { a.cmp(b) };
-        if let Some(first) = query.text("next_token") {
-            items.retain(|(key, _)| order(first, key).is_le());
-        }
-        items.sort_by(|(a, _), (b, _)| order(a, b));
-        let mut items = items.into_iter();
-        let page = items.by_ref().take(size.unwrap_or(usize::MAX)).map(|(_, item)| item);
-        let page: Vec<_> = page.collect();
-        next = items.next().map(|(key, _)| [("x-nomad-nexttoken", key)]);
-        Ok(page)
+    let mut page = Page {
+        query,
+        size: query.parsed("per_page")?.filter(|size| *size > 0).unwrap_or(usize::MAX),
+        reverse: query.flag("reverse")?,
+        filter: query.text("filter").map(str::parse).transpose().map_err(Failure::bad_request)?,
+        next: None,
     };
-    let response = query.block(changed, view).await?;
-    Ok((next, response).into_response())
+    let response = query.block(changed, |state| view(state, &mut page)).await?;
+    Ok((page.next.map(|key| [("x-nomad-nexttoken", key)]), response).into_response())
+}
+
+pub(super) struct Page<'a> {
+    query: &'a Query,
+    size: usize,
+    reverse: bool,
+    filter: Option<Filter>,
+    next: Option<String>,
+}
+
+impl Page<'_> {
+    /// For a list that goes against its keys' order.
+    pub(super) fn backwards(&mut self) -> &mut Self {
+        self.reverse = !self.reverse;
+        self
+    }
+
+    /// For a list whose items are made of what the filter passes.
+    pub(super) fn take_filter(&mut self) -> Option<Filter> {
+        self.filter.take()
+    }
+
+    /// Whether the filter looks at any of these fields.
+    pub(super) fn reads(&self, fields: &[&str]) -> bool {
+        self.filter.iter().any(|filter| fields.iter().any(|field| filter.reads(field)))
+    }
+
+    pub(super) fn of<E: Entry, T: Serialize>(
+        &mut self,
+        entries: impl IntoIterator<Item = E>,
+        show: impl Fn(E) -> Option<T>,
+    ) -> Result<Vec<T>, Failure> {
+        self.of_stubs(entries, show, |_| ())
+    }
+
+    /// As in Nomad, a filter also sees what only the `whole` item has. A page starts at a key, so
+    /// it does not matter if that item has gone meanwhile.
+    pub(super) fn of_stubs<E: Entry, T: Serialize, W: Serialize>(
+        &mut self,
+        entries: impl IntoIterator<Item = E>,
+        show: impl Fn(E) -> Option<T>,
+        whole: impl Fn(E) -> W,
+    ) -> Result<Vec<T>, Failure> {
+        let order = |a: &str, b: &str| if self.reverse { b.cmp(a) } else { a.cmp(b) };
+        let entries = entries.into_iter().filter(|it| self.query.matches_prefix(it.id()));
+        let mut keyed: Vec<_> = entries.map(|entry| (entry.key(), entry)).collect();
+        if let Some(first) = self.query.text("next_token") {
+            keyed.retain(|(key, _)| order(first, key).is_le());
+        }
+        keyed.sort_unstable_by(|(a, _), (b, _)| order(a, b));
+        let mut items = Vec::new();
+        for (key, entry) in keyed {
+            let Some(item) = show(entry) else { continue };
+            if let Some(filter) = &self.filter
+                && !filter.passes(&overlaid(&item, &whole(entry))).map_err(Failure::bad_request)?
+            {
+                continue;
+            } else if items.len() == self.size {
+                self.next = Some(key);
+                break;
+            }
+            items.push(item);
+        }
+        Ok(items)
+    }
+}
+
+/// The fields of both.
+fn overlaid(under: &impl Serialize, over: &impl Serialize) -> Value {
+    let mut all = json!(under);
+    if let (Value::Object(all), Value::Object(more)) = (&mut all, json!(over)) {
+        all.extend(more);
+    }
+    all
+}
+
+pub(super) trait Entry: Copy {
+    /// What `prefix` is the start of.
+    fn id(self) -> impl Display;
+
+    /// Unique in its list, which is in this order.
+    fn key(self) -> String {
+        self.id().to_string()
+    }
+}
+
+macro_rules! oldest_first {
+    ($($type:ty),*) => {$(
+        impl Entry for &$type {
+            fn id(self) -> impl Display {
+                self.id
+            }
+
+            fn key(self) -> String {
+                let Stamps { create_index, .. } = self.stamps;
+                format!("{create_index:020}.{}", self.id)
+            }
+        }
+    )*};
+}
+
+oldest_first!(Allocation, Deployment, Evaluation, Token);
+
+impl Entry for JobRef<'_> {
+    fn id(self) -> impl Display {
+        &self.record.id
+    }
+
+    fn key(self) -> String {
+        format!("{}.{}", self.record.id.namespace, self.record.id)
+    }
+}
+
+impl Entry for &VariableRecord {
+    fn id(self) -> impl Display {
+        &self.header.id.path
+    }
+
+    fn key(self) -> String {
+        format!("{}.{}", self.header.id.namespace, self.header.id.path)
+    }
+}
+
+impl Entry for &Instance {
+    fn id(self) -> impl Display {
+        &self.service.id
+    }
+
+    fn key(self) -> String {
+        format!("{}.{}", self.job.namespace, self.service.id)
+    }
+}
+
+impl Entry for &NodeRecord {
+    fn id(self) -> impl Display {
+        self.node.id
+    }
+}
+
+impl Entry for &Partition {
+    fn id(self) -> impl Display {
+        &self.name
+    }
+}
+
+impl Entry for &Policy {
+    fn id(self) -> impl Display {
+        &self.name
+    }
+}
+
+/// What a name belongs to, the name, and what it names.
+impl<T: Copy> Entry for (&str, &str, T) {
+    fn id(self) -> impl Display {
+        self.1
+    }
+
+    fn key(self) -> String {
+        format!("{}.{}", self.0, self.1)
+    }
 }

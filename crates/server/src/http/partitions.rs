@@ -10,6 +10,7 @@ use model::{Index, Partition, PartitionKind, PartitionName, Stamps};
 use serde_json::Value;
 
 use super::Rule::{self, Filtered, Management};
+use super::page::{self, Page};
 use super::query::Query;
 use super::{Api, Failure, Table, jobs, nodes, rule, submit};
 use crate::Server;
@@ -44,7 +45,7 @@ fn changed(state: &State) -> Index {
     state.changed.partitions.max(state.changed.nodes)
 }
 
-fn is_visible(query: &Query, kind: PartitionKind, name: &str) -> bool {
+pub(super) fn is_visible(query: &Query, kind: PartitionKind, name: &str) -> bool {
     query.pass.may(|rules| match kind {
         Namespace => rules.knows_namespace(name),
         NodePool => rules.node_pool(name, Read),
@@ -52,13 +53,12 @@ fn is_visible(query: &Query, kind: PartitionKind, name: &str) -> bool {
 }
 
 async fn list(kind: PartitionKind, query: Query) -> Result<Response, Failure> {
-    let view = |state: &State| {
+    let view = |state: &State, page: &mut Page| {
         let all = partitions::all(state, kind);
-        let found = all.values().filter(|partition| query.matches_prefix(&partition.name));
-        let found = found.filter(|partition| is_visible(&query, kind, partition.name.as_str()));
-        Ok(found.map(view::Partition::from).collect::<Vec<_>>())
+        let found = all.values().filter(|it| is_visible(&query, kind, it.name.as_str()));
+        page.of(found, |it| Some(view::Partition::from(it)))
     };
-    query.block(changed, view).await
+    page::list(&query, changed, view).await
 }
 
 async fn read(kind: PartitionKind, name: Path<String>, query: Query) -> Result<Response, Failure> {

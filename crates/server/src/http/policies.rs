@@ -38,13 +38,12 @@ fn stub(policy: &Policy) -> AclPolicy {
 
 async fn list(query: Query) -> Result<Response, Failure> {
     query.pass.caller()?;
-    let keyed = |state: &State| {
-        let is_own = |name| query.pass.caller().is_ok_and(|caller| caller.may_read_policy(name));
-        let all = state.access.policies.values();
-        let found = all.filter(|policy| query.matches_prefix(&policy.name) && is_own(&policy.name));
-        found.map(|policy| (policy.name.clone(), stub(policy))).collect()
+    let view = |state: &State, page: &mut page::Page| {
+        let caller = query.pass.caller()?;
+        let found = state.access.policies.values().filter(|it| caller.may_read_policy(&it.name));
+        page.of(found, |policy| Some(stub(policy)))
     };
-    page::list(&query, |state| state.changed.access, keyed).await
+    page::list(&query, |state| state.changed.access, view).await
 }
 
 async fn read(Path(name): Path<String>, query: Query) -> Result<Response, Failure> {

@@ -25,8 +25,16 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
 /// How the paths start on which `namespace` has a meaning.
-const NAMESPACED: [&str; 6] =
-    ["/v1/service", "/v1/var", "/v1/job", "/v1/allocation", "/v1/evaluation", "/v1/deployment"];
+const NAMESPACED: [&str; 8] = [
+    "/v1/service",
+    "/v1/var",
+    "/v1/job",
+    "/v1/allocation",
+    "/v1/evaluation",
+    "/v1/deployment",
+    "/v1/search",
+    "/v1/event",
+];
 
 /// The job that a request names, by its path and its `namespace`.
 pub(super) struct JobPath(pub JobId);
@@ -74,15 +82,6 @@ impl FromRequestParts<Api> for Query {
         let query = Self { server: api.server.clone(), pass: Pass::of(parts, api)?, parameters };
         let is_namespaced = NAMESPACED.iter().any(|start| parts.uri.path().starts_with(start));
         check_scope(api, query.text("region"), query.text("namespace").filter(|_| is_namespaced))?;
-        // Answering as if it were not there would give a wrong list.
-        let is_known = |text| match parts.uri.path() {
-            "/v1/jobs" => super::jobs::filter(text).is_some(),
-            path => path.starts_with("/v1/service/"),
-        };
-        if query.text("filter").is_some_and(|text| !is_known(text)) {
-            let why = "the parameter `filter` is not supported by this version of Bowline";
-            return Err(Failure::bad_request(why));
-        }
         Ok(query)
     }
 }

@@ -1,12 +1,13 @@
 //! The routes that only the node which runs an allocation can answer.
 
 use acl::Capability::{AllocLifecycle, ReadFs, ReadJob, ReadLogs};
+use acl::Level::Read;
 use axum::extract::{RawPathParams, Request, State};
 use axum::http::StatusCode;
 use axum::response::Response;
 use model::NodeId;
 
-use super::Rule::{Action, Allocation, Exec};
+use super::Rule::{Action, Allocation, Exec, Node};
 use super::query::Query;
 use super::{Api, Failure, Table};
 
@@ -15,6 +16,7 @@ pub const CALLERS_NODE: &str = "x-bowline-node";
 
 pub(super) fn routes() -> Table {
     Table::default()
+        .get("/v1/client/stats", Node(Read), relay)
         .get("/v1/client/fs/logs/{id}", Allocation(ReadLogs), relay)
         .get("/v1/client/fs/ls/{id}", Allocation(ReadFs), relay)
         .get("/v1/client/fs/stat/{id}", Allocation(ReadFs), relay)

@@ -1,16 +1,18 @@
 //! The catalog, on Nomad's routes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use acl::Capability::{DeleteServiceRegistration, ReadJob};
 use api::view::{ServiceList, ServiceRegistration, ServiceStub};
 use axum::extract::Path;
 use axum::response::Response;
 use model::Instance;
+use serde_json::json;
 
 use super::Rule::{Allocation, Job, Namespace};
+use super::page::{self, Page};
 use super::query::{JobPath, Query};
-use super::{Failure, Table, page};
+use super::{Failure, Table};
 use crate::decide::Refusal;
 use crate::state::State;
 
@@ -27,19 +29,33 @@ fn changed(state: &State) -> model::Index {
     state.changed.catalog
 }
 
+/// `nomad service info` sends its filter and its page's token here too, before it asks for the
+/// instances that they are meant for. So the filter is of instances, and `~` puts every service
+/// after an instance's token.
 async fn list(query: Query) -> Result<Response, Failure> {
-    let view = |state: &State| {
-        let seen = || state.catalog.instances().filter(|it| query.covers(&it.job));
-        let namespaces: BTreeSet<_> = seen().map(|it| &it.job.namespace).collect();
-        let stub = |(service_name, tags)| ServiceStub { service_name, tags: Vec::from_iter(tags) };
-        let lists = namespaces.into_iter().map(|name| {
-            let services = model::tags_by_name(seen().filter(|it| it.job.namespace == *name));
-            let services = services.into_iter().map(stub).collect();
-            ServiceList { namespace: name.to_string(), services }
+    let view = |state: &State, page: &mut Page| {
+        let filter = page.take_filter();
+        let mut tags = BTreeMap::<_, BTreeSet<_>>::new();
+        for it in state.catalog.instances().filter(|it| query.covers(&it.job)) {
+            let verdict =
+                filter.as_ref().map(|by| by.passes(&json!(ServiceRegistration::from(it))));
+            if verdict.unwrap_or(Ok(true)).map_err(Failure::bad_request)? {
+                let name = (format!("~{}", it.job.namespace), it.service.name.as_str());
+                tags.entry(name).or_default().extend(&it.service.tags);
+            }
+        }
+        let all = tags.iter().map(|((owner, name), tags)| (owner.as_str(), *name, tags));
+        let lines = page.of(all, |(owner, name, tags)| {
+            let tags = tags.iter().copied().cloned().collect();
+            Some((&owner[1..], ServiceStub { service_name: name.to_owned(), tags }))
+        })?;
+        let lists = lines.chunk_by(|a, b| a.0 == b.0).map(|lines| ServiceList {
+            namespace: lines[0].0.to_owned(),
+            services: lines.iter().map(|(_, stub)| stub.clone()).collect(),
         });
         Ok(lists.collect::<Vec<_>>())
     };
-    query.block(changed, view).await
+    page::list(&query, changed, view).await
 }
 
 async fn read(Path(name): Path<String>, query: Query) -> Result<Response, Failure> {
@@ -48,49 +64,39 @@ async fn read(Path(name): Path<String>, query: Query) -> Result<Response, Failur
         parsed.ok_or_else(|| Failure::bad_request("the parameter `choose` must be NUMBER|KEY"))
     });
     let choice = choice.transpose()?;
-    let tag = query.text("filter").map(wanted_tag).transpose()?;
-    let keyed = |state: &State| {
-        let all = state.catalog.instances();
-        let all = all.filter(|it| it.service.name == name && query.covers(&it.job));
-        let all = all.filter(|it| tag.iter().all(|tag| it.service.tags.contains(tag))).collect();
-        let chosen = match choice {
-            Some((count, key)) => model::choose(all, |it: &&Instance| &it.service.id, count, key),
-            None => all,
-        };
-        let keyed = |it: &Instance| {
-            (format!("{}.{}", it.job.namespace, it.service.id), ServiceRegistration::from(it))
-        };
-        chosen.into_iter().map(keyed).collect()
+    let view = |state: &State, page: &mut Page| {
+        let found = views(state, page, |it| it.service.name == name && query.covers(&it.job))?;
+        let Some((count, key)) = choice else { return Ok(found) };
+        let mut chosen = model::choose(found, |it| &it.id, count, key);
+        chosen.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(chosen)
     };
-    page::list(&query, changed, keyed).await
-}
-
-/// The one filter that routers send.
-fn wanted_tag(filter: &str) -> Result<String, Failure> {
-    let quoted = filter.strip_prefix("Tags contains ").or_else(|| filter.strip_suffix(" in Tags"));
-    let tag = quoted.and_then(|quoted| serde_json::from_str(quoted).ok());
-    tag.ok_or_else(|| Failure::bad_request("the only `filter` here is: Tags contains \"TAG\""))
+    page::list(&query, changed, view).await
 }
 
 async fn of_job(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
-    let view = |state: &State| {
+    let view = |state: &State, page: &mut Page| {
         state.visible_job(&id).ok_or(Refusal::NotFound)?;
-        Ok(views(state, |instance| instance.job == id))
+        views(state, page, |instance| instance.job == id)
     };
-    query.block(changed, view).await
+    page::list(&query, changed, view).await
 }
 
 async fn of_allocation(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
-    let view = |state: &State| {
+    let view = |state: &State, page: &mut Page| {
         let known = id.parse().ok().filter(|id| state.allocations.contains_key(id));
         let id: model::AllocId = known.ok_or_else(|| Failure::not_found("alloc not found"))?;
-        Ok(views(state, |instance| instance.alloc == id))
+        views(state, page, |instance| instance.alloc == id)
     };
-    query.block(changed, view).await
+    page::list(&query, changed, view).await
 }
 
-fn views(state: &State, is_wanted: impl Fn(&Instance) -> bool) -> Vec<ServiceRegistration> {
-    state.catalog.instances().filter(|it| is_wanted(it)).map(Into::into).collect()
+fn views(
+    state: &State,
+    page: &mut Page,
+    is_wanted: impl Fn(&Instance) -> bool,
+) -> Result<Vec<ServiceRegistration>, Failure> {
+    page.of(state.catalog.instances().filter(|it| is_wanted(it)), |it| Some(it.into()))
 }
 
 async fn refuse_deletion() -> Failure {

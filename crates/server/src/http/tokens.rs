@@ -62,12 +62,11 @@ fn show(token: &Token, secret: &str) -> AclToken {
 async fn list(query: Query) -> Result<Response, Failure> {
     query.pass.caller()?;
     let only_global = query.flag("global")?;
-    let keyed = |state: &State| {
-        let all = state.access.tokens.values().filter(|token| query.matches_prefix(token.id));
-        let found = all.filter(|token| token.is_global || !only_global);
-        found.map(|token| (page::by_age(&token.stamps, token.id), show(token, ""))).collect()
+    let view = |state: &State, page: &mut page::Page| {
+        let found = state.access.tokens.values().filter(|token| token.is_global || !only_global);
+        page.of(found, |token| Some(show(token, "")))
     };
-    page::list(&query, |state| state.changed.access, keyed).await
+    page::list(&query, |state| state.changed.access, view).await
 }
 
 async fn read_own(headers: HeaderMap, query: Query) -> Result<Response, Failure> {

@@ -12,8 +12,9 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::Rule::{Filtered, Variable};
+use super::page::{self, Page};
 use super::query::Query;
-use super::{Failure, Table, page};
+use super::{Failure, Table};
 use crate::Server;
 use crate::decide::variables::{self, Outcome};
 use crate::decide::{Refusal, partitions};
@@ -39,18 +40,24 @@ fn changed(state: &State) -> Index {
     state.changed.variables
 }
 
-async fn list(query: Query) -> Result<Response, Failure> {
+/// Those that the caller may be told of.
+pub(super) fn listed<'a>(
+    state: &'a State,
+    query: &Query,
+) -> impl Iterator<Item = &'a VariableRecord> {
     let namespace = query.text("namespace").unwrap_or(DEFAULT);
-    let keyed = |state: &State| {
-        let found = state.variables.iter().filter(|(id, _)| {
-            ["*", id.namespace.as_str()].contains(&namespace)
-                && query.matches_prefix(&id.path)
-                && query.pass.may(|rules| rules.variable(id.namespace.as_str(), &id.path, List))
-        });
-        let stub = |record: &VariableRecord| view::VariableStub::from(&record.header);
-        found.map(|(id, record)| (format!("{}.{}", id.namespace, id.path), stub(record))).collect()
+    let found = state.variables.iter().filter(move |(id, _)| {
+        ["*", id.namespace.as_str()].contains(&namespace)
+            && query.pass.may(|rules| rules.variable(id.namespace.as_str(), &id.path, List))
+    });
+    found.map(|(_, record)| record)
+}
+
+async fn list(query: Query) -> Result<Response, Failure> {
+    let view = |state: &State, page: &mut Page| {
+        page.of(listed(state, &query), |it| Some(view::VariableStub::from(&it.header)))
     };
-    page::list(&query, changed, keyed).await
+    page::list(&query, changed, view).await
 }
 
 async fn read(

@@ -8,10 +8,10 @@ use api::view::{
 use axum::body::Bytes;
 use axum::extract;
 use axum::response::Response;
-use model::{ClientStatus, Group};
+use model::{ClientStatus, Group, Index};
 
 use super::Rule::Job;
-use super::jobs::{about, with_status};
+use super::jobs::about;
 use super::query::{JobPath, Query};
 use super::submit::{decode, refuse_option};
 use super::{Api, Failure, Table};
@@ -39,7 +39,7 @@ async fn list(JobPath(id): JobPath, query: Query) -> Result<Response, Failure> {
         };
         let pairs = job.history().zip(olds);
         Ok(JobVersions {
-            versions: job.history().map(|version| with_status(state, job, version)).collect(),
+            versions: job.history().map(|version| state.show_job(job, version)).collect(),
             diffs: pairs.map(|(new, old)| api::diff::diff(Some(&old.job), &new.job)).collect(),
         })
     })
@@ -157,7 +157,10 @@ async fn store(
     let decide = |state: &State, chance: &mut Chance| {
         decide(state, chance).map(|(unit, receipt)| (vec![unit], receipt))
     };
-    let (receipt, index) = query.write(decide).await?;
+    Ok(acknowledge(query, query.write(decide).await?))
+}
+
+pub(super) fn acknowledge(query: &Query, (receipt, index): (Receipt, Index)) -> Response {
     let response = RegisterResponse {
         eval_id: receipt.eval_id(),
         eval_create_index: index,
@@ -165,5 +168,5 @@ async fn store(
         warnings: receipt.warning.unwrap_or_default(),
         index,
     };
-    Ok(query.answer(index, Ok(response)))
+    query.answer(index, Ok(response))
 }

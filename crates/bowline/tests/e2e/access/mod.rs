@@ -4,6 +4,7 @@ mod cluster;
 mod https;
 mod peers;
 mod scopes;
+mod sight;
 mod tokens;
 mod walk;
 

@@ -13,15 +13,22 @@ use crate::harness::{Agent, shell_job};
 /// In the name of everything that belongs to the owner.
 const MARK: &str = "hidden";
 
-const FOR_ANYONE: &[&str] =
-    &["/v1/agent/health", "/v1/status/leader", "/v1/status/peers", "/v1/acl/bootstrap"];
+const FOR_ANYONE: &[&str] = &[
+    "/v1/agent/health",
+    "/v1/status/leader",
+    "/v1/status/peers",
+    "/v1/regions",
+    "/v1/acl/bootstrap",
+];
 
 /// How the paths start that answer any token, with only what it may see.
 const FOR_ANY_NAMESPACE: &[&str] = &[
     "/v1/acl/policies",
     "/v1/acl/policy/self",
     "/v1/acl/token/self",
+    "/v1/event/stream",
     "/v1/namespaces",
+    "/v1/search",
     "/v1/node/pools",
     "/v1/vars",
     "/v1/validate/job",
@@ -30,7 +37,7 @@ const FOR_ANY_NAMESPACE_IN_CONSUL: &[&str] =
     &["/v1/agent/self", "/v1/catalog/datacenters", "/v1/catalog/service", "/v1/health/"];
 
 /// They take PUT, and change nothing.
-const QUESTIONS: &[&str] = &["/v1/jobs/parse", "/v1/validate/job"];
+const QUESTIONS: &[&str] = &["/v1/jobs/parse", "/v1/search", "/v1/validate/job"];
 
 const READ_EVERYTHING: &str = r#"
     namespace "*" {

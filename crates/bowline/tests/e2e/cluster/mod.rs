@@ -3,6 +3,7 @@
 mod joining;
 mod leadership;
 mod snapshots;
+mod watching;
 
 use testkit::eventually;
 

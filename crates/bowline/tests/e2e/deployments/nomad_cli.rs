@@ -3,15 +3,13 @@
 use testkit::isolated;
 
 use super::{QUICK, says, web};
-use crate::harness::{Agent, Outcome, nomad_command};
+use crate::harness::Agent;
 
 #[test]
 fn the_real_nomad_command_deploys_promotes_reverts_and_scales() {
     isolated(|host| {
         let agent = Agent::start(host, "");
-        let cli = |args: &[&str], input: &str| {
-            Outcome::of(host, &mut nomad_command(host, args), input).succeeds()
-        };
+        let cli = |args: &[&str], input: &str| agent.nomad_with(args, input).succeeds();
         cli(&["job", "run", "-"], &web(1, &[QUICK], &says("one"))).prints("Status = successful");
         cli(&["job", "run", "-detach", "-"], &web(1, &[QUICK, "canary = 1"], &says("two")));
         let id = agent.deployment_id();

@@ -75,16 +75,26 @@ fn send(
     headers: &[(&str, &str)],
     body: &str,
 ) -> Result<Answer, ureq::Error> {
+    let (parts, mut body) = open(address, method, path, headers, body)?.into_parts();
+    let body = body.with_config().limit(u64::MAX).lossy_utf8(true).read_to_string()?;
+    Ok(Answer { status: parts.status.as_u16(), headers: parts.headers, body })
+}
+
+/// The answer, with its body still to be read.
+pub(super) fn open(
+    address: &str,
+    method: &str,
+    path: &str,
+    headers: &[(&str, &str)],
+    body: &str,
+) -> Result<Response<ureq::Body>, ureq::Error> {
     let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
     let client = config.timeout_global(Some(TIMEOUT)).build().new_agent();
     let request = Request::builder().method(method).uri(format!("{address}{path}"));
     let request =
         headers.iter().fold(request, |request, (key, value)| request.header(*key, *value));
-    let response: Response<_> = match body {
-        "" => client.run(request.body(())?)?,
-        _ => client.run(request.body(body)?)?,
-    };
-    let (parts, mut body) = response.into_parts();
-    let body = body.with_config().limit(u64::MAX).lossy_utf8(true).read_to_string()?;
-    Ok(Answer { status: parts.status.as_u16(), headers: parts.headers, body })
+    match body {
+        "" => client.run(request.body(())?),
+        _ => client.run(request.body(body)?),
+    }
 }

@@ -5,6 +5,7 @@ mod allocation;
 mod api;
 pub(crate) mod cluster;
 mod command;
+mod events;
 mod peers;
 mod snapshot;
 pub(crate) mod story;

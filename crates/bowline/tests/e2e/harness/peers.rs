@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 
 use testkit::{HOST_IP, Host, wait_until};
 
-use super::Background;
 use super::api::{ADDRESS, call, is_ready};
+use super::{Agent, Background, Outcome};
 
 /// Someone else's program, which writes only in the host's folder and checks for no update.
 pub(crate) fn peer(
@@ -26,6 +26,22 @@ pub(crate) fn peer(
 /// Nomad's own command line, which finds an agent, ours or its own, at the usual address.
 pub(crate) fn nomad_command(host: &Host, args: &[&str]) -> Command {
     peer(host, &testkit::nomad(), args)
+}
+
+impl Agent<'_> {
+    /// Runs Nomad's own command line to its end.
+    #[track_caller]
+    pub(crate) fn nomad(&self, args: &[&str]) -> Outcome {
+        self.nomad_with(args, "")
+    }
+
+    /// The same, with `input` on its standard input.
+    #[track_caller]
+    pub(crate) fn nomad_with(&self, args: &[&str], input: &str) -> Outcome {
+        let mut command = nomad_command(self.host, args);
+        command.env("NOMAD_ADDR", &self.address).env("NOMAD_TOKEN", &self.token);
+        Outcome::of(self.host, &mut command, input)
+    }
 }
 
 /// Nomad's agent, on 127.0.0.1:4646. `client` is more text for that block.

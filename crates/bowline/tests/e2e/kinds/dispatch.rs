@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use testkit::{eventually, isolated};
 
-use super::{children, nomad, with};
+use super::{children, with};
 use crate::harness::story::{under_exec, with_task};
 use crate::harness::{Agent, batch_job, bowline};
 
@@ -54,15 +54,15 @@ fn nomad_dispatches_and_shows_the_children() {
     isolated(|host| {
         let agent = Agent::start(host, "");
         host.write("greet.hcl", greeter());
-        nomad(&agent, &["run", "greet.hcl"], "").succeeds();
+        agent.nomad(&["run", "greet.hcl"]).succeeds();
         let args = ["job", "dispatch", "-meta=who=bo", "-meta=size=big", "greet", "-"];
-        nomad(&agent, &args, "hello").succeeds().prints("greet/dispatch-");
+        agent.nomad_with(&args, "hello").succeeds().prints("greet/dispatch-");
         let [alloc] = agent.wait_for(&children(&agent, "greet")[0], "complete");
         assert_eq!(agent.logs(&alloc, "t", "stdout"), "bo big []\nhello");
-        nomad(&agent, &["job", "status", "greet"], "").prints("0 0 1").prints("greet/dispatch-");
-        nomad(&agent, &["job", "status", &alloc.job_id], "").prints("g 0 0 0 0 1");
+        agent.nomad(&["job", "status", "greet"]).prints("0 0 1").prints("greet/dispatch-");
+        agent.nomad(&["job", "status", &alloc.job_id]).prints("g 0 0 0 0 1");
 
-        nomad(&agent, &["system", "gc"], "").succeeds();
+        agent.nomad(&["system", "gc"]).succeeds();
         assert!(children(&agent, "greet").is_empty());
     });
 }

@@ -6,22 +6,13 @@ mod partitions;
 mod periodic;
 mod system;
 
-use std::process::Command;
-
-use crate::harness::{Agent, Outcome};
+use crate::harness::Agent;
 
 /// The ids of the jobs that `parent` has launched, as they are written in a route.
 fn children(agent: &Agent, parent: &str) -> Vec<String> {
     let jobs = agent.get("/v1/jobs");
     let jobs = jobs.as_array().expect("a list").iter().filter(|job| job["ParentID"] == parent);
     jobs.map(|job| job["ID"].as_str().expect("an id").replace('/', "%2F")).collect()
-}
-
-/// Runs the real `nomad` command against the agent.
-fn nomad(agent: &Agent, args: &[&str], input: &str) -> Outcome {
-    let mut command = Command::new(testkit::nomad());
-    command.args(args).current_dir(agent.host.dir()).env_clear().env("CHECKPOINT_DISABLE", "1");
-    Outcome::of(agent.host, &mut command, input)
 }
 
 /// Adds `text` to the `job` block.

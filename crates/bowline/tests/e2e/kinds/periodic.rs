@@ -4,7 +4,7 @@ use model::Timestamp;
 use rustix::process::Signal;
 use testkit::{eventually, isolated, wait_until};
 
-use super::{children, nomad, with};
+use super::{children, with};
 use crate::harness::story::WAITS;
 use crate::harness::{Agent, batch_job, bowline};
 
@@ -66,18 +66,18 @@ fn either_command_line_forces_a_launch() {
         let block = "cron = \"0 3 1 1 * 2090\"\n time_zone = \"Asia/Tokyo\"";
         host.write("rare.hcl", periodic("rare", block, "true"));
         agent.cli(&["plan", "rare.hcl"]).exits(1).prints("launch would be at 2089-12-31T");
-        nomad(&agent, &["plan", "rare.hcl"], "").exits(1).prints("2089-12-31T18:00:00Z");
-        nomad(&agent, &["run", "rare.hcl"], "").succeeds().prints("2090-01-01T03:00:00+09:00");
+        agent.nomad(&["plan", "rare.hcl"]).exits(1).prints("2089-12-31T18:00:00Z");
+        agent.nomad(&["run", "rare.hcl"]).succeeds().prints("2090-01-01T03:00:00+09:00");
 
-        nomad(&agent, &["job", "periodic", "force", "rare"], "").succeeds();
+        agent.nomad(&["job", "periodic", "force", "rare"]).succeeds();
         agent.cli(&["job", "periodic", "force", "ra"]).succeeds().prints("rare/periodic-");
         let both: [_; 2] = children(&agent, "rare").try_into().unwrap();
         both.iter().for_each(|child| _ = agent.wait_for::<1>(child, "complete"));
-        nomad(&agent, &["job", "status", "rare"], "").prints("0 0 2").prints("rare/periodic-");
+        agent.nomad(&["job", "status", "rare"]).prints("0 0 2").prints("rare/periodic-");
 
         agent.run(&batch_job("rare", "", "true")).exits(1).complains("add or remove `periodic`");
         agent.cli(&["job", "dispatch", "rare"]).exits(1).complains("is not parameterized");
-        nomad(&agent, &["stop", "-purge", "rare"], "").succeeds();
+        agent.nomad(&["stop", "-purge", "rare"]).succeeds();
         assert_eq!(agent.request("GET", "/v1/job/rare", &[], "").status, 404);
     });
 }

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use testkit::isolated;
 
-use super::{children, nomad, with};
+use super::{children, with};
 use crate::harness::story::{WAITS, client, is_alive};
 use crate::harness::{AT_ONCE, Agent, bowline, shell_job};
 
@@ -31,10 +31,10 @@ fn a_system_job_starts_once_its_node_qualifies_and_takes_edits() {
 
         host.write("edit.hcl", first.replace("600", "601"));
         agent.cli(&["plan", "edit.hcl"]).exits(1).prints("1 create/destroy update");
-        nomad(&agent, &["run", "edit.hcl"], "").succeeds();
+        agent.nomad(&["run", "edit.hcl"]).succeeds();
         let [new] = agent.wait_for("each", "running");
         assert!(new.id != alloc.id && !is_alive(pid));
-        nomad(&agent, &["job", "status", "each"], "").prints("Type = system").prints("g 0 0 1 0 1");
+        agent.nomad(&["job", "status", "each"]).prints("Type = system").prints("g 0 0 1 0 1");
         agent.cli(&["stop", "each"]).succeeds();
         agent.wait_for::<2>("each", "complete");
     });

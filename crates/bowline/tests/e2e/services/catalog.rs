@@ -1,14 +1,12 @@
 //! What is in the catalog, and when.
 
-use std::process::Command;
-
 use rustix::process::Signal;
 use serde_json::json;
 use testkit::{isolated, wait_until};
 
 use super::{check, service};
 use crate::harness::story::*;
-use crate::harness::{Agent, Background, Outcome, command};
+use crate::harness::{Agent, Background, command};
 
 #[test]
 fn both_providers_are_listed_and_an_edit_applies_in_place() {
@@ -28,9 +26,7 @@ fn both_providers_are_listed_and_an_edit_applies_in_place() {
         agent.cli(&["service", "list"]).succeeds().prints(listed);
         let row = format!("web {} [old,gold,${{1}}]", web.port("http"));
         agent.cli(&["service", "info", "web-front"]).succeeds().prints(&row).prints("passing");
-        let mut nomad = Command::new(testkit::nomad());
-        nomad.args(["service", "info", "web-front"]).env("CHECKPOINT_DISABLE", "1");
-        Outcome::of(host, &mut nomad, "").succeeds().prints(&row);
+        agent.nomad(&["service", "info", "web-front"]).succeeds().prints(&row);
 
         let index = &front["ModifyIndex"];
         agent.submit(&job("new"));

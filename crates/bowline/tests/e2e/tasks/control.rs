@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use testkit::{eventually, isolated, wait_until};
 
 use crate::harness::story::*;
-use crate::harness::{Agent, Alloc, FAILPOINT_FILE, NO_RETRY, Outcome, nomad_command, shell_job};
+use crate::harness::{Agent, Alloc, FAILPOINT_FILE, NO_RETRY, shell_job};
 
 const LISTENS: &str =
     "trap 'echo hup' HUP; trap 'echo term; exit' TERM; echo up; while :; do sleep 600 & wait; done";
@@ -44,14 +44,13 @@ fn a_restart_uses_no_attempt_and_a_signal_reaches_the_task() {
 fn nomads_own_command_signals_restarts_and_stops() {
     isolated(|host| {
         let agent = Agent::start(host, "");
-        let nomad = |args: &[&str]| Outcome::of(host, &mut nomad_command(host, args), "");
         let web = agent.run_until(&shell_job("web", NO_RETRY, LISTENS), "running");
         agent.wait_for_log(&web, "t", "up\n");
-        nomad(&["alloc", "signal", "-s", "SIGHUP", &web.id[..8]]).succeeds();
+        agent.nomad(&["alloc", "signal", "-s", "SIGHUP", &web.id[..8]]).succeeds();
         agent.wait_for_log(&web, "t", "up\nhup\n");
-        nomad(&["alloc", "restart", &web.id[..8], "t"]).succeeds();
+        agent.nomad(&["alloc", "restart", &web.id[..8], "t"]).succeeds();
         agent.wait_for_log(&web, "t", "up\nhup\nterm\nup\n");
-        nomad(&["alloc", "stop", &web.id[..8]]).succeeds();
+        agent.nomad(&["alloc", "stop", &web.id[..8]]).succeeds();
         let ([old], [new]) = (agent.wait_for("web", "complete"), agent.wait_for("web", "running"));
         assert_eq!(old.next_allocation, new.id);
 
@@ -62,7 +61,7 @@ fn nomads_own_command_signals_restarts_and_stops() {
         wait_until("its node to have it", || {
             agent.allocs("late").iter().any(|it| !it.task_states.is_empty())
         });
-        nomad(&["job", "restart", "-yes", "-on-error=fail", "late"]).succeeds();
+        agent.nomad(&["job", "restart", "-yes", "-on-error=fail", "late"]).succeeds();
     });
 }
 

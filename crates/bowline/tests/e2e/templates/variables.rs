@@ -1,11 +1,10 @@
 //! `var`, and where its secrets end up.
 
 use std::fs;
-use std::process::Command;
 
 use rustix::process::Signal;
 use serde_json::json;
-use testkit::{isolated, nomad};
+use testkit::isolated;
 
 use crate::harness::{Agent, Outcome, command};
 
@@ -93,12 +92,8 @@ fn the_store_is_useless_without_its_key() {
 #[test]
 fn nomads_own_command_works() {
     isolated(|host| {
-        let _agent = Agent::start(host, "");
-        let var = |args: &[&str]| {
-            let mut command = Command::new(nomad());
-            command.env_clear().env("CHECKPOINT_DISABLE", "1").arg("var").args(args);
-            Outcome::of(host, &mut command, "")
-        };
+        let agent = Agent::start(host, "");
+        let var = |args: &[&str]| agent.nomad(&[&["var"], args].concat());
         var(&["put", "app/db", "user=ann"]).succeeds();
         var(&["put", "app/db", "user=bob"]).exits(1).complains("Check-and-Set conflict");
         var(&["put", "-force", "app/db", "user=bob"]).succeeds();

@@ -1,0 +1,66 @@
+//! The expressions of the API's `filter` parameter, tried on JSON. Internal to Bowline.
+
+mod evaluate;
+mod parse;
+
+use std::collections::BTreeSet;
+
+use regex_lite::Regex;
+use serde_json::Value;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("failed to read filter expression: at character {position}: {cause}")]
+    Syntax { position: usize, cause: String },
+    #[error("the filter cannot be used: {selector}: {cause}")]
+    Mismatch { selector: String, cause: String },
+}
+
+#[derive(Debug)]
+pub struct Filter {
+    expression: Expression,
+    /// The first part of each selector.
+    roots: BTreeSet<String>,
+}
+
+impl Filter {
+    /// A field that `item` does not have is an error, but a key that a map lacks is not.
+    pub fn passes(&self, item: &Value) -> Result<bool, Error> {
+        evaluate::holds(&self.expression, item, &[])
+    }
+
+    /// Whether it looks at this field of an item.
+    pub fn reads(&self, field: &str) -> bool {
+        self.roots.contains(field)
+    }
+}
+
+/// Never empty.
+type Selector = Vec<String>;
+
+#[derive(Debug)]
+enum Expression {
+    Or(Vec<Self>),
+    And(Vec<Self>),
+    Not(Box<Self>),
+    Match(Selector, Test),
+    /// `any` or `all`. `names` are one or two.
+    Each {
+        all: bool,
+        over: Selector,
+        names: Vec<String>,
+        body: Box<Self>,
+    },
+}
+
+#[derive(Debug)]
+enum Test {
+    Equals(String),
+    Contains(String),
+    Matches(Regex),
+    IsEmpty,
+    IsNil,
+}
+
+#[cfg(test)]
+mod tests;
