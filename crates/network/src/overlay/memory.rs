@@ -126,6 +126,7 @@ impl Memory {
             // A machine that was set up afresh has the address of its own dead node.
             *machine != local
                 && !range.is_some_and(|range| range.contains(&*machine))
+                && !self.own.contains(subnet)
                 && !self.shunned.contains(subnet)
                 && !gateways.iter().any(|gateway| overlap(gateway.trunc(), (*subnet).into()))
         });

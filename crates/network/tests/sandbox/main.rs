@@ -5,4 +5,5 @@ mod harness;
 mod lifecycle;
 mod machine;
 mod nat;
+mod overlay;
 mod ports;

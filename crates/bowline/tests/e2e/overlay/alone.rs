@@ -1,7 +1,7 @@
 //! What one machine shows of the overlay.
 
 use rustix::process::Signal;
-use testkit::{HOST_IP, isolated, wait_until};
+use testkit::{HOST_IP, isolated};
 
 use super::*;
 use crate::harness::{Agent, Snapshot, bowline};
@@ -28,7 +28,7 @@ fn turning_it_on_and_off_leaves_allocations_their_addresses_names_and_frames() {
         assert!(host.sh(&resolv_conf).contains("nameserver 10.208.0.1"));
         for (from, to) in [(&old, &new), (&new, &old)] {
             let address = to.address().to_string();
-            wait_until("an answer", || look_up(host, &from.id, from, &to.job_id) == address);
+            wait_until("an answer", || look_up(host, from, &to.job_id) == address);
         }
         (bowline(host, &["doctor", "-config", "agent"]).succeeds())
             .prints("ok overlay this node has 10.208.0.0/24; MTU 1450; other machines: 0");

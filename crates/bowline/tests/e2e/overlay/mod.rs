@@ -1,13 +1,16 @@
 //! Addresses across machines.
 
+mod across;
 mod alone;
+mod lifetime;
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
-use testkit::{Host, endpoint, in_namespace, require};
+use testkit::{Host, ask, endpoint, eventually, in_namespace, is_silent, require, wait_until};
 
+use crate::harness::cluster::{Machine, SERVER, client_of, on_machine};
 use crate::harness::story::{WAITS, network};
 use crate::harness::{Alloc, shell_job};
 
@@ -26,11 +29,46 @@ fn bridged(name: &str, more: &str) -> String {
     shell_job(name, &format!("{}{service}{more}", network("bridge", "")), WAITS)
 }
 
-/// Asks the gateway of the allocation whose namespace is `place` for a service's address.
-fn look_up(host: &Host, place: &str, from: &Alloc, service: &str) -> String {
+/// Machine 1, which also runs tasks.
+fn server<'a>(host: &'a Host, overlay: &str) -> Machine<'a> {
+    Machine::start(host, 1, &format!("{SERVER}{}{overlay}", client_of(&[])))
+}
+
+fn client(host: &Host, number: u8) -> Machine<'_> {
+    Machine::start(host, number, &client_of(&[1]))
+}
+
+/// Runs a [`bridged`] job on one machine.
+#[track_caller]
+fn run_on(server: &Machine, machine: &Machine, name: &str) -> Alloc {
+    let number = machine.name[1..].parse().expect("its number");
+    let alloc = server.run_until(&bridged(name, &on_machine(number)), "running");
+    machine.expose(&alloc);
+    alloc
+}
+
+fn status_of(server: &Machine, machine: &Machine) -> String {
+    server.cli(&["node", "status", &machine.node_id()]).succeeds().stdout
+}
+
+/// Waits until an allocation answers the namespace `place`, and gives the address that it saw.
+#[track_caller]
+fn seen_as(place: &str, alloc: &Alloc) -> String {
+    let server = endpoint(alloc.address(), 8080);
+    in_namespace(place, || {
+        wait_until(&format!("{server} to answer {place}"), || !is_silent(server));
+        let answer = ask(server);
+        assert_eq!(answer.label, alloc.id);
+        answer.client.to_string()
+    })
+}
+
+/// Asks an allocation's gateway for a service's address.
+fn look_up(host: &Host, from: &Alloc, service: &str) -> String {
+    let place = &from.id;
     require("dig", "bind9-dnsutils");
     let gateway = format!("$(ip netns exec {place} ip route show default | cut -d' ' -f3)");
-    let dig = format!("dig +short +tries=1 +time=2 -b {} @{gateway}", from.address());
+    let dig = format!("dig +short +tries=1 +time=2 @{gateway}");
     host.sh(&format!("ip netns exec {place} {dig} {service}.service.consul || true")).trim().into()
 }
 
