@@ -104,9 +104,15 @@ impl<'a> Machine<'a> {
     /// After [`Self::power_off`], with its disk as it was. Returns once its agent is healthy.
     #[track_caller]
     pub(crate) fn power_on(&mut self) {
+        self.boot();
+        self.start_again();
+    }
+
+    /// The same with no agent yet.
+    #[track_caller]
+    pub(crate) fn boot(&mut self) {
         self.init = boot(self.host, &self.name, &self.ip);
         self.agent.inside = Some(child_of(self.init.id()));
-        self.start_again();
     }
 
     /// Drops every packet between it and the other machines. The test can still call it.

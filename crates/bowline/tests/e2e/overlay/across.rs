@@ -38,14 +38,17 @@ fn allocations_and_hosts_reach_other_machines_allocations_at_their_own_addresses
         require("ping", "iputils-ping");
         let ping = format!("ip netns exec {} ping -c 1 -W 30 -M do {} -s", a.id, b.address());
         host.sh(&format!("{ping} 1422"));
-        assert!(host.sh(&format!("! {ping} 1423 2>&1")).to_lowercase().contains("message too long"));
+        assert!(
+            host.sh(&format!("! {ping} 1423 2>&1")).to_lowercase().contains("message too long")
+        );
         Line::open(&a.id, &b.id, b.address()).carries();
         Line::open("m1", &b.id, b.address()).carries();
 
         // A route is not enough to get in, at the machine itself or through its tunnel.
         host.sh(&format!("ip route add {RANGE} via {}", one.ip));
         assert!([&a, &b].iter().all(|it| is_silent(endpoint(it.address(), 8080))));
-        let report = two.sh(&format!("{} doctor -config m2/base.hcl", env!("CARGO_BIN_EXE_bowline")));
+        let report =
+            two.sh(&format!("{} doctor -config m2/base.hcl", env!("CARGO_BIN_EXE_bowline")));
         assert!(report.contains("has 10.208.1.0/24; MTU 1450; other machines: 1"), "{report}");
     });
 }
@@ -148,7 +151,8 @@ fn the_mesh_spans_it() {
     isolated(|host| {
         let (one, two) = (server(host, &overlay(RANGE, "")), client(host, 2));
         let sidecar = |machine: &Machine, name: &str, number, proxy: &str| {
-            let connect = format!("connect {{\n sidecar_service {{\n proxy {{\n{proxy}\n}}\n}}\n}}");
+            let connect =
+                format!("connect {{\n sidecar_service {{\n proxy {{\n{proxy}\n}}\n}}\n}}");
             let job = bridged(name, &on_machine(number));
             let job = job.replace("port = 8080", &format!("port = 8080\n{connect}"));
             let alloc = one.run_until(&job, "running");
@@ -161,5 +165,15 @@ fn the_mesh_spans_it() {
         let _server = api.serve();
         let call = || in_namespace(&web.id, || testkit::ask_tcp(endpoint("127.0.0.1", 9000)).ok());
         assert_eq!(eventually("an answer", call).label, api.id);
+    });
+}
+
+#[test]
+fn a_server_refuses_a_range_that_would_hide_it_from_its_nodes() {
+    isolated(|host| {
+        let config = format!("{SERVER}{}", overlay("10.99.0.0/16", ""));
+        let mut one = Machine::prepare(host, 1, &config);
+        one.launch();
+        one.process().wait().exits(1).complains("holds this server's address, 10.99.0.1");
     });
 }

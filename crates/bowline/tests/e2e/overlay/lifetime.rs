@@ -22,6 +22,8 @@ fn it_works_with_every_agent_dead_and_comes_back_after_a_reboot_with_no_server()
         drop((line, servers.1));
         two.power_off();
         two.boot();
+        two.sh("cat /proc/sys/kernel/random/uuid > /run/boot_id
+                mount --bind /run/boot_id /proc/sys/kernel/random/boot_id");
         two.launch();
         let own_address = format!("ip netns exec {} ip -4 address 2>&1 || true", b.id);
         wait_until("its network", || two.sh(&own_address).contains("inet 10.208.1.2/24"));
@@ -117,9 +119,11 @@ fn a_node_that_finds_the_range_used_up_gets_the_subnet_of_one_that_is_purged() {
         one.assert_blocked(&bridged("c", &on_machine(3)), why);
         wait_until("the node's event", || status_of(&one, &three).to_lowercase().contains(why));
 
+        run_on(&one, &two, "b");
+        two.end(Signal::KILL);
         two.power_off();
-        let purged = one.request("POST", &format!("/v1/node/{gone}/purge"), &[], "");
-        assert_eq!(purged.status, 200, "{}", purged.body);
+        let purge = || one.request("POST", &format!("/v1/node/{gone}/purge"), &[], "");
+        wait_until("the purge", || purge().status == 200);
         let [c] = one.wait_for("c", "running");
         assert_eq!(c.address().to_string(), "10.208.1.2");
         three.expose(&c);
@@ -128,7 +132,7 @@ fn a_node_that_finds_the_range_used_up_gets_the_subnet_of_one_that_is_purged() {
         let members = || one.sh("nft list set inet bowline overlay_members; bridge fdb show");
         assert!(!members().contains(&two.ip));
 
-        // It comes back with that subnet in its memory.
+        // It comes back with that subnet in its memory, and an allocation in it.
         two.power_on();
         wait_until("it to give that up", || !two.sh("ip link").contains("bowline-vx"));
         seen_as("m1", &c);
