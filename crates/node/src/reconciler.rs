@@ -42,7 +42,6 @@ impl Shared {
         let known = self.allocations.borrow().clone();
         let Assignment { generation, groups, finished } = assignment;
         self.admit(&ledger, generation)?;
-        self.cut_off.end();
         ledger.header.generation = Some(generation);
         self.database.write(vec![Record::Header(ledger.header).put()]);
 
@@ -66,6 +65,8 @@ impl Shared {
         for (id, allocation) in known.iter().filter(|(id, _)| !named.contains(id)) {
             if finished.contains(id) { allocation.stop() } else { allocation.discard() }
         }
+        // Only now, so that what waits for a server finds its word.
+        self.cut_off.end();
         self.collect(&mut ledger.orphans, &named, &finished);
         for wanted in &fresh {
             self.database.write(vec![Record::Wanted(wanted.clone()).put()]);

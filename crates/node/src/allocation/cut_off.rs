@@ -41,6 +41,13 @@ impl Drop for Call<'_> {
 }
 
 impl Allocation {
+    /// Comes before a start, as after a reboot: it may have been replaced by now.
+    pub(super) async fn await_server(&self) {
+        if self.wanted.borrow().spec.stop_on_client_after.is_some() {
+            super::until(&self.node.cut_off.0, Option::is_none).await;
+        }
+    }
+
     /// Never returns.
     pub(super) async fn stop_when_cut_off(&self) {
         let (mut wanted, mut since) = (self.wanted.subscribe(), self.node.cut_off.0.subscribe());

@@ -164,6 +164,7 @@ impl Allocation {
             }
             *address = addresses.acquire_owned().await.ok();
         }
+        self.await_server().await;
     }
 
     async fn prepare(&self) -> Result<(), String> {

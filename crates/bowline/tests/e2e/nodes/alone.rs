@@ -5,7 +5,8 @@ use testkit::{isolated, wait_until};
 
 use super::{system_job, with_disconnect};
 use crate::harness::story::{WAITS, is_alive};
-use crate::harness::{Agent, batch_job, shell_job};
+use crate::harness::{Agent, BRIDGE, batch_job, shell_job};
+use crate::recovery::machine::{counted, cut_power};
 
 #[test]
 fn a_node_that_was_given_up_adopts_all_that_was_not_replaced() {
@@ -80,5 +81,31 @@ fn a_node_with_no_server_stops_what_asks_for_that() {
         lost.assert_event("t", "no server for the stop_on_client_after of 1s");
         let [again] = agent.wait_for("work", "running");
         assert_eq!((&again.previous_allocation, is_alive(pids[0])), (&old.id, true));
+    });
+}
+
+#[test]
+fn after_a_reboot_what_may_have_been_replaced_waits_for_a_server() {
+    isolated(|host| {
+        let mut agent = Agent::start(host, "");
+        let script = counted(host, WAITS);
+        let fenced = shell_job("fenced", "disconnect { stop_on_client_after = \"1h\" }", &script);
+        let old = agent.run_until(&fenced, "running");
+        agent.run_until(&shell_job("plain", BRIDGE, &script), "running");
+        agent.runs::<1>("fenced");
+        agent.runs::<1>("plain");
+
+        agent.end(Signal::KILL);
+        cut_power(host);
+        host.sh("mv data/server away");
+        agent.launch();
+        agent.runs::<2>("plain");
+        agent.end(Signal::TERM);
+        agent.runs::<1>("fenced");
+
+        host.sh("rm -r data/server; mv away data/server");
+        agent.start_again();
+        agent.runs::<2>("fenced");
+        assert_eq!(agent.wait_for::<1>("fenced", "running")[0].id, old.id);
     });
 }

@@ -64,14 +64,14 @@ pub(super) fn refusal(host: &Host) -> Outcome {
 }
 
 /// A script that adds its pid to the file `runs.JOB`, and then does `rest`.
-pub(super) fn counted(host: &Host, rest: &str) -> String {
+pub(crate) fn counted(host: &Host, rest: &str) -> String {
     format!("echo $$ >> {}/runs.$NOMAD_JOB_ID; {rest}", host.dir().display())
 }
 
 impl Agent<'_> {
     /// Waits until a job with a [`counted`] script has run exactly `N` times, and gives the pids.
     #[track_caller]
-    pub(super) fn runs<const N: usize>(&self, job: &str) -> [u32; N] {
+    pub(crate) fn runs<const N: usize>(&self, job: &str) -> [u32; N] {
         testkit::eventually(&format!("{N} runs of {job}"), || {
             let text = std::fs::read_to_string(self.host.dir().join(format!("runs.{job}"))).ok()?;
             let pids: Vec<_> = text.lines().filter_map(|pid| pid.parse().ok()).collect();
