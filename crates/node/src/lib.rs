@@ -114,7 +114,6 @@ struct Shared {
     upkeep: watch::Sender<repair::Upkeep>,
     dns: OnceLock<Arc<dns::Keeper>>,
     outbox: Outbox,
-    cut_off: allocation::CutOff,
     /// Whether it has taken an assignment on a connection that is still open.
     is_linked: watch::Sender<bool>,
     /// `None` until a server has sent it.
@@ -184,7 +183,6 @@ impl Node {
             upkeep: watch::Sender::default(),
             dns: OnceLock::new(),
             outbox: Outbox::default(),
-            cut_off: Default::default(),
             is_linked: watch::Sender::default(),
             catalog: watch::Sender::default(),
             answers: Arc::default(),

@@ -68,7 +68,6 @@ impl Node {
         with_pings: bool,
         call_back: impl Fn(u64),
     ) -> LinkError {
-        let _call = self.0.cut_off.call();
         let _unlinks = Unlinks(&self.0.is_linked);
         let (reader, writer) = tokio::io::split(stream);
         // Apart, so that two long messages that cross cannot wait for each other.

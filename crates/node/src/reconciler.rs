@@ -65,8 +65,6 @@ impl Shared {
         for (id, allocation) in known.iter().filter(|(id, _)| !named.contains(id)) {
             if finished.contains(id) { allocation.stop() } else { allocation.discard() }
         }
-        // Only now, so that what waits for a server finds its word.
-        self.cut_off.end();
         self.collect(&mut ledger.orphans, &named, &finished);
         for wanted in &fresh {
             self.database.write(vec![Record::Wanted(wanted.clone()).put()]);

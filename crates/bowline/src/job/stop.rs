@@ -1,6 +1,6 @@
 //! `bowline job stop`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -63,8 +63,10 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
             code = ExitCode::FAILURE;
             continue;
         }
-        wait_until_over(&client, id, |alloc| {
-            Ok(progress.step(&format!("{} has stopped", progress.allocation(alloc)))?)
+        wait_until_over(&client, id, |alloc, is_lost| {
+            let end =
+                if is_lost { "is lost, and stops when its node is back" } else { "has stopped" };
+            Ok(progress.step(&format!("{} {end}", progress.allocation(alloc)))?)
         })?;
         progress.stage(&format!("Job {id:?} has stopped"))?;
     }
@@ -84,24 +86,26 @@ pub(crate) fn deregister(
     Ok(answer.with_context(|| format!("cannot stop job {job:?}"))?.eval_id)
 }
 
-/// Waits for the allocations that the job has now, and passes each one's id to `ended`.
+/// Waits for the allocations that the job has now, and tells `ended` each one's id, and whether it is lost.
 pub(crate) fn wait_until_over(
     client: &Client,
     job: &str,
-    mut ended: impl FnMut(&str) -> Result<()>,
+    mut ended: impl FnMut(&str, bool) -> Result<()>,
 ) -> Result<()> {
     let mut watch = Watch::new(client, Route::new(&["job", job, "allocations"]).with("all", true));
-    let mut stopping = || -> Result<BTreeSet<String>> {
-        let allocs = watch.next::<Vec<AllocationStub>>()?.into_iter();
-        // One that should run belongs to a later submission.
-        let allocs = allocs.filter(|alloc| !alloc.is_over() && alloc.desired_status != "run");
-        Ok(allocs.map(|alloc| alloc.id).collect())
-    };
-    let mut left = stopping()?;
+    // One that should run belongs to a later submission.
+    let is_stopping = |alloc: &AllocationStub| !alloc.is_over() && alloc.desired_status != "run";
+    let first = watch.next::<Vec<AllocationStub>>()?.into_iter();
+    let mut left: BTreeSet<_> = first.filter(is_stopping).map(|alloc| alloc.id).collect();
     while !left.is_empty() {
-        let now = stopping()?;
-        left.difference(&now).try_for_each(|id| ended(id))?;
-        left.retain(|id| now.contains(id));
+        let all = watch.next::<Vec<AllocationStub>>()?;
+        let now: BTreeMap<_, _> = all.iter().map(|alloc| (&alloc.id, alloc)).collect();
+        for id in std::mem::take(&mut left) {
+            match now.get(&id) {
+                Some(alloc) if is_stopping(alloc) => _ = left.insert(id),
+                found => ended(&id, found.is_some_and(|alloc| alloc.client_status == "lost"))?,
+            }
+        }
     }
     Ok(())
 }

@@ -168,7 +168,7 @@ impl Session {
         let evals = open().map(|(client, job)| deregister(&client, job, false, false));
         for ((client, job), eval) in open().zip(evals.collect::<Result<Vec<_>>>()?) {
             client.evaluated(&eval)?;
-            wait_until_over(&client, job, |_| Ok(()))?;
+            wait_until_over(&client, job, |_, _| Ok(()))?;
         }
         let deadline = Instant::now() + LAST_LINES;
         while !self.standings.is_empty() {

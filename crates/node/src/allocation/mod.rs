@@ -35,7 +35,6 @@ use crate::Shared;
 use crate::environment::Scope;
 use crate::record::{Progress, Record, Wanted};
 pub(crate) use control::ControlError;
-pub(crate) use cut_off::CutOff;
 use order::Order;
 
 /// The most characters of a task event; it keeps a status small enough for one commit.

@@ -61,11 +61,25 @@ impl World {
         }
     }
 
+    pub(crate) fn restore_nodes(&mut self) {
+        for node in Vec::from_iter(self.availabilities.keys().copied()) {
+            self.set_draining(node, false);
+            self.welcome(node);
+            self.report(node);
+        }
+    }
+
+    /// Whether its node can say anything of it.
+    pub(crate) fn is_in_reach(&self, allocation: &Allocation) -> bool {
+        !allocation.is_unknown()
+            && self.availability(allocation.node_id).contact == Contact::Connected
+    }
+
     /// All that is within reach runs, and is found healthy if it is asked.
     pub(crate) fn settle(&mut self, job: &str) {
         let health = Health { deployment: None, time: self.now, fault: None };
         for live in self.live(job) {
-            if !live.is_unknown() && self.availability(live.node_id).contact == Contact::Connected {
+            if self.is_in_reach(&live) {
                 self.change(live.id, |it| {
                     it.status.client = ClientStatus::Running;
                     it.status.health = it.is_migrant.then(|| health.clone());
@@ -78,18 +92,38 @@ impl World {
 const NODES: u16 = 4;
 const MINUTE: Duration = Duration::from_secs(60);
 
+pub(crate) fn any_disconnect(rng: &mut Rng) -> DisconnectPolicy {
+    let patience = rng.u8(..4);
+    DisconnectPolicy {
+        lost_after: (patience < 2).then_some(5 * MINUTE),
+        stop_on_client_after: (patience == 2).then_some(MINUTE),
+        replace: rng.u8(..4) > 0,
+        reconcile: *rng.choice(Reconcile::ALL).unwrap(),
+    }
+}
+
+/// The node falls silent, is given up, comes back, or begins or ends a drain.
+pub(crate) fn befall(rng: &mut Rng, world: &mut World, node: NodeId) {
+    match (rng.u8(..9), world.availability(node).contact) {
+        (0..=5, Contact::Connected) if rng.bool() => world.set_contact(node, Contact::InGrace),
+        (0..=2, _) => world.give_up(node),
+        (3..=7, _) => {
+            world.welcome(node);
+            if rng.u8(..4) > 0 {
+                world.report(node);
+            }
+        }
+        _ => world.set_draining(node, rng.bool()),
+    }
+}
+
 fn any_job(rng: &mut Rng, kind: JobKind) -> Job {
     let count = if kind.is_per_node() { 1 } else { rng.u32(1..5) };
     let port = if rng.bool() { fixed(80, "default") } else { dynamic("default") };
     let mut job = Job { kind, ..serving("web", count, port) };
     let group = &mut job.groups[0];
-    let patience = rng.u8(..4);
-    group.disconnect = DisconnectPolicy {
-        lost_after: (patience < 2).then_some(5 * MINUTE),
-        stop_on_client_after: (patience == 2 && !kind.is_per_node()).then_some(MINUTE),
-        replace: rng.u8(..4) > 0,
-        reconcile: *rng.choice(Reconcile::ALL).unwrap(),
-    };
+    group.disconnect = any_disconnect(rng);
+    group.disconnect.stop_on_client_after.take_if(|_| kind.is_per_node());
     group.migrate.max_parallel = rng.u32(1..3);
     group.update.max_parallel = 0;
     group.disk_handover.sticky = rng.u8(..4) == 0;
@@ -99,15 +133,7 @@ fn any_job(rng: &mut Rng, kind: JobKind) -> Job {
 fn any_event(rng: &mut Rng, world: &mut World) {
     let (node, mut job) = (node_id(rng.u16(..NODES)), world.newest("web").job.clone());
     match (rng.u8(..16), world.availability(node).contact) {
-        (0..=5, Contact::Connected) if rng.bool() => world.set_contact(node, Contact::InGrace),
-        (0..=2, _) => world.give_up(node),
-        (3..=7, _) => {
-            world.welcome(node);
-            if rng.u8(..4) > 0 {
-                world.report(node);
-            }
-        }
-        (8, _) => world.set_draining(node, rng.bool()),
+        (0..=8, _) => befall(rng, world, node),
         (9, _) => world.wait(rng.u64(..400)),
         (10, _) => world.register(Job { stop: rng.u8(..6) == 0, ..any_job(rng, job.kind) }),
         (11, _) => {
@@ -184,11 +210,7 @@ fn as_nodes_come_and_go_no_double_is_left_and_the_job_converges() {
                 Step::Update { .. } => None,
             }));
         }
-        for node in (0..NODES).map(node_id) {
-            world.set_draining(node, false);
-            world.welcome(node);
-            world.report(node);
-        }
+        world.restore_nodes();
         world.wait(3600);
         world.edit("web", |job| job.stop = false);
         let version = world.newest("web");

@@ -12,6 +12,7 @@ use scheduler::{Step, check, rollout, schedule};
 
 use crate::audit::*;
 use crate::build::*;
+use crate::machines::{any_disconnect, befall};
 use crate::properties::{any_job, any_node};
 use crate::world::World;
 
@@ -26,6 +27,8 @@ struct Simulation {
     waiting: BTreeSet<&'static str>,
     /// What happened at least once, to show that the histories are not trivial.
     seen: BTreeSet<&'static str>,
+    /// Whether nodes drain, go and come back, which stops more than a deployment would.
+    is_restless: bool,
 }
 
 fn any_service(rng: &mut Rng, id: &str) -> Job {
@@ -36,6 +39,7 @@ fn any_service(rng: &mut Rng, id: &str) -> Job {
         let canary = if max_parallel > 0 && rng.u8(..3) == 0 { rng.u32(1..4) } else { 0 };
         let auto_promote = canary > 0 && rng.bool();
         group.update = UpdatePolicy { max_parallel, canary, auto_promote, ..Default::default() };
+        group.disconnect = any_disconnect(rng);
     }
     job
 }
@@ -64,6 +68,7 @@ impl Simulation {
         assert_eq!(before.with_input(id, |input| check(input, &plan)), Ok(()));
         for step in plan.steps.iter().take(most) {
             self.world.apply(id, step);
+            self.seen.extend(matches!(step, Step::Reinstate { .. }).then_some("reinstated"));
             if let Step::Place { allocation, .. } = step {
                 assert_nothing_given_twice(&self.world, &self.nodes, allocation);
                 self.seen.extend(allocation.is_canary().then_some("canary"));
@@ -71,7 +76,8 @@ impl Simulation {
                 self.seen.extend(is_old.then_some("held back"));
             }
         }
-        self.seen.extend((assert_pace_kept(&before, &self.world, id) > 0).then_some("paced"));
+        let is_paced = !self.is_restless && assert_pace_kept(&before, &self.world, id) > 0;
+        self.seen.extend(is_paced.then_some("paced"));
         if !plan.failures.is_empty() || plan.wake_at.is_some() {
             self.waiting.insert(id);
         }
@@ -129,8 +135,14 @@ impl Simulation {
 
     fn any_event(&mut self, rng: &mut Rng) {
         let id = JOBS[rng.usize(..JOBS.len())];
-        let (mut job, live) = (self.world.newest(id).job.clone(), self.world.live(id));
+        let (mut job, mut live) = (self.world.newest(id).job.clone(), self.world.live(id));
+        live.retain(|allocation| self.world.is_in_reach(allocation));
         match rng.u8(..20) {
+            event if self.is_restless && (event == 6 || rng.bool()) => {
+                let node = *rng.choice(self.nodes.keys()).unwrap();
+                befall(rng, &mut self.world, node);
+                self.pending.extend(JOBS);
+            }
             0 => self.submit(id, any_service(rng, id)),
             edit @ 1..=5 => {
                 match edit {
@@ -163,6 +175,8 @@ impl Simulation {
 
     /// One more edit, with room for it and nothing going wrong.
     fn recover(&mut self, rng: &mut Rng) {
+        self.world.restore_nodes();
+        self.world.wait(3600);
         for number in 10..60 {
             let mut roomy = in_rack(number, "a");
             set_network(&mut roomy, "extra", &["10.0.0.9"]);
@@ -189,9 +203,10 @@ impl Simulation {
 #[test]
 fn through_any_history_deployments_keep_their_pace_and_then_converge() {
     let mut seen = BTreeSet::new();
-    for seed in 0..100 {
+    for seed in 0..200 {
         println!("seed {seed}");
         let (rng, mut simulation) = (&mut Rng::with_seed(seed), Simulation::default());
+        simulation.is_restless = seed % 2 == 1;
         (0..rng.u16(2..6)).for_each(|number| simulation.set_node(any_node(rng, number), true));
         JOBS.into_iter().for_each(|id| simulation.submit(id, any_service(rng, id)));
         (0..60).for_each(|_| simulation.any_event(rng));
@@ -199,6 +214,6 @@ fn through_any_history_deployments_keep_their_pace_and_then_converge() {
         JOBS.into_iter().for_each(|id| assert_converged(&simulation.world, id));
         seen.append(&mut simulation.seen);
     }
-    let all = "canary, failed, held back, paced, paused, promoted, running, successful";
+    let all = "canary, failed, held back, paced, paused, promoted, reinstated, running, successful";
     assert_eq!(Vec::from_iter(seen).join(", "), all);
 }
