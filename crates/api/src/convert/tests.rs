@@ -84,6 +84,7 @@ fn a_job_that_uses_every_field_survives_the_round_trip() {
             "Affinities": affinity, "Spreads": spread,
             "Volumes": {"v": {"Type": "host", "Source": "s", "ReadOnly": true}},
             "EphemeralDisk": {"SizeMB": 500, "Sticky": true, "Migrate": true}, "RestartPolicy": {"Attempts": 9}, "Tasks": [exec, raw],
+            "Disconnect": {"LostAfter": 60_000_000_000_u64, "Reconcile": "keep_original"},
         }],
     }))
     .unwrap()
