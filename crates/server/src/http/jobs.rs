@@ -1,5 +1,6 @@
 //! Reading jobs.
 
+use acl::Capability::ReadJob;
 use api::view::{JobStub, JobSubmission};
 use axum::response::Response;
 use model::{Index, JobId};
@@ -34,7 +35,12 @@ pub(super) async fn list_of(
             }
             Some(stub)
         };
-        let whole = |job: JobRef| state.show_job(job, job.current);
+        // A filter could spell out, guess by guess, what one who may only list must not read.
+        let whole = |job: JobRef| {
+            let namespace = job.record.id.namespace.as_str();
+            let may_read = query.pass.may(|rules| rules.namespace(namespace, ReadJob));
+            may_read.then(|| state.show_job(job, job.current))
+        };
         page.of_stubs(jobs.filter(|job| is_wanted(&job.current.job)), stub, whole)
     };
     page::list(query, |state| state.changed.jobs, view).await

@@ -96,7 +96,7 @@ fn table() -> Table {
         .get("/v1/job/{id}/submission", Job(ReadJob), jobs::submission)
         .get("/v1/job/{id}/allocations", Job(ReadJob), allocations::of_job)
         .get("/v1/job/{id}/evaluations", Job(ReadJob), evaluations::of_job)
-        .put("/v1/job/{id}/evaluate", Job(SubmitJob), evaluations::create)
+        .put("/v1/job/{id}/evaluate", Job(EvaluateJob), evaluations::create)
         .get("/v1/allocations", Namespace(ReadJob), allocations::list)
         .get("/v1/allocation/{id}", Allocation(ReadJob), allocations::read)
         .put("/v1/allocation/{id}/stop", Allocation(AllocLifecycle), allocations::stop)

@@ -145,6 +145,22 @@ fn the_write_policy_is_enough_for_a_days_work_but_not_for_a_shell_on_the_node() 
 }
 
 #[test]
+fn a_filter_sees_no_more_of_a_job_than_its_caller_may() {
+    isolated(|host| {
+        let agent = guarded(host, "");
+        agent.submit(&shell_job("web", "count = 0\nmeta { word = \"s3cret\" }", WAITS));
+        let lister =
+            agent.grant("lister", r#"namespace "default" { capabilities = ["list-jobs"] }"#);
+        assert!(read(&lister, "/v1/jobs?filter=Name==web").contains("web"));
+        let guess = |token: &str, word: &str| {
+            ask(token, "GET", &format!("/v1/jobs?filter=TaskGroups.0.Meta.word=={word}"), "")
+        };
+        assert_ne!(guess(&agent.token, "s3cret"), guess(&agent.token, "wrong"));
+        assert_eq!(guess(&lister, "s3cret"), guess(&lister, "wrong"));
+    });
+}
+
+#[test]
 fn one_who_may_only_write_a_variable_or_one_pool_gets_no_more() {
     isolated(|host| {
         let agent = guarded(host, "");
