@@ -54,15 +54,25 @@ upgrade-test:
 	$(AS_ROOT) scripts/upgrade-test.sh $(OLD)/$(PROFILE_DIR)/bowline \
 	    $(CARGO_TARGET_DIR)/$(PROFILE_DIR)/bowline
 
-# The chaos test at length. It is given its sandbox here, so that its progress shows.
+# The fault tests at length. They are given their sandboxes here, so that their progress shows.
 KILLS ?= 1000
 SEED ?= 1
-CHAOS := "CHAOS_KILLS=$(KILLS)","CHAOS_SEED=$(SEED)","LIMIT=86400","BOWLINE_ISOLATED_TEST=1"
+ROUNDS ?= 20
+in_sandbox = --config 'target."cfg(all())".runner=["$(AS_ROOT)","env",$(foreach each,$(1),"$(each)",)\
+    "LIMIT=86400","BOWLINE_ISOLATED_TEST=1","$(abspath scripts/sandbox.sh)"]'
 
 chaos: tools
-	cargo test --locked -p bowline --test e2e --config \
-	    'target."cfg(all())".runner=["$(AS_ROOT)","env",$(CHAOS),"$(abspath scripts/sandbox.sh)"]' \
-	    -- recovery::chaos --nocapture
+	cargo test --locked -p bowline --test e2e \
+	    $(call in_sandbox,CHAOS_KILLS=$(KILLS) CHAOS_SEED=$(SEED)) -- recovery::chaos --nocapture
+
+.PHONY: cluster-faults bench-cluster
+cluster-faults: tools
+	cargo test --locked -p bowline --test e2e \
+	    $(call in_sandbox,FAULT_ROUNDS=$(ROUNDS) FAULT_SEED=$(SEED)) -- cluster::faults --nocapture
+
+# ARGS is such as 'NODES=300 JOBS=100 COUNT=50 ETCD_MEMBERS=3'.
+bench-cluster: tools
+	cargo bench --locked -p bowline --bench cluster $(call in_sandbox,$(ARGS))
 
 # Not in CI: it boots an emulated machine twice.
 vm-test:

@@ -25,6 +25,8 @@ pub enum Purpose {
     Consul,
     /// HTTP the other way, because the leader asked with this ticket.
     CallBack(u64),
+    /// Nothing is sent. By its end, another server learns at once that the leader has died.
+    Vigil,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -41,7 +41,12 @@ pub enum FromNode {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FromServer {
-    Assign(Assignment),
+    /// The first on a connection is `whole`. One that is not holds only the allocations that have
+    /// changed; see [`Assignment::amended`].
+    Assign {
+        whole: bool,
+        changes: Assignment,
+    },
     /// Every service of the cluster. The first on a connection is `whole`, and replaces all.
     Catalog {
         whole: bool,
@@ -87,6 +92,21 @@ pub struct Assignment {
     pub groups: Vec<AssignedGroup>,
     /// Allocations that are over, and whose logs are still wanted.
     pub finished: BTreeSet<AllocId>,
+}
+
+impl Assignment {
+    /// Itself, with what `changes` says of the allocations that it names.
+    pub fn amended(mut self, mut changes: Self) -> Self {
+        let open = changes.groups.iter().flat_map(|group| &group.allocations).map(|it| it.id);
+        let named: BTreeSet<_> = open.chain(changes.finished.iter().copied()).collect();
+        self.groups.retain_mut(|group| {
+            group.allocations.retain(|assigned| !named.contains(&assigned.id));
+            !group.allocations.is_empty()
+        });
+        changes.finished.extend(self.finished.difference(&named));
+        self.groups.extend(changes.groups);
+        Self { groups: self.groups, ..changes }
+    }
 }
 
 /// Allocations of one version of one group, which share its spec.

@@ -79,8 +79,8 @@ impl Node {
     }
 
     /// Whether a server is giving it work.
-    pub fn is_linked(&self) -> watch::Receiver<bool> {
-        self.0.is_linked.subscribe()
+    pub fn is_linked(&self) -> bool {
+        *self.0.is_linked.borrow()
     }
 
     async fn listen(
@@ -90,7 +90,7 @@ impl Node {
     ) -> Result<std::convert::Infallible, LinkError> {
         let mut lines =
             FramedRead::new(reader, LinesCodec::new_with_max_length(protocol::MAX_MESSAGE_BYTES));
-        let mut is_first = true;
+        let mut held: Option<protocol::Assignment> = None;
         loop {
             match serde_json::from_str(&lines.next().await.ok_or(LinkError::Closed)??)? {
                 FromServer::Refuse { reason } => return Err(LinkError::Refused(reason)),
@@ -106,13 +106,17 @@ impl Node {
                     self.0.trust.intentions.send_replace(Some((all, default).into()));
                 }
                 FromServer::Certified(request, issued) => self.0.trust.receive(&request, issued),
-                FromServer::Assign(assignment) => {
+                FromServer::Assign { whole, changes } => {
                     // Reports are not acknowledged, so those of an earlier connection may be lost.
-                    if std::mem::take(&mut is_first) {
-                        let open = assignment.groups.iter().flat_map(|group| &group.allocations);
+                    if held.is_none() {
+                        let open = changes.groups.iter().flat_map(|group| &group.allocations);
                         open.for_each(|assigned| self.0.outbox.add(assigned.id));
                     }
-                    self.0.reconcile(assignment)?;
+                    let assignment = match held.take().filter(|_| !whole) {
+                        Some(earlier) => earlier.amended(changes),
+                        None => changes,
+                    };
+                    self.0.reconcile(held.insert(assignment).clone())?;
                     self.0.is_linked.send_if_modified(|is| !std::mem::replace(is, true));
                 }
             }

@@ -29,10 +29,9 @@ impl Subscription {
         self.answered = None;
     }
 
-    /// A test of whether there may be [`Self::news`].
-    pub(crate) fn is_due(&self) -> impl Fn(&State) -> bool + use<> {
-        let (is_idle, answered) = (self.questions.is_empty(), self.answered);
-        move |state| !is_idle && Some(last_change(state)) > answered
+    /// Whether there may be [`Self::news`].
+    pub(crate) fn is_due(&self, state: &State) -> bool {
+        !self.questions.is_empty() && Some(last_change(state)) > self.answered
     }
 
     /// A question for a task that the node is not to run gets no answer at all.
@@ -58,7 +57,7 @@ impl Subscription {
 }
 
 /// Of all that a query can be about.
-fn last_change(state: &State) -> Index {
+pub(crate) fn last_change(state: &State) -> Index {
     let changed = &state.changed;
     changed.variables.max(changed.catalog).max(changed.nodes).max(changed.keys)
 }

@@ -4,16 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use model::protocol::{AssignedAlloc, AssignedGroup, Assignment, Generation};
 use model::{
-    Allocation, Desired, HealthCheck, HealthTest, MigrateCheck, MigratePolicy, NodeId, UpdatePolicy,
+    Allocation, Desired, HealthCheck, HealthTest, Index, MigrateCheck, MigratePolicy, NodeId,
+    UpdatePolicy,
 };
 
 use crate::state::State;
 
-pub(crate) fn assignment(state: &State, node: NodeId) -> Option<Assignment> {
+/// Only what has changed after the commit `since`, if one is given.
+pub(crate) fn assignment(state: &State, node: NodeId, since: Option<Index>) -> Option<Assignment> {
     let cluster = state.cluster?;
     let mut groups = BTreeMap::new();
     let mut finished = BTreeSet::new();
-    for allocation in state.allocations_on(node) {
+    let all = state.on_node.get(&node).into_iter().flat_map(|work| &work.allocations);
+    let changed = all.filter(|(_, changed)| Some(**changed) > since);
+    for allocation in changed.filter_map(|(id, _)| state.allocations.get(id)) {
         if !allocation.is_assigned() {
             finished.insert(allocation.id);
             continue;

@@ -16,6 +16,7 @@ use tokio::sync::{oneshot, watch};
 
 use crate::cipher::Cipher;
 use crate::decide::{self, Chance, Receipt, Refusal, Submission};
+use crate::links::Links;
 use crate::record::{Change, ClusterRecord, Record, Unit};
 use crate::state::State;
 use crate::{Error, KEY_RECORD, KeyHome, figures};
@@ -29,8 +30,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// A busy server collects after this many commits, so that the limits on numbers hold.
 const COMMITS_PER_COLLECTION: Index = 500;
 
-/// Commands taken before their evaluations get a turn.
-const BURST: usize = 64;
+/// Evaluations and reports get a turn after this many commands, or this many commits for them.
+const BURST: (usize, Index) = (4096, 64);
 
 pub(crate) type Reply = oneshot::Sender<Result<Receipt, Refusal>>;
 
@@ -56,6 +57,8 @@ pub(crate) struct Leader {
     pub is_retired: Arc<AtomicBool>,
     state: Arc<RwLock<State>>,
     announce: watch::Sender<Index>,
+    pub links: Arc<Links>,
+    pub shared_news: watch::Sender<()>,
     /// What nodes have said and the store does not hold yet. `None` is a node that hung up.
     unsaved_nodes: BTreeMap<NodeId, Option<Node>>,
     unsaved_reports: BTreeMap<NodeId, BTreeMap<AllocId, AllocStatus>>,
@@ -116,6 +119,8 @@ impl Leader {
             collected: (Instant::now(), state.index),
             state: Arc::new(RwLock::new(state)),
             announce,
+            links: Arc::default(),
+            shared_news: watch::Sender::default(),
             unsaved_nodes: BTreeMap::new(),
             unsaved_reports: BTreeMap::new(),
             unwelcomed: BTreeSet::new(),
@@ -141,7 +146,13 @@ impl Leader {
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }
-            inbox.try_iter().take(BURST).for_each(|command| self.handle(command));
+            let first = self.store.index();
+            for command in inbox.try_iter().take(BURST.0) {
+                self.handle(command);
+                if self.store.index() >= first + BURST.1 {
+                    break;
+                }
+            }
             pause = match self.check_term().and_then(|()| self.catch_up()) {
                 Err(error) if error.ends_term() => return,
                 Ok(deadline) => {
@@ -215,15 +226,7 @@ impl Leader {
     /// the next deadline.
     fn catch_up(&mut self) -> Result<Option<Timestamp>, store::Error> {
         self.save_nodes()?;
-        while let Some((&id, statuses)) = self.unsaved_reports.first_key_value() {
-            let units = self.decide(|state, chance| decide::report(state, id, statuses, chance));
-            let jobs = self.decide(|state, _| decide::jobs_of(state, statuses.keys()));
-            failpoint::reach(Step::ReportReceived);
-            self.commit(&units)?;
-            failpoint::reach(Step::ReportSaved);
-            jobs.iter().try_for_each(|job| self.sweep(job))?;
-            self.unsaved_reports.pop_first();
-        }
+        self.save_reports()?;
         if self.until_collection().is_zero() {
             self.collect(self.retention)?;
         }
@@ -320,10 +323,19 @@ impl Leader {
             state.index = index;
             state.apply_and_tell(stamped.into_iter().take(operations.len()).flatten());
             drop(state);
-            self.announce.send_replace(index);
+            self.tell_of_commit();
             units = &units[operations.len()..];
         }
         Ok(())
+    }
+
+    fn tell_of_commit(&self) {
+        let state = self.state.read().unwrap_or_else(PoisonError::into_inner);
+        self.announce.send_replace(state.index);
+        self.links.prompt_assigned(&state);
+        if crate::answers::last_change(&state).max(state.changed.intentions) == state.index {
+            self.shared_news.send_replace(());
+        }
     }
 }
 

@@ -65,6 +65,8 @@ pub struct Server {
     cipher: Arc<Cipher>,
     mesh: model::MeshSettings,
     links: Arc<links::Links>,
+    /// Tells of each commit that may concern every node. Closed at the end of the term.
+    shared_news: watch::Receiver<()>,
     is_retired: Arc<AtomicBool>,
 }
 
@@ -88,7 +90,8 @@ impl Server {
             leader: commands,
             mesh,
             cipher: leader.cipher.clone(),
-            links: Arc::default(),
+            links: leader.links.clone(),
+            shared_news: leader.shared_news.subscribe(),
             is_retired: leader.is_retired.clone(),
         };
         let thread = thread::Builder::new().name("leader".into());

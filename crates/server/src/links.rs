@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use crate::Server;
 use crate::leader::Command;
+use crate::state::State;
 
 /// For a node that is just connecting, as all are at the start of a term.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
@@ -18,17 +19,35 @@ const CALL_BACK_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(crate) struct Links {
-    /// Each session takes the tickets that its node is to be sent.
-    sessions: watch::Sender<BTreeMap<NodeId, mpsc::UnboundedSender<u64>>>,
+    sessions: watch::Sender<BTreeMap<NodeId, mpsc::UnboundedSender<Prompt>>>,
     awaited: Mutex<BTreeMap<u64, oneshot::Sender<Box<dyn Channel>>>>,
+}
+
+/// What one node's session is asked to do.
+pub(crate) enum Prompt {
+    /// Look for a new assignment.
+    Assign,
+    CallBack(u64),
+}
+
+impl Links {
+    /// Prompts only the sessions whose assignments the last commit changed.
+    pub(crate) fn prompt_assigned(&self, state: &State) {
+        let sessions = self.sessions.borrow();
+        let assigned = state.on_node.iter().filter(|(_, work)| work.assigned == state.index);
+        for session in assigned.filter_map(|(node, _)| sessions.get(node)) {
+            // One that has ended is about to say so.
+            let _ = session.send(Prompt::Assign);
+        }
+    }
 }
 
 impl Server {
     /// The receiver closes once a newer session of the same node has taken this one's place.
-    pub(crate) fn link(&self, node: NodeId) -> mpsc::UnboundedReceiver<u64> {
-        let (sender, tickets) = mpsc::unbounded_channel();
+    pub(crate) fn link(&self, node: NodeId) -> mpsc::UnboundedReceiver<Prompt> {
+        let (sender, prompts) = mpsc::unbounded_channel();
         self.links.sessions.send_modify(|all| drop(all.insert(node, sender)));
-        tickets
+        prompts
     }
 
     /// Once the receiver that [`Self::link`] gave has been dropped.
@@ -59,7 +78,7 @@ impl Server {
             awaited.retain(|_, waiting| !waiting.is_closed());
             awaited.insert(ticket, deliver);
         }
-        session.send(ticket).ok()?;
+        session.send(Prompt::CallBack(ticket)).ok()?;
         drop(session);
         timeout(CALL_BACK_PATIENCE, delivered).await.ok()?.ok()
     }

@@ -10,7 +10,7 @@ use crate::state::{Serial, State};
 pub(crate) struct Told(Option<(Option<Lease>, Serial)>);
 
 impl Told {
-    pub(crate) fn is_behind(&self, state: &State, node: NodeId) -> bool {
+    fn is_behind(&self, state: &State, node: NodeId) -> bool {
         let Some(record) = state.nodes.get(&node) else { return false };
         self.0.as_ref().is_none_or(|(lease, seen)| {
             *lease != record.node.overlay.lease

@@ -13,7 +13,7 @@ use crate::Server;
 use crate::answers::Subscription;
 use crate::assignment::assignment;
 use crate::leader::Command;
-use crate::state::State;
+use crate::links::Prompt;
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -46,7 +46,7 @@ struct Session<'a, S> {
     node: Option<NodeId>,
     /// Of the key that the node has proved; `None` on an agent that stands alone.
     fingerprint: Option<String>,
-    tickets: Option<mpsc::UnboundedReceiver<u64>>,
+    prompts: Option<mpsc::UnboundedReceiver<Prompt>>,
     /// The index of the last assignment that was sent.
     sent: Option<Index>,
     /// The last change of the intentions that were sent.
@@ -71,7 +71,7 @@ impl Server {
             lines,
             node: None,
             fingerprint,
-            tickets: None,
+            prompts: None,
             sent: None,
             intentions: None,
             catalog: None,
@@ -79,8 +79,8 @@ impl Server {
             overlay: Default::default(),
         };
         let ended = session.converse().await;
-        if let (Some(node), Some(tickets)) = (session.node, session.tickets.take()) {
-            drop(tickets);
+        if let (Some(node), Some(prompts)) = (session.node, session.prompts.take()) {
+            drop(prompts);
             self.unlink(node);
         }
         if let Some(error) =
@@ -94,46 +94,57 @@ impl Server {
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
     async fn converse(&mut self) -> Result<(), Error> {
+        let mut shared = self.server.shared_news.clone();
         loop {
-            let (node, sent) = (self.node, self.sent);
-            let is_due = move |state: &State| {
-                let assigned = |node| state.on_node.get(&node).map_or(0, |work| work.assigned);
-                node.is_some_and(|node| Some(assigned(node)) > sent)
-            };
-            let catalog = self.catalog.clone();
-            let is_behind = move |state: &State| {
-                catalog.as_ref().is_none_or(|theirs| !Arc::ptr_eq(theirs, &state.catalog))
-            };
-            let intentions = self.intentions;
-            let has_intentions = move |state: &State| Some(state.changed.intentions) > intentions;
-            let told = &self.overlay;
-            let has_routes = move |state: &State| node.is_some_and(|it| told.is_behind(state, it));
             tokio::select! {
                 line = self.lines.next() => match line {
                     Some(line) => self.receive(serde_json::from_str(&line?)?).await?,
                     None => return Ok(()),
                 },
-                Some(ticket) = async { Some(self.tickets.as_mut()?.recv().await) } => {
-                    self.send(&FromServer::CallBack(ticket.ok_or(Error::Superseded)?)).await?;
+                Some(prompt) = async { Some(self.prompts.as_mut()?.recv().await) } => {
+                    if let Prompt::CallBack(ticket) = prompt.ok_or(Error::Superseded)? {
+                        self.send(&FromServer::CallBack(ticket)).await?;
+                    }
                 }
-                true = self.server.wait_until(is_behind), if sent.is_some() => {
-                    self.send_catalog().await?;
-                }
-                true = self.server.wait_until(has_intentions), if sent.is_some() => {
-                    self.send_intentions().await?;
-                }
-                true = self.server.wait_until(has_routes) => {
-                    self.send_overlay(node.ok_or(Error::Identity)?).await?;
-                }
-                is_due = self.server.wait_until(is_due) => {
-                    self.assign(node.filter(|_| is_due).ok_or(Error::Stopped)?).await?;
-                }
-                // Only after an assignment, which a node refuses from a store that is not its own.
-                true = self.server.wait_until(self.subscription.is_due()), if sent.is_some() => {
-                    self.answer(node.ok_or(Error::Identity)?).await?;
-                }
+                changed = shared.changed() => changed.map_err(|_| Error::Stopped)?,
+            }
+            if let Some(node) = self.node {
+                self.catch_up(node).await?;
             }
         }
+    }
+
+    /// The assignment goes before the rest, since a node refuses it from a store that is not its own.
+    async fn catch_up(&mut self, node: NodeId) -> Result<(), Error> {
+        let (assignment, routes, has_catalog, has_intentions, has_answers) = {
+            let state = self.server.read();
+            let (assigned, thinned) =
+                state.on_node.get(&node).map_or((0, 0), |work| (work.assigned, work.thinned));
+            let since = self.sent.filter(|sent| *sent >= thinned);
+            let assign = || Some((since.is_none(), assignment(&state, node, since)?));
+            (
+                (Some(assigned) > self.sent).then(assign),
+                self.overlay.news(&state, node),
+                self.catalog.as_ref().is_none_or(|theirs| !Arc::ptr_eq(theirs, &state.catalog)),
+                Some(state.changed.intentions) > self.intentions,
+                self.subscription.is_due(&state),
+            )
+        };
+        if let Some(routes) = routes {
+            self.send(&FromServer::Overlay(routes)).await?;
+        }
+        if let Some(assignment) = assignment {
+            let (whole, changes) = assignment.ok_or(Error::Damaged)?;
+            self.sent = Some(changes.generation.index);
+            self.send(&FromServer::Assign { whole, changes }).await?;
+        }
+        if has_catalog {
+            self.send_catalog().await?;
+        }
+        if has_intentions {
+            self.send_intentions().await?;
+        }
+        if has_answers { self.answer(node).await } else { Ok(()) }
     }
 
     async fn receive(&mut self, message: FromNode) -> Result<(), Error> {
@@ -174,21 +185,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
             return Err(Error::Taken(node));
         }
         if self.node.replace(node).is_none() {
-            self.tickets = Some(self.server.link(node));
+            self.prompts = Some(self.server.link(node));
         }
         Ok(())
-    }
-
-    async fn assign(&mut self, node: NodeId) -> Result<(), Error> {
-        let assignment = assignment(&self.server.read(), node).ok_or(Error::Damaged)?;
-        self.sent = Some(assignment.generation.index);
-        self.send_overlay(node).await?;
-        self.send(&FromServer::Assign(assignment)).await
-    }
-
-    async fn send_overlay(&mut self, node: NodeId) -> Result<(), Error> {
-        let news = self.overlay.news(&self.server.read(), node);
-        if let Some(news) = news { self.send(&FromServer::Overlay(news)).await } else { Ok(()) }
     }
 
     async fn send_intentions(&mut self) -> Result<(), Error> {

@@ -85,9 +85,12 @@ pub(crate) struct JobState {
 
 #[derive(Clone, Default)]
 pub(crate) struct NodeWork {
-    pub allocations: BTreeSet<AllocId>,
+    /// Each with the last commit that changed what the node is told of it.
+    pub allocations: BTreeMap<AllocId, Index>,
     /// The last commit that changed what the node should do.
     pub assigned: Index,
+    /// The last commit that deleted one of them.
+    pub thinned: Index,
 }
 
 /// A job that has a record, with its newest version.
@@ -143,7 +146,7 @@ impl State {
     }
 
     pub(crate) fn allocations_on(&self, node: NodeId) -> impl Iterator<Item = &Allocation> {
-        let ids = self.on_node.get(&node).into_iter().flat_map(|work| &work.allocations);
+        let ids = self.on_node.get(&node).into_iter().flat_map(|work| work.allocations.keys());
         ids.filter_map(|id| self.allocations.get(id))
     }
 
@@ -257,13 +260,14 @@ impl State {
             self.changed.catalog = self.index;
         }
         let work = self.on_node.entry(new.node_id).or_default();
-        work.allocations.insert(new.id);
-        let is_hurried =
-            old.as_ref().is_some_and(|old| old.no_shutdown_delay != new.no_shutdown_delay);
-        if is_hurried
-            || has_finished
-            || old.is_none_or(|old| old.desired != new.desired || old.job_index != new.job_index)
-        {
+        let has_new_orders = old.as_ref().is_none_or(|old| {
+            (&old.desired, old.job_index, old.no_shutdown_delay)
+                != (&new.desired, new.job_index, new.no_shutdown_delay)
+        });
+        if has_new_orders || old.is_some_and(|old| old.is_assigned() != new.is_assigned()) {
+            work.allocations.insert(new.id, self.index);
+        }
+        if has_new_orders || has_finished {
             work.assigned = self.index;
         }
         self.touch_job(&new.job_id).allocations.insert(new.id);
@@ -319,7 +323,7 @@ impl State {
                 self.usage.remove(&allocation);
                 let work = self.on_node.entry(allocation.node_id).or_default();
                 work.allocations.remove(&id);
-                work.assigned = self.index;
+                (work.assigned, work.thinned) = (self.index, self.index);
                 self.forget_work(allocation.node_id);
                 self.take_from(&allocation.job_id, |job| _ = job.allocations.remove(&id));
                 self.changed.allocations = self.index;

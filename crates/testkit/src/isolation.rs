@@ -1,6 +1,8 @@
 //! Runs one test on its own throw-away host.
 
+use std::fmt::Debug;
 use std::process::{Command, Stdio};
+use std::str::FromStr;
 use std::{env, thread};
 
 use crate::Host;
@@ -32,4 +34,9 @@ pub fn isolated(story: impl FnOnce(&Host)) {
         report.replace("test result:", "inner result:"),
         String::from_utf8_lossy(&output.stderr)
     );
+}
+
+/// The size of a long run, from the environment.
+pub fn setting<T: FromStr<Err: Debug>>(name: &str, default: T) -> T {
+    env::var(name).map_or(default, |text| text.parse().expect("a number"))
 }

@@ -1,22 +1,31 @@
 //! A server on etcd: keeps its place in the queue, and leads or follows as that says.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use api::view::Peer;
-use cluster::{Caller, Member};
+use cluster::{Caller, Member, Purpose};
 use store::etcd::{self, Campaign, Etcd, Tenure};
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::{JoinHandle, JoinSet, spawn_blocking};
 
 use super::lead::Lead;
 use super::serving::{DIED, Terms};
 
 /// Between renewals of the lease, each of which also shows who leads.
 const ROUND: Duration = Duration::from_millis(200);
+
+pub(super) enum Nudge {
+    Leave,
+    /// Nothing listens any more at this address, which was the leader's.
+    Dead(String),
+}
 
 pub(super) struct Candidacy {
     campaign: Campaign,
@@ -27,6 +36,10 @@ pub(super) struct Candidacy {
     leading: Option<JoinHandle<Result<()>>>,
     /// The leader's address, and the store's key as it is sealed.
     following: Option<(String, String)>,
+    /// Watches that leader.
+    vigil: JoinSet<()>,
+    pub nudge: Sender<Nudge>,
+    nudges: Receiver<Nudge>,
     /// What was last said of etcd, so that it is said once.
     complaint: Option<String>,
 }
@@ -42,7 +55,7 @@ impl Candidacy {
         let credentials = credentials.map(|(name, password)| (name, password.0));
         let settings = etcd::Settings { endpoints, prefix, ca_file, identity, credentials };
         let campaign = Campaign::new(settings, &member.fingerprint(), me)?;
-        let address = me.address.clone();
+        let (address, (nudge, nudges)) = (me.address.clone(), mpsc::channel());
         Ok(Self {
             campaign,
             member,
@@ -50,12 +63,15 @@ impl Candidacy {
             terms,
             leading: None,
             following: None,
+            vigil: JoinSet::new(),
+            nudge,
+            nudges,
             complaint: None,
         })
     }
 
-    /// Until `leave` closes, or until the store proves to be one that this server cannot use.
-    pub(super) fn run(mut self, lead: &watch::Sender<Lead>, leave: &Receiver<()>) -> Result<()> {
+    /// Until it is told to leave, or until the store proves to be one that this server cannot use.
+    pub(super) fn run(mut self, lead: &watch::Sender<Lead>) -> Result<()> {
         let outcome = loop {
             match self.round(lead) {
                 Ok(()) if self.complaint.take().is_some() => tracing::info!("etcd answers again"),
@@ -63,8 +79,13 @@ impl Candidacy {
                 Err(error) if may_pass(&error) => self.complain(error.to_string(), lead),
                 Err(error) => break Err(error),
             }
-            if leave.recv_timeout(ROUND) != Err(RecvTimeoutError::Timeout) {
-                break Ok(());
+            match self.nudges.recv_timeout(ROUND) {
+                Ok(Nudge::Leave) => break Ok(()),
+                // If this fails, the lease runs out by itself.
+                Ok(Nudge::Dead(address)) => {
+                    _ = self.campaign.depose(|it: Peer| it.address == address)
+                }
+                Err(_) => {}
             }
         };
         self.campaign.resign();
@@ -83,7 +104,7 @@ impl Candidacy {
             return Ok(());
         }
         if let Some(tenure) = self.campaign.tenure() {
-            self.following = None;
+            (self.following, self.vigil) = (None, JoinSet::new());
             lead.send_replace(Lead::Soon);
             let store = self.campaign.open(server::FORMAT)?;
             self.leading =
@@ -93,19 +114,20 @@ impl Candidacy {
         let leader = leader.filter(|address| *address != self.address);
         let now = leader.zip(self.campaign.read(server::KEY_RECORD)?);
         if now != self.following || matches!(*lead.borrow(), Lead::Nobody(_)) {
+            self.vigil = JoinSet::new();
             lead.send_replace(now.as_ref().map_or(Ok(Lead::Soon), |now| self.follow(now))?);
             self.following = now;
         }
         Ok(())
     }
 
-    fn follow(&self, (leader, sealed_key): &(String, String)) -> Result<Lead> {
+    fn follow(&mut self, (leader, sealed_key): &(String, String)) -> Result<Lead> {
         let key = self.terms.key_home.key_in(sealed_key)?;
         let Some(authority) = self.terms.trust(&key)? else { return Ok(Lead::Soon) };
         tracing::info!("following the leader at {leader}");
-        Ok(Lead::Elsewhere(
-            Caller::of_server(self.member.clone(), &authority, leader.clone())?.into(),
-        ))
+        let caller = Arc::new(Caller::of_server(self.member.clone(), &authority, leader.clone())?);
+        self.vigil.spawn(keep_vigil(caller.clone(), self.nudge.clone()));
+        Ok(Lead::Elsewhere(caller))
     }
 
     fn complain(&mut self, why: String, lead: &watch::Sender<Lead>) {
@@ -140,6 +162,27 @@ async fn term(
     lead.send_replace(Lead::Soon);
     tracing::warn!("this server no longer leads; running tasks are not affected");
     Ok(())
+}
+
+/// A leader whose connection has closed, and whose port is then shut, need not be waited for.
+async fn keep_vigil(caller: Arc<Caller>, nudge: Sender<Nudge>) {
+    loop {
+        if let Ok((leader, mut stream)) = caller.call(Purpose::Vigil).await {
+            let _ = stream.read_u8().await;
+            // A dying process closes its sockets one by one, and is slow to if it is large.
+            for _ in 0..10 {
+                let called = tokio::time::timeout(ROUND, TcpStream::connect(&leader)).await;
+                if called
+                    .is_ok_and(|it| it.is_err_and(|it| it.kind() == ErrorKind::ConnectionRefused))
+                {
+                    let _ = nudge.send(Nudge::Dead(leader));
+                    break;
+                }
+                tokio::time::sleep(ROUND / 10).await;
+            }
+        }
+        tokio::time::sleep(ROUND).await;
+    }
 }
 
 /// Whether it is etcd's state that is in the way, and not this server's.

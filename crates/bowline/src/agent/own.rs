@@ -10,7 +10,6 @@ use config::Config;
 use model::NodeId;
 use node::Node;
 use serde_json::json;
-use tokio::sync::watch;
 
 use super::figures::Figures;
 use super::lead::Lead;
@@ -28,14 +27,13 @@ pub(super) struct Own {
     is_server: bool,
     pub has_access_control: bool,
     figures: Figures,
-    /// With whether a server is giving it work.
-    node: Option<(NodeId, watch::Receiver<bool>)>,
+    node: Option<Node>,
 }
 
 impl Own {
     pub(super) fn new(me: Peer, config: &Config, node: Option<&Node>) -> Self {
         let figures = Figures::new(config, &me.name, node.cloned());
-        let node = node.map(|node| (node.id(), node.is_linked()));
+        let node = node.cloned();
         Self {
             me,
             is_server: config.is_server,
@@ -63,7 +61,7 @@ impl Own {
     }
 
     pub(super) fn node_id(&self) -> Option<NodeId> {
-        self.node.as_ref().map(|(id, _)| *id)
+        self.node.as_ref().map(Node::id)
     }
 
     pub(super) async fn answer(&self, topic: Topic, uri: &Uri, lead: &Lead) -> Response {
@@ -88,7 +86,7 @@ impl Own {
     }
 
     fn health(&self, lead: &Lead) -> Response {
-        let client = self.node.as_ref().map(|(_, is_linked)| match *is_linked.borrow() {
+        let client = self.node.as_ref().map(|node| match node.is_linked() {
             true => Ok(()),
             false => Err("not ready".to_owned()),
         });

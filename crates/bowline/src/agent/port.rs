@@ -7,6 +7,7 @@ use api::view::Peer;
 use cluster::{Purpose, Visitor, Watched};
 use config::{Cluster, Config};
 use model::protocol::LONGEST_SILENCE;
+use tokio::io::AsyncReadExt;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
@@ -57,13 +58,17 @@ pub(super) async fn receive(
         (_, Lead::Soon | Lead::Here(_)) => return visitor.redirect(Vec::new()).await,
     };
     let (purpose, fingerprint) = (visitor.purpose, visitor.fingerprint.clone());
-    let Ok(stream) = visitor.admit(servers).await else { return };
+    let Ok(mut stream) = visitor.admit(servers).await else { return };
     match purpose {
         Purpose::Node => {
             let stream = Watched::new(stream, LONGEST_SILENCE);
             term.server.clone().serve_node(stream, Some(fingerprint)).await;
         }
         Purpose::Api | Purpose::Consul => cluster::http::serve(stream, term.router(purpose)).await,
+        Purpose::Vigil => tokio::select! {
+            _ = stream.read_u8() => {}
+            () = term.server.ended() => {}
+        },
         Purpose::CallBack(ticket) => term.server.take_call_back(ticket, stream),
     }
 }

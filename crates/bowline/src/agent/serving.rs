@@ -14,7 +14,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use super::campaign::Candidacy;
+use super::campaign::{Candidacy, Nudge};
 use super::lead::{Lead, Term};
 use super::port;
 
@@ -134,14 +134,11 @@ impl Prepared {
             Backing::Embedded(path, term) => {
                 let term = Arc::new(term);
                 lead.send_replace(Lead::Here(term.clone()));
-                Serving { task: tokio::spawn(lead_alone(terms, path, term, lead)), stay: None }
+                Serving { task: tokio::spawn(lead_alone(terms, path, term, lead)), nudge: None }
             }
             Backing::Etcd(candidacy) => {
-                let (stay, leave) = mpsc::channel();
-                Serving {
-                    task: spawn_blocking(move || candidacy.run(&lead, &leave)),
-                    stay: Some(stay),
-                }
+                let nudge = Some(candidacy.nudge.clone());
+                Serving { task: spawn_blocking(move || candidacy.run(&lead)), nudge }
             }
         }
     }
@@ -149,8 +146,8 @@ impl Prepared {
 
 pub(super) struct Serving {
     task: JoinHandle<Result<()>>,
-    /// Dropping it ends the campaign.
-    stay: Option<mpsc::Sender<()>>,
+    /// `None` with an embedded store.
+    nudge: Option<mpsc::Sender<Nudge>>,
 }
 
 impl Serving {
@@ -162,8 +159,8 @@ impl Serving {
     }
 
     /// Lets the next server lead at once.
-    pub(super) async fn resign(mut self) {
-        if self.stay.take().is_some() {
+    pub(super) async fn resign(self) {
+        if self.nudge.is_some_and(|nudge| nudge.send(Nudge::Leave).is_ok()) {
             let _ = self.task.await;
         }
     }

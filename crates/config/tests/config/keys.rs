@@ -74,11 +74,7 @@ fn turning_off_what_bowline_never_does_is_silent() {
 #[test]
 fn what_cannot_run_says_what_to_change() {
     for (outcome, cure) in [
-        (load("server { bootstrap_expect = 3 }"), "Set bootstrap_expect = 1"),
-        (
-            load_alone("data_dir = \"/x\"\nclient { enabled = true }"),
-            "Add server { enabled = true }.",
-        ),
+        (load("server { bootstrap_expect = 3 }"), "Run etcd, and give each server"),
         (load_alone("data_dir = \"/x\""), "or pass -dev"),
         (load_alone("server { enabled = true }"), "Add data_dir"),
     ] {

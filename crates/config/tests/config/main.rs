@@ -1,6 +1,7 @@
 //! Configuration as an operator writes it, through the crate's public API.
 
 mod addresses;
+mod cluster;
 mod discovery;
 mod harness;
 mod keys;

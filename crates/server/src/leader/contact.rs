@@ -1,7 +1,9 @@
-//! Who is connected. Only the leader's memory knows, so a node that returns as it was costs no commit.
+//! What nodes say. Who is connected only the leader's memory knows, so a node that returns as it
+//! was costs no commit.
 
 use std::sync::PoisonError;
 
+use failpoint::Step;
 use model::Timestamp;
 
 use super::Leader;
@@ -39,6 +41,26 @@ impl Leader {
             )?;
             self.unwelcomed.clear();
         }
+        Ok(())
+    }
+
+    /// Together, so that many nodes share each commit.
+    pub(super) fn save_reports(&mut self) -> Result<(), store::Error> {
+        if self.unsaved_reports.is_empty() {
+            return Ok(());
+        }
+        let (units, jobs) = self.decide(|state, chance| {
+            let reports = self.unsaved_reports.iter();
+            let units =
+                reports.flat_map(|(id, statuses)| decide::report(state, *id, statuses, chance));
+            let allocations = self.unsaved_reports.values().flat_map(|statuses| statuses.keys());
+            (Vec::from_iter(units), decide::jobs_of(state, allocations))
+        });
+        failpoint::reach(Step::ReportReceived);
+        self.commit(&units)?;
+        failpoint::reach(Step::ReportSaved);
+        self.unswept.extend(jobs);
+        self.unsaved_reports.clear();
         Ok(())
     }
 }

@@ -47,7 +47,7 @@ pub(super) struct Place {
     pub key: String,
     pub created: i64,
     pub tenure: Tenure,
-    lease: i64,
+    pub lease: i64,
 }
 
 pub struct Campaign {
@@ -116,6 +116,20 @@ impl Campaign {
         if let Some(place) = self.place.take() {
             place.tenure.set(None);
             let _ = self.client.call(&Revoke { lease: place.lease }, PATIENCE);
+        }
+    }
+
+    /// Ends the lease of the leader, if it is one that `is_dead`. A mistake is safe, as any loss of
+    /// a lease is.
+    pub fn depose<T: DeserializeOwned>(
+        &mut self,
+        is_dead: impl Fn(T) -> bool,
+    ) -> Result<(), Error> {
+        match self.queue()?.first() {
+            Some(leader) if is_dead(read(leader)?.server) => {
+                self.client.call(&Revoke { lease: leader.lease }, PATIENCE)
+            }
+            _ => Ok(()),
         }
     }
 

@@ -28,6 +28,8 @@ struct Head {
     generation: u64,
     /// Of any kind, so that none can take effect twice.
     writes: u64,
+    /// The lease of the server that made the last, for whoever audits the history.
+    writer: i64,
 }
 
 impl Head {
@@ -61,7 +63,10 @@ impl Etcd {
         place: Place,
         format: u32,
     ) -> Result<Self, crate::Error> {
-        let (key, new) = (client.key("head"), Head { format, index: 0, generation: 0, writes: 0 });
+        let (key, new) = (
+            client.key("head"),
+            Head { format, index: 0, generation: 0, writes: 0, writer: place.lease },
+        );
         let found = client.call(
             &Txn {
                 when: vec![Compare::created_at(&key, 0)],
@@ -82,7 +87,7 @@ impl Etcd {
 
     /// Takes `steps` and moves to `next`, if this server still leads. Gives the revision.
     fn write(&mut self, mut steps: Vec<Step>, next: Head) -> Result<i64, Error> {
-        let next = Head { writes: self.head.writes + 1, ..next };
+        let next = Head { writes: self.head.writes + 1, writer: self.place.lease, ..next };
         let (key, text) = (self.client.key("head"), next.text());
         steps.push(Step::put(&key, &text, 0));
         let Place { key: ours, created, tenure, .. } = &self.place;

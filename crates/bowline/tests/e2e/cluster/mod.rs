@@ -1,5 +1,6 @@
 //! Several machines as one cluster.
 
+mod faults;
 mod joining;
 mod leadership;
 mod snapshots;

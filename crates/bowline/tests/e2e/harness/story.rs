@@ -1,5 +1,6 @@
 //! Pieces of jobs, and the questions that many stories ask.
 
+use std::fs;
 use std::net::SocketAddr;
 
 use serde_json::Value;
@@ -118,5 +119,14 @@ impl Agent<'_> {
 }
 
 pub(crate) fn is_alive(pid: u32) -> bool {
-    std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+/// The pids of every `sleep SECONDS`.
+pub(crate) fn sleepers(seconds: &str) -> Vec<String> {
+    let wanted = format!("sleep\0{seconds}\0").into_bytes();
+    let processes = fs::read_dir("/proc").expect("list /proc").flatten();
+    let found =
+        processes.filter(|it| fs::read(it.path().join("cmdline")).is_ok_and(|it| it == wanted));
+    found.map(|it| it.file_name().to_string_lossy().into_owned()).collect()
 }

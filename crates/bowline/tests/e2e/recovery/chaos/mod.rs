@@ -5,11 +5,10 @@ mod traffic;
 
 use std::thread::sleep;
 use std::time::Duration;
-use std::{env, fs};
 
 use fastrand::Rng;
 use rustix::process::Signal;
-use testkit::{Host, isolated, require, wait_until};
+use testkit::{Host, isolated, require, setting, wait_until};
 
 use self::churn::Churn;
 use self::traffic::Traffic;
@@ -19,19 +18,6 @@ use crate::harness::{Agent, BRIDGE, NO_RETRY, Snapshot, shell_job};
 /// How long the bystanders sleep, which tells their processes from the others.
 const BYSTANDER: &str = "864001";
 const KILLS_BETWEEN_CHECKS: u64 = 10;
-
-fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |text| text.parse().expect("a number"))
-}
-
-/// The pids of every `sleep SECONDS`.
-fn sleepers(seconds: &str) -> Vec<String> {
-    let wanted = format!("sleep\0{seconds}\0").into_bytes();
-    let processes = fs::read_dir("/proc").expect("list /proc").flatten();
-    let found =
-        processes.filter(|it| fs::read(it.path().join("cmdline")).is_ok_and(|it| it == wanted));
-    found.map(|it| it.file_name().to_string_lossy().into_owned()).collect()
-}
 
 fn bystander(id: &str) -> String {
     shell_job(id, &format!("{BRIDGE}\n{NO_RETRY}"), &format!("exec sleep {BYSTANDER}"))
