@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use api::view::Peer;
 use cluster::{Caller, Member, Purpose};
+use model::protocol::{LONGEST_SILENCE, PING_INTERVAL};
 use store::etcd::{self, Campaign, Etcd, Tenure};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
@@ -148,12 +149,22 @@ async fn term(
     tenure: Tenure,
     lead: watch::Sender<Lead>,
 ) -> Result<()> {
+    let servers = terms.servers.subscribe();
     let term = Arc::new(spawn_blocking(move || terms.begin(store, Some(tenure))).await??);
     tracing::info!("this server now leads");
     lead.send_replace(Lead::Here(term.clone()));
     let mut has_died = false;
     while term.is_valid() && !has_died {
         has_died = tokio::time::timeout(ROUND / 2, term.server.ended()).await.is_ok();
+        if servers.borrow().len() == 1 {
+            term.company.renew();
+        } else if term.company.has_lacked_for(LONGEST_SILENCE) {
+            tracing::error!(
+                "stepping down, since no other machine has reached the cluster port for \
+                 {LONGEST_SILENCE:?}; check the firewall, and advertise.rpc"
+            );
+            break;
+        }
     }
     if has_died && !term.server.is_retired() {
         bail!(DIED);
@@ -168,7 +179,10 @@ async fn term(
 async fn keep_vigil(caller: Arc<Caller>, nudge: Sender<Nudge>) {
     loop {
         if let Ok((leader, mut stream)) = caller.call(Purpose::Vigil).await {
-            let _ = stream.read_u8().await;
+            // Each new call shows the leader that it can be reached.
+            if tokio::time::timeout(PING_INTERVAL, stream.read_u8()).await.is_err() {
+                continue;
+            }
             // A dying process closes its sockets one by one, and is slow to if it is large.
             for _ in 0..10 {
                 let called = tokio::time::timeout(ROUND, TcpStream::connect(&leader)).await;

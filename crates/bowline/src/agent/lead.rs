@@ -7,6 +7,8 @@ use cluster::{Caller, Purpose};
 use server::Server;
 use store::etcd::Tenure;
 
+use super::company::Company;
+
 #[derive(Clone)]
 pub(super) enum Lead {
     Here(Arc<Term>),
@@ -43,6 +45,7 @@ pub(super) struct Term {
     pub consul: Router,
     /// `None` with an embedded store, which has no rival.
     pub tenure: Option<Tenure>,
+    pub company: Company,
 }
 
 impl Term {

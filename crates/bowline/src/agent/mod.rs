@@ -1,6 +1,7 @@
 //! `bowline agent` and `bowline config validate`.
 
 mod campaign;
+mod company;
 mod consul;
 mod data_dir;
 mod embedded;
@@ -10,6 +11,7 @@ mod https;
 pub(crate) mod info;
 mod lead;
 mod logging;
+mod membership;
 mod own;
 mod port;
 mod reload;

@@ -59,14 +59,16 @@ pub(super) async fn receive(
     };
     let (purpose, fingerprint) = (visitor.purpose, visitor.fingerprint.clone());
     let Ok(mut stream) = visitor.admit(servers).await else { return };
+    term.company.renew();
     match purpose {
         Purpose::Node => {
+            let _connected = term.company.clone();
             let stream = Watched::new(stream, LONGEST_SILENCE);
             term.server.clone().serve_node(stream, Some(fingerprint)).await;
         }
         Purpose::Api | Purpose::Consul => cluster::http::serve(stream, term.router(purpose)).await,
         Purpose::Vigil => tokio::select! {
-            _ = stream.read_u8() => {}
+            _ = tokio::time::timeout(LONGEST_SILENCE, stream.read_u8()) => {}
             () = term.server.ended() => {}
         },
         Purpose::CallBack(ticket) => term.server.take_call_back(ticket, stream),

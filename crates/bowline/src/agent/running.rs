@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use api::view::Peer;
 use axum::serve::ListenerExt;
-use cluster::{Caller, Member, Purpose, Secret};
+use cluster::Purpose;
 use config::{Config, HttpAddresses};
 use node::Node;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -22,6 +22,7 @@ use super::data_dir::{self, DataDir, PASSABLE, PRIVATE};
 use super::front::Front;
 use super::https::Https;
 use super::lead::Lead;
+use super::membership::Membership;
 use super::own::Own;
 use super::serving::{Prepared, Serving};
 use super::uplink::Uplink;
@@ -74,12 +75,8 @@ impl Agent {
             Ok((node::Saved::read(&state_dir)?, state_dir, client))
         };
         let client = config.client.clone().map(read_node).transpose()?;
-        let membership = match &config.cluster {
-            Some(cluster) => {
-                Some((Arc::new(Member::load(&data_dir.path)?), Secret::new(&cluster.secret.0)))
-            }
-            None => None,
-        };
+        let membership = config.cluster.clone().map(|it| Membership::load(it, &data_dir.path));
+        let membership = membership.transpose()?;
         let mut me = Peer {
             name: name.clone(),
             region: region.clone(),
@@ -111,15 +108,9 @@ impl Agent {
         let node = client.map(start_node).transpose()?;
 
         let lead = watch::Sender::new(Lead::Soon);
-        let fingerprint = membership.as_ref().map(|(member, _)| member.fingerprint());
-        if let (Some(cluster), Some((member, secret)), None) =
-            (&config.cluster, membership, &prepared)
-        {
-            let servers =
-                cluster.servers(&node::interfaces()?).map_err(|it| Diagnostics(vec![it]))?;
-            lead.send_replace(Lead::Elsewhere(Arc::new(Caller::of_client(
-                member, secret, servers,
-            ))));
+        let fingerprint = membership.as_ref().map(|it| it.member.fingerprint());
+        if let Some(membership) = membership.filter(|_| !config.is_server) {
+            lead.send_replace(Lead::Elsewhere(membership.into_caller()?.into()));
         }
         let serving = prepared.map(|prepared| prepared.start(lead.clone()));
         if let Some(node) = &node {

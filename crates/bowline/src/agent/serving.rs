@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 
 use anyhow::{Result, anyhow, bail};
 use api::view::Peer;
-use cluster::{Authority, Member, Secret};
+use cluster::Authority;
 use config::Config;
 use server::{AccessControl, Identity, KeyHome, Server};
 use store::etcd::Tenure;
@@ -15,7 +15,9 @@ use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use super::campaign::{Candidacy, Nudge};
+use super::company::Company;
 use super::lead::{Lead, Term};
+use super::membership::Membership;
 use super::port;
 
 /// What each term is made from.
@@ -24,7 +26,7 @@ pub(super) struct Terms {
     me: Peer,
     access: Option<AccessControl>,
     pub key_home: KeyHome,
-    pub membership: Option<(Arc<Member>, Secret)>,
+    membership: Option<Membership>,
     /// The living servers, with the leader first.
     pub servers: watch::Sender<Vec<Peer>>,
     authority: watch::Sender<Option<Arc<Authority>>>,
@@ -56,12 +58,12 @@ impl Terms {
             access: self.access.clone(),
         };
         let (api, consul) = (server.router(identity.clone()), server.consul_router(identity));
-        Ok(Term { server, api, consul, tenure })
+        Ok(Term { server, api, consul, tenure, company: Company::new() })
     }
 
     /// Gives the cluster port the certificates that follow from the store's key.
     pub(super) fn trust(&self, key: &[u8]) -> Result<Option<Arc<Authority>>> {
-        let authority = self.membership.as_ref().map(|(_, secret)| Authority::new(key, secret));
+        let authority = self.membership.as_ref().map(|it| Authority::new(key, &it.secret));
         let authority = authority.transpose()?.map(Arc::new);
         self.authority.send_replace(authority.clone());
         Ok(authority)
@@ -86,14 +88,14 @@ impl Prepared {
         config: &Config,
         dir: PathBuf,
         me: &mut Peer,
-        membership: Option<(Arc<Member>, Secret)>,
+        membership: Option<Membership>,
     ) -> Result<Self> {
         let mut sockets = Vec::new();
-        if let Some(cluster) = &config.cluster {
-            (sockets, me.address) = port::open(cluster, config).await?;
+        if let Some(membership) = &membership {
+            (sockets, me.address) = port::open(&membership.settings, config).await?;
         }
-        let etcd = config.cluster.as_ref().and_then(|cluster| cluster.etcd.clone());
-        let etcd = etcd.zip(membership.clone());
+        let etcd =
+            membership.clone().and_then(|it| Some((it.settings.etcd?, it.member, it.secret)));
         let terms = Arc::new(Terms {
             config: config.clone(),
             me: me.clone(),
@@ -102,7 +104,7 @@ impl Prepared {
                 reset_file: dir.join("acl-bootstrap-reset"),
             }),
             key_home: match &etcd {
-                Some((_, (_, secret))) => KeyHome::in_store(dir.join("etcd.key"), secret),
+                Some((_, _, secret)) => KeyHome::in_store(dir.join("etcd.key"), secret),
                 None => KeyHome::beside_store(dir.join("bowline.key")),
             },
             membership,
@@ -111,7 +113,7 @@ impl Prepared {
         });
         let path = dir.join("bowline.db");
         let backing = match etcd {
-            Some((etcd, (member, _))) => {
+            Some((etcd, member, _)) => {
                 terms.key_home.last_known().map(|key| terms.trust(&key)).transpose()?;
                 Backing::Etcd(Box::new(Candidacy::new(etcd, member, me, terms.clone())?))
             }

@@ -79,6 +79,22 @@ fn a_leader_that_is_cut_off_from_etcd_gives_way_and_says_why() {
 }
 
 #[test]
+fn a_leader_that_nobody_can_reach_gives_way_before_it_gives_up_a_node() {
+    isolated(|host| {
+        let etcd = start_etcd(host, 1);
+        let mut servers = servers::<2>(host, &etcd);
+        let mut client = Machine::start(host, 3, &client_of(&[1, 2]));
+        let web = client.run_until(&shell_job("web", "", WAITS), "running");
+        let old = leader_of(&servers);
+        servers[old].cut_off();
+        servers[old].process().wait_for_line("no other machine has reached the cluster port");
+        client.process().wait_for_line(&format!("the leader at {}", servers[1 - old].ip));
+        let [still] = client.wait_for("web", "running");
+        assert_eq!((still.id.as_str(), still.modify_index), (web.id.as_str(), web.modify_index));
+    });
+}
+
+#[test]
 fn without_a_quorum_writes_fail_with_the_cause_and_tasks_run_on() {
     isolated(|host| {
         let mut etcd = start_etcd(host, 3);

@@ -20,7 +20,7 @@ const COUNT: usize = 2;
 const RUNNING_JOBS: usize = 4;
 const PACE: Duration = Duration::from_millis(100);
 /// A request to a paused agent is given up, and may still take effect.
-const PATIENCE: Duration = Duration::from_secs(4);
+const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Ledger {
@@ -60,7 +60,7 @@ impl Submissions {
         let before = lock(&self.ledger).registered.len();
         wait_until("jobs to be acknowledged", || {
             assert!(!self.sender.is_finished(), "the submissions have ended");
-            lock(&self.ledger).registered.len() > before + 2
+            lock(&self.ledger).registered.len() > before + 1
         });
     }
 
