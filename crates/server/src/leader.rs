@@ -2,6 +2,7 @@
 
 mod backup;
 mod contact;
+mod loading;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,7 +20,7 @@ use crate::decide::{self, Chance, Receipt, Refusal, Submission};
 use crate::links::Links;
 use crate::record::{Change, ClusterRecord, Record, Unit};
 use crate::state::State;
-use crate::{Error, KEY_RECORD, KeyHome, figures};
+use crate::{Error, KeyHome, figures};
 
 /// How long to wait before trying again when the store cannot be written.
 const RETRY: Duration = Duration::from_secs(1);
@@ -82,28 +83,7 @@ impl Leader {
         graces: model::Graces,
         announce: watch::Sender<Index>,
     ) -> Result<Self, Error> {
-        let mut state =
-            State { index: store.index(), started: Timestamp::now(), ..State::default() };
-        state.events.keep(retention.events);
-        // A deletion leaves no record, so anything may have changed as late as the last commit.
-        let changed = &mut state.changed;
-        [changed.jobs, changed.allocations, changed.evaluations, changed.nodes] = [state.index; 4];
-        changed.access = state.index;
-        changed.partitions = state.index;
-        changed.intentions = state.index;
-        changed.variables = state.index;
-        changed.deployments = state.index;
-        changed.catalog = state.index;
-        changed.keys = state.index;
-        let mut key_record = None;
-        for (key, value) in store.load()? {
-            if key == KEY_RECORD {
-                key_record = Some(value);
-                continue;
-            }
-            let unreadable = |cause| Error::Record { place: store.place(), key, cause };
-            state.apply(Change::Put(serde_json::from_str(&value).map_err(unreadable)?));
-        }
+        let (state, key_record) = loading::read(&mut *store, retention.events)?;
         let sample = state.variables.values().next().or(state.authority.as_ref());
         let cipher = Arc::new(key_home.load(&mut *store, key_record.as_deref(), sample)?);
         let is_new = state.cluster.is_none();

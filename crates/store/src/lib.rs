@@ -22,8 +22,14 @@ pub trait Store: Send {
     /// The number of the last commit. The next one has this plus one.
     fn index(&self) -> u64;
 
-    /// Every record, in key order.
-    fn load(&mut self) -> Result<Records, Error>;
+    /// Every record, in key order, a page at a time.
+    fn read(&mut self, take: &mut dyn FnMut(Records)) -> Result<(), Error>;
+
+    /// All the pages together.
+    fn load(&mut self) -> Result<Records, Error> {
+        let mut records = Records::new();
+        self.read(&mut |page| records.extend(page)).map(|()| records)
+    }
 
     /// All or nothing, and durable when it returns. Of two operations on a key, the later stands.
     fn commit(&mut self, operations: &[Operation]) -> Result<(), Error>;

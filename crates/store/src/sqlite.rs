@@ -131,13 +131,17 @@ impl Store for Sqlite {
         self.index
     }
 
-    fn load(&mut self) -> Result<Records, Error> {
+    fn read(&mut self, take: &mut dyn FnMut(Records)) -> Result<(), Error> {
         let read = || {
             let mut select =
                 self.connection.prepare("SELECT key, value FROM records ORDER BY key")?;
             select.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()
         };
-        read().map_err(|cause| Error::Database { action: "read", path: self.path.clone(), cause })
+        read().map(take).map_err(|cause| Error::Database {
+            action: "read",
+            path: self.path.clone(),
+            cause,
+        })
     }
 
     fn commit(&mut self, operations: &[Operation]) -> Result<(), Error> {

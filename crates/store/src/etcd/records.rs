@@ -164,7 +164,7 @@ impl Store for Etcd {
         self.head.index
     }
 
-    fn load(&mut self) -> Result<Records, crate::Error> {
+    fn read(&mut self, take: &mut dyn FnMut(Records)) -> Result<(), crate::Error> {
         let head = self.client.call(&Range::one(&self.client.key("head")), READ_PATIENCE)?;
         if head.entries.first().is_none_or(|entry| entry.value != self.head_text) {
             return Err(Error::Deposed.into());
@@ -172,8 +172,8 @@ impl Store for Etcd {
         let folder = self.head.folder(&self.client);
         let mut page =
             Range { limit: PAGE, revision: head.header.revision, ..Range::below(&folder) };
-        let mut records = Records::new();
         loop {
+            let mut records = Records::new();
             let found = self.client.call(&page, READ_PATIENCE)?;
             let next = found.entries.last().map(|last| [&last.key[..], &[0]].concat());
             for Entry { key, value, .. } in found.entries {
@@ -182,9 +182,10 @@ impl Store for Etcd {
                 let value = value.map_err(|_| Error::Foreign(format!("{folder}{key}")))?;
                 records.push((key.into_owned(), value));
             }
+            take(records);
             match next.filter(|_| found.more) {
                 Some(next) => page.key = next,
-                None => return Ok(records),
+                None => return Ok(()),
             }
         }
     }
