@@ -3,7 +3,7 @@
 use diagnostic::did_you_mean;
 use serde_json::Value;
 
-use crate::{Error, Expression, Test};
+use crate::{Error, Expression, Filter, Test};
 
 /// JSON does not tell a map from a struct, so these are the fields whose keys are users' own.
 const MAPS: &str = "Attributes CanaryMeta Config ConstraintFiltered DimensionExhausted Drivers Env \
@@ -17,30 +17,52 @@ const OMITTED: [&str; 2] = ["FailedTGAllocs", "WaitUntil"];
 /// What `any` and `all` have named, innermost first.
 type Bound<'a> = [(&'a str, &'a Value)];
 
-pub(crate) fn holds(expression: &Expression, item: &Value, bound: &Bound) -> Result<bool, Error> {
-    let mismatch =
-        |selector: &[String], cause| Error::Mismatch { selector: selector.join("."), cause };
-    let each = |part| holds(part, item, bound);
-    match expression {
-        Expression::Or(parts) => combine(false, parts.iter().map(each)),
-        Expression::And(parts) => combine(true, parts.iter().map(each)),
-        Expression::Not(inner) => Ok(!holds(inner, item, bound)?),
-        Expression::Match(selector, test) => select(selector, item, bound)
-            .and_then(|value| passes(test, value))
-            .map_err(|cause| mismatch(selector, cause)),
-        Expression::Each { all, over, names, body } => {
-            let members = select(over, item, bound).and_then(|value| members(value, names.len()));
-            let members = members.map_err(|cause| mismatch(over, cause))?;
-            let verdicts = members.iter().map(|(key, value)| {
-                let values = match value {
-                    Some(value) if names.len() == 1 => vec![*value],
-                    _ => [key].into_iter().chain(*value).collect(),
-                };
-                let own = names.iter().map(String::as_str).zip(values);
-                holds(body, item, &own.chain(bound.iter().copied()).collect::<Vec<_>>())
-            });
-            combine(*all, verdicts)
+impl Filter {
+    pub(crate) fn holds(
+        &self,
+        expression: &Expression,
+        item: &Value,
+        bound: &Bound,
+    ) -> Result<bool, Error> {
+        let mismatch =
+            |selector: &[String], cause| Error::Mismatch { selector: selector.join("."), cause };
+        let each = |part| self.holds(part, item, bound);
+        self.spend(1)?;
+        match expression {
+            Expression::Or(parts) => combine(false, parts.iter().map(each)),
+            Expression::And(parts) => combine(true, parts.iter().map(each)),
+            Expression::Not(inner) => Ok(!self.holds(inner, item, bound)?),
+            Expression::Match(selector, test) => {
+                let value =
+                    select(selector, item, bound).map_err(|cause| mismatch(selector, cause))?;
+                self.spend(match (test, value) {
+                    (Test::Contains(_) | Test::Matches(_), Value::String(text)) => text.len(),
+                    (Test::Contains(_), Value::Array(items)) => items.len(),
+                    _ => 0,
+                })?;
+                passes(test, value).map_err(|cause| mismatch(selector, cause))
+            }
+            Expression::Each { all, over, names, body } => {
+                let members =
+                    select(over, item, bound).and_then(|value| members(value, names.len()));
+                let members = members.map_err(|cause| mismatch(over, cause))?;
+                self.spend(members.len())?;
+                let verdicts = members.iter().map(|(key, value)| {
+                    let values = match value {
+                        Some(value) if names.len() == 1 => vec![*value],
+                        _ => [key].into_iter().chain(*value).collect(),
+                    };
+                    let own = names.iter().map(String::as_str).zip(values);
+                    self.holds(body, item, &own.chain(bound.iter().copied()).collect::<Vec<_>>())
+                });
+                combine(*all, verdicts)
+            }
         }
+    }
+
+    fn spend(&self, steps: usize) -> Result<(), Error> {
+        self.steps_left.set(self.steps_left.get().checked_sub(steps).ok_or(Error::TooCostly)?);
+        Ok(())
     }
 }
 

@@ -3,10 +3,15 @@
 mod evaluate;
 mod parse;
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use regex_lite::Regex;
 use serde_json::Value;
+
+/// For all the items that one filter is tried on. A step is one part of it tried once, one member of
+/// a list, or one byte that is searched.
+const MAX_STEPS: usize = 10_000_000;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -14,6 +19,10 @@ pub enum Error {
     Syntax { position: usize, cause: String },
     #[error("the filter cannot be used: {selector}: {cause}")]
     Mismatch { selector: String, cause: String },
+    #[error(
+        "the filter takes more than {MAX_STEPS} steps; simplify it, or give `per_page` or `prefix`"
+    )]
+    TooCostly,
 }
 
 #[derive(Debug)]
@@ -21,12 +30,13 @@ pub struct Filter {
     expression: Expression,
     /// The first part of each selector.
     roots: BTreeSet<String>,
+    steps_left: Cell<usize>,
 }
 
 impl Filter {
     /// A field that `item` does not have is an error, but a key that a map lacks is not.
     pub fn passes(&self, item: &Value) -> Result<bool, Error> {
-        evaluate::holds(&self.expression, item, &[])
+        self.holds(&self.expression, item, &[])
     }
 
     /// Whether it looks at this field of an item.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use regex_lite::RegexBuilder;
 
-use crate::{Error, Expression, Filter, Selector, Test};
+use crate::{Error, Expression, Filter, MAX_STEPS, Selector, Test};
 
 const MAX_BYTES: usize = 4096;
 const MAX_NESTING: usize = 32;
@@ -24,7 +24,7 @@ impl FromStr for Filter {
             let read = &text[..text.len() - parser.rest.len()];
             Error::Syntax { position: read.chars().count() + 1, cause }
         })?;
-        Ok(Self { expression, roots: parser.roots })
+        Ok(Self { expression, roots: parser.roots, steps_left: MAX_STEPS.into() })
     }
 }
 

@@ -82,3 +82,12 @@ fn no_part_of_an_expression_causes_a_panic() {
     let (read, refused): (Vec<_>, Vec<_>) = pieces.partition(|piece| verdict(piece).is_ok());
     assert!(read.len() > 100 && refused.len() > 100);
 }
+
+#[test]
+fn the_work_on_all_items_together_has_a_limit() {
+    let item = json!({"Text": "x".repeat(MAX_STEPS / 100), "List": vec![0; 30]});
+    let search: Filter = "y in Text".parse().unwrap();
+    assert_eq!((0..200).position(|_| search.passes(&item) == Err(Error::TooCostly)), Some(99));
+    let loops: Filter = "any List as a { any List as b { y in Text } }".parse().unwrap();
+    assert_eq!(loops.passes(&item), Err(Error::TooCostly));
+}
