@@ -14,7 +14,7 @@ use crate::state::State;
 
 type Event = (&'static str, Subject);
 
-/// A change is noted before it is applied, and shown as the whole commit leaves it.
+/// A change is noted before it is applied, and what depends on others is shown after them all.
 pub(super) struct News {
     notes: Vec<(&'static str, Note)>,
     /// What each allocation had in the catalog.
@@ -25,7 +25,6 @@ pub(super) struct News {
 }
 
 enum Note {
-    Allocation(AllocId),
     Deployment(DeploymentId),
     Evaluation(EvalId),
     Job(JobId),
@@ -44,15 +43,7 @@ impl News {
 
     pub(super) fn note(&mut self, state: &State, change: &Change) {
         let note = match change {
-            Change::Put(Record::Allocation(new)) => {
-                let offered = state.catalog.of(new.id);
-                if offered.is_some() || !new.status.services.is_empty() {
-                    self.services.entry(new.id).or_insert_with(|| offered.cloned());
-                }
-                let kind = allocation_type(state.allocations.get(&new.id), new);
-                self.watch_status(state, &new.job_id, kind);
-                (kind, Note::Allocation(new.id))
-            }
+            Change::Put(Record::Allocation(new)) => return self.note_allocation(state, new),
             Change::Put(Record::Evaluation(new)) => {
                 let kind = match (state.evaluations.contains_key(&new.id), new.trigger) {
                     (false, Trigger::JobRegister) => "JobRegistered",
@@ -93,6 +84,25 @@ impl News {
         self.notes.push(note);
     }
 
+    /// Nearly every change is one of these, so it looks up as little as it can.
+    fn note_allocation(&mut self, state: &State, new: &Allocation) {
+        let is_new = new.stamps.create_index == state.index;
+        let old = if is_new { None } else { state.allocations.get(&new.id) };
+        if old.into_iter().chain([new]).any(|it| !it.status.services.is_empty()) {
+            self.services.entry(new.id).or_insert_with(|| state.catalog.of(new.id).cloned());
+        }
+        let kind = allocation_type(old, new);
+        self.watch_status(state, &new.job_id, kind);
+        let version = match self.notes.last() {
+            Some((_, Note::Whole(Subject::Allocation(_, it)))) if it.index == new.job_index => {
+                Some(it)
+            }
+            _ => state.jobs.get(&new.job_id).and_then(|job| job.versions.get(&new.job_index)),
+        };
+        let subject = version.map(|it| Subject::Allocation(new.clone().into(), it.clone()));
+        self.notes.extend(subject.map(|subject| (kind, Note::Whole(subject))));
+    }
+
     fn watch_status(&mut self, state: &State, id: &JobId, cause: &'static str) {
         if let Some(statuses) = self.statuses.as_mut().filter(|all| !all.contains_key(id))
             && let Some(job) = state.visible_job(id).filter(|it| it.record.current < state.index)
@@ -119,11 +129,6 @@ impl News {
 impl Note {
     fn into_subject(self, state: &State) -> Option<Subject> {
         Some(match self {
-            Self::Allocation(id) => {
-                let found = state.allocations.get(&id)?;
-                let version = state.jobs.get(&found.job_id)?.versions.get(&found.job_index)?;
-                Subject::Allocation(found.clone().into(), version.clone())
-            }
             Self::Deployment(id) => {
                 let found = state.deployments.get(&id)?;
                 Subject::Deployment(found.job_id.clone(), state.show_deployment(found)?.into())

@@ -1,4 +1,4 @@
-//! The event stream. The types and keys that are expected here are those that Nomad 1.11 sends.
+//! The event stream.
 
 use serde_json::{Value, json};
 use testkit::{isolated, wait_until};

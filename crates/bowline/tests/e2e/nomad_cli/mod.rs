@@ -1,4 +1,4 @@
-//! Nomad's own command line against Bowline. Each expected text is what it prints against Nomad.
+//! Nomad's own command line against Bowline.
 //!
 //! Its commands that deploy, dispatch, enter a task or write a variable are beside those stories.
 
