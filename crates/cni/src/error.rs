@@ -50,7 +50,7 @@ pub enum Error {
         cause: io::Error,
     },
     /// ADD failed, and was undone.
-    #[error("{failure}{}", listed("; undoing it failed too: ", rollback))]
+    #[error("{failure}{}", undoing(failure, rollback))]
     Add {
         /// What stopped it.
         failure: Failure,
@@ -58,7 +58,7 @@ pub enum Error {
         rollback: Vec<Failure>,
     },
     /// Plugins failed another command.
-    #[error("{}", listed("", .0))]
+    #[error("{}", listed(.0))]
     Plugins(Vec<Failure>),
 }
 
@@ -82,9 +82,17 @@ pub struct Failure {
     pub error: PluginError,
 }
 
-fn listed(lead: &str, failures: &[Failure]) -> String {
-    let texts: Vec<_> = failures.iter().map(Failure::to_string).collect();
-    if texts.is_empty() { String::new() } else { format!("{lead}{}", texts.join("; ")) }
+fn listed<'a>(failures: impl IntoIterator<Item = &'a Failure>) -> String {
+    failures.into_iter().map(Failure::to_string).collect::<Vec<_>>().join("; ")
+}
+
+/// A plugin that refuses its configuration refuses DEL in the same words, which are not repeated.
+fn undoing(failure: &Failure, rollback: &[Failure]) -> String {
+    match listed(rollback.iter().filter(|each| *each != failure)) {
+        _ if rollback.is_empty() => String::new(),
+        others if others.is_empty() => "; undoing it failed in the same way".to_owned(),
+        others => format!("; undoing it failed too: {others}"),
+    }
 }
 
 fn missing(plugin: &str, searched: &[PathBuf]) -> String {

@@ -79,8 +79,11 @@ impl Error {
 
     pub(crate) fn after_undoing(self, outcome: Result<(), Self>) -> Self {
         match outcome {
-            Ok(()) => self,
-            Err(undoing) => Self::NotUndone { failure: self.into(), undoing: undoing.into() },
+            // An IPAM plugin that refuses its configuration refuses DEL in the same words.
+            Err(undoing) if undoing.to_string() != self.to_string() => {
+                Self::NotUndone { failure: self.into(), undoing: undoing.into() }
+            }
+            _ => self,
         }
     }
 

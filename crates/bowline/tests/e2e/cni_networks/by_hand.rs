@@ -79,6 +79,24 @@ fn a_missing_plugin_stops_add_before_anything_is_leased() {
 }
 
 #[test]
+fn a_refusal_of_the_version_is_said_once() {
+    isolated(|host| {
+        host.sh("ip netns add box");
+        let refuse = r#"ADD | DEL) echo '{"code": 1, "msg": "too new for me"}'; exit 1 ;;"#;
+        install(host, "old", refuse);
+        for (version, plugin, said) in [
+            ("1.0.0", json!({"type": "old"}), "too new for me"),
+            ("1.0.0", json!({"type": "bridge", "ipam": {"type": "old"}}), "too new for me"),
+            ("9.0.0", bridge("10.5.0.0/24"), "asks for cniVersion"),
+        ] {
+            define(host, version, json!([plugin]));
+            let refusal = cni(host, "add lan box").exits(1).stderr;
+            assert_eq!(refusal.matches(said).count(), 1, "{refusal}");
+        }
+    });
+}
+
+#[test]
 fn cnitool_checks_and_deletes_from_a_record_of_ours() {
     isolated(|host| {
         install(host, "extra", r#"CHECK | DEL) echo "$input" > "$CNI_COMMAND.json" ;;"#);
