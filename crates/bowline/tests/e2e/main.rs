@@ -13,6 +13,7 @@ mod deployments;
 mod dns;
 mod docker;
 mod drop_in;
+mod examples;
 mod harness;
 mod kinds;
 mod networking;
