@@ -38,9 +38,14 @@ impl Agent<'_> {
     /// The same, with `input` on its standard input.
     #[track_caller]
     pub(crate) fn nomad_with(&self, args: &[&str], input: &str) -> Outcome {
+        Outcome::of(self.host, &mut self.nomad_command(args), input)
+    }
+
+    /// The same, not yet started.
+    pub(crate) fn nomad_command(&self, args: &[&str]) -> Command {
         let mut command = nomad_command(self.host, args);
         command.env("NOMAD_ADDR", &self.address).env("NOMAD_TOKEN", &self.token);
-        Outcome::of(self.host, &mut command, input)
+        command
     }
 }
 

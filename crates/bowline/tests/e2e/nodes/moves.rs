@@ -7,7 +7,7 @@ use testkit::{Echo, ask_tcp, endpoint, eventually, in_namespace, require, wait_u
 use super::{client, server};
 use crate::harness::cluster::on_machine;
 use crate::harness::story::{WAITS, network, with_task};
-use crate::harness::{Background, nomad_command, shell_job};
+use crate::harness::{Background, shell_job};
 
 #[test]
 fn a_drain_waits_for_each_replacement_to_be_healthy_through_a_restart_of_the_server() {
@@ -28,8 +28,7 @@ fn a_drain_waits_for_each_replacement_to_be_healthy_through_a_restart_of_the_ser
         let [from, to] = [first.node_id(), second.node_id()];
         leader.run(&job).succeeds().complains("keeps files only within a node");
 
-        let mut drain = nomad_command(host, &["node", "drain", "-enable", "-detach", "-self"]);
-        Background::start(host, drain.env("NOMAD_ADDR", &first.address)).wait().succeeds();
+        first.nomad(&["node", "drain", "-enable", "-detach", "-self"]).succeeds();
         leader.wait_for::<2>("web", "complete");
         wait_until("both replacements to fail their checks", || {
             let checks =
@@ -43,8 +42,8 @@ fn a_drain_waits_for_each_replacement_to_be_healthy_through_a_restart_of_the_ser
         });
         leader.end(Signal::KILL);
         leader.start_again();
-        let mut follow = nomad_command(host, &["node", "drain", "-monitor", &from]);
-        let mut monitor = Background::start(host, follow.env("NOMAD_ADDR", &leader.address));
+        let mut follow = leader.nomad_command(&["node", "drain", "-monitor", &from]);
+        let mut monitor = Background::start(host, &mut follow);
         monitor.wait_for_line("Monitoring node");
         assert_eq!(leader.allocs("web").len(), 5);
 
