@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::client::{Client, Connection, Named, Paging, Route};
+use crate::flags::{Following, Listing};
 use crate::job::progress::Progress;
 use crate::job::rollout;
 use crate::show::{self, Listed, Style, deployment::describe};
@@ -48,28 +49,6 @@ pub(crate) enum Command {
     Pause(Order),
     /// Let a paused deployment go on
     Resume(Order),
-}
-
-#[derive(clap::Args)]
-pub(crate) struct Listing {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    style: Style,
-    #[command(flatten)]
-    connection: Connection,
-}
-
-#[derive(clap::Args)]
-pub(crate) struct Following {
-    /// Return as soon as it is stored
-    #[arg(long)]
-    detach: bool,
-    #[command(flatten)]
-    pub(crate) style: Style,
-    #[command(flatten)]
-    pub(crate) connection: Connection,
 }
 
 #[derive(clap::Args)]
@@ -117,19 +96,6 @@ impl Named for Deployment {
     }
 }
 
-impl Following {
-    pub(crate) fn follow(&self, client: &Client, evaluation: &str) -> Result<ExitCode> {
-        if evaluation.is_empty() {
-            Ok(ExitCode::SUCCESS)
-        } else if self.detach {
-            say(format_args!("Evaluation ID: {evaluation}"))?;
-            Ok(ExitCode::SUCCESS)
-        } else {
-            rollout::follow_evaluation(&Progress { client, style: self.style }, evaluation)
-        }
-    }
-}
-
 pub(crate) fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::List { paging, listing } => {
@@ -154,7 +120,7 @@ pub(crate) fn run(command: Command) -> Result<ExitCode> {
         Command::Pause(order) => _ = pause(&order, true)?,
         Command::Resume(order) => {
             let (client, evaluation) = pause(&order, false)?;
-            return order.following.follow(&client, &evaluation);
+            return rollout::follow_change(&order.following, &client, &evaluation);
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -224,7 +190,9 @@ fn promote(client: &Client, found: &Deployment, promotion: Promotion) -> Result<
     let Promotion { group: groups, following } = promotion;
     let (deployment_id, all) = (found.id.clone(), groups.is_empty());
     let request = PromoteRequest { deployment_id, all, groups, promoted_at: 0 };
-    following.follow(client, &send(client, "promote", &found.id, &request)?.eval_id)
+    let answer = send(client, "promote", &found.id, &request)?;
+    say(format_args!("Deployment {:?} promoted", found.id))?;
+    rollout::follow_change(&following, client, &answer.eval_id)
 }
 
 fn fail(order: &Order) -> Result<ExitCode> {
@@ -235,7 +203,7 @@ fn fail(order: &Order) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     say(format_args!("Deployment {id:?} failed. Auto-reverted to job version {version}."))?;
-    order.following.follow(&client, &answer.eval_id)
+    rollout::follow_change(&order.following, &client, &answer.eval_id)
 }
 
 /// Gives the evaluation's id.

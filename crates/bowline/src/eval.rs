@@ -7,7 +7,8 @@ use api::view::Evaluation;
 use model::{EvalStatus, Word};
 use serde_json::Value;
 
-use crate::client::{Connection, Paging, Route};
+use crate::client::{Paging, Route};
+use crate::flags::Listing;
 use crate::job::progress::Progress;
 use crate::show::{self, Listed, Style, pairs, placement, row, section, units};
 use crate::terminal::say;
@@ -19,13 +20,8 @@ pub(crate) struct StatusArgs {
     /// Follow it until it has run, as "job run" does
     #[arg(long, conflicts_with = "json")]
     monitor: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    style: Style,
-    #[command(flatten)]
-    connection: Connection,
+    listing: Listing,
 }
 
 #[derive(clap::Args)]
@@ -38,28 +34,23 @@ pub(crate) struct ListArgs {
     status: Option<String>,
     #[command(flatten)]
     paging: Paging,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    style: Style,
-    #[command(flatten)]
-    connection: Connection,
+    listing: Listing,
 }
 
 pub(crate) fn status(args: &StatusArgs) -> Result<ExitCode> {
-    let client = args.connection.client()?;
+    let client = args.listing.connection.client()?;
     let eval: Evaluation = client.one(&args.evaluation)?;
     if args.monitor {
-        return Ok(Progress { client: &client, style: args.style }
+        return Ok(Progress { client: &client, style: args.listing.style }
             .follow_evaluation(&eval.id)?
             .code);
     }
     let route = Route::new(&["evaluation", &eval.id]);
-    if args.json {
+    if args.listing.json {
         show::print_json(&client.get::<Value>(route)?)?;
     } else {
-        say(describe(&eval, args.style))?;
+        say(describe(&eval, args.listing.style))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -69,15 +60,15 @@ pub(crate) fn list(args: &ListArgs) -> Result<()> {
         .with("reverse", true)
         .with("job", args.job.as_deref().unwrap_or_default())
         .with("status", args.status.as_deref().unwrap_or_default());
-    args.paging.list(&args.connection.client()?, route, |evals: Vec<Value>| {
-        if args.json {
+    args.paging.list(&args.listing.connection.client()?, route, |evals: Vec<Value>| {
+        if args.listing.json {
             return show::print_json(&evals);
         }
         let evals: Vec<Evaluation> = serde_json::from_value(evals.into())?;
         Ok(say(if evals.is_empty() {
             "No evals found".to_owned()
         } else {
-            Evaluation::table(&evals, args.style)
+            Evaluation::table(&evals, args.listing.style)
         })?)
     })
 }

@@ -7,6 +7,7 @@ use api::view::{Intention, IntentionCheck, ServiceList};
 use model::{ANY_SERVICE, Verdict};
 
 use crate::client::{Client, Connection, Route};
+use crate::flags::Showing;
 use crate::show::{self, row, table};
 use crate::terminal::{self, say};
 
@@ -19,7 +20,7 @@ pub(crate) enum Command {
     /// Allow or deny one service's calls to another
     Create(CreateArgs),
     /// List the intentions
-    List(ListArgs),
+    List(Showing),
     /// Say whether a call would be allowed; exits with 2 if not
     Check(Ends),
     /// Delete an intention
@@ -49,15 +50,6 @@ pub(crate) struct CreateArgs {
     replace: bool,
     #[command(flatten)]
     ends: Ends,
-}
-
-#[derive(clap::Args)]
-pub(crate) struct ListArgs {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    connection: Connection,
 }
 
 impl Ends {
@@ -115,7 +107,7 @@ fn warn_of_slips(client: &Client, names: [&String; 2]) {
     }
 }
 
-fn list(args: &ListArgs) -> Result<()> {
+fn list(args: &Showing) -> Result<()> {
     let all: Vec<Intention> = args.connection.client()?.get(Route::new(&INTENTIONS))?;
     if args.json {
         return show::print_json(&all);

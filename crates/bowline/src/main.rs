@@ -9,6 +9,7 @@ mod cni;
 mod deployment;
 mod doctor;
 mod eval;
+mod flags;
 mod intention;
 mod job;
 mod kv;

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 use api::view::{AgentSelf, Allocation, Node, NodeDetails, NodeStub, Resources, unix_nanos};
 use serde_json::Value;
 
-use crate::client::{Client, Connection, Paging, Route};
+use crate::client::{Client, Paging, Route};
+use crate::flags::Listing;
 use crate::show::{self, Listed, Style, pairs, row, section, table, units};
 use crate::terminal::say;
 
@@ -30,17 +31,12 @@ pub(crate) struct Args {
     stats: bool,
     #[command(flatten)]
     paging: Paging,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    style: Style,
-    #[command(flatten)]
-    connection: Connection,
+    listing: Listing,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let client = args.connection.client()?;
+    let client = args.listing.connection.client()?;
     let id = match &args.node {
         Some(prefix) => Some(client.one::<NodeStub>(prefix)?.id),
         None => args.own.then(|| own_id(&client)).transpose()?,
@@ -49,10 +45,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         ensure!(!args.stats, "-stats needs a node's id, or -self");
         return args.paging.list(&client, Route::new(&["nodes"]), |nodes| list(args, nodes));
     };
-    if args.json {
+    if args.listing.json {
         return show::print_json(&client.get::<Value>(Route::new(&["node", &id]))?);
     }
-    let mut text = describe(&client, &id, args.short, args.style)?;
+    let mut text = describe(&client, &id, args.short, args.listing.style)?;
     if args.stats {
         let route = Route::new(&["client", "stats"]).with("node_id", &id);
         text += &show::host::usage(&client.get(route)?);
@@ -61,7 +57,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 }
 
 fn list(args: &Args, nodes: Vec<Value>) -> Result<()> {
-    if args.json {
+    if args.listing.json {
         return show::print_json(&nodes);
     }
     let nodes: Vec<NodeStub> = serde_json::from_value(nodes.into())?;
@@ -71,7 +67,7 @@ fn list(args: &Args, nodes: Vec<Value>) -> Result<()> {
     Ok(say(if nodes.is_empty() {
         "No nodes registered".to_owned()
     } else {
-        NodeStub::table(&nodes, args.style)
+        NodeStub::table(&nodes, args.listing.style)
     })?)
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use api::view::{Member, Members};
 
 use crate::client::{Connection, Route};
+use crate::flags::Showing;
 use crate::show;
 use crate::terminal::say;
 
@@ -27,6 +28,7 @@ pub(crate) enum SnapshotCommand {
 
 #[derive(clap::Args)]
 pub(crate) struct SnapshotArgs {
+    /// The snapshot's file
     file: PathBuf,
     #[command(flatten)]
     connection: Connection,
@@ -35,16 +37,7 @@ pub(crate) struct SnapshotArgs {
 #[derive(clap::Subcommand)]
 pub(crate) enum ServerCommand {
     /// List the living servers
-    Members(MembersArgs),
-}
-
-#[derive(clap::Args)]
-pub(crate) struct MembersArgs {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    connection: Connection,
+    Members(Showing),
 }
 
 pub(crate) fn run(Command::Snapshot(command): &Command) -> Result<()> {

@@ -7,6 +7,7 @@ use api::view::{JobStub, NodeStub, Partition};
 use model::PartitionKind::{self, Namespace, NodePool};
 
 use crate::client::{Client, Connection, Paging, Route};
+use crate::flags::Showing;
 use crate::job;
 use crate::show::{self, Listed, Style, pairs, row, section, table};
 use crate::terminal::say;
@@ -16,7 +17,7 @@ pub(crate) enum NamespaceCommand {
     /// Create or update a namespace
     Apply(ApplyArgs),
     /// List namespaces
-    List(Paged<ListArgs>),
+    List(Paged<Showing>),
     /// Show a namespace
     Status(OneArgs),
     /// Print a namespace as JSON
@@ -30,7 +31,7 @@ pub(crate) enum PoolCommand {
     /// Create or update a node pool
     Apply(ApplyArgs),
     /// List node pools
-    List(Paged<ListArgs>),
+    List(Paged<Showing>),
     /// Show a node pool
     Info(OneArgs),
     /// Delete a node pool that has no nodes, and in which nothing runs
@@ -56,20 +57,11 @@ pub(crate) struct ApplyArgs {
 }
 
 #[derive(clap::Args)]
-pub(crate) struct ListArgs {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    connection: Connection,
-}
-
-#[derive(clap::Args)]
 pub(crate) struct OneArgs {
     /// A name, or the start of one
     name: String,
     #[command(flatten)]
-    list: ListArgs,
+    list: Showing,
 }
 
 #[derive(clap::Args)]
@@ -182,7 +174,7 @@ fn listing(all: &[Partition]) -> String {
     table(&["Name", "Description"], all.iter().map(|each| row![each.name, each.description]))
 }
 
-fn list(kind: PartitionKind, Paged { args, paging }: &Paged<ListArgs>) -> Result<()> {
+fn list(kind: PartitionKind, Paged { args, paging }: &Paged<Showing>) -> Result<()> {
     paging.list(&args.connection.client()?, list_route(kind), |all| {
         if args.json { show::print_json(&all) } else { Ok(say(listing(&all))?) }
     })

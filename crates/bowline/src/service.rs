@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use api::view::{ServiceList, ServiceRegistration};
 
-use crate::client::{Connection, Paging, Route};
-use crate::show::{self, Style, pairs, row, table};
+use crate::client::{Paging, Route};
+use crate::flags::Listing;
+use crate::flags::Showing;
+use crate::show::{self, pairs, row, table};
 use crate::terminal::say;
 
 const NONE: &str = "No service registrations found";
@@ -14,18 +16,9 @@ const NONE: &str = "No service registrations found";
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// List the services in the catalog
-    List(ListArgs),
+    List(Showing),
     /// Show where a service's instances are, and how well
     Info(InfoArgs),
-}
-
-#[derive(clap::Args)]
-pub(crate) struct ListArgs {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    connection: Connection,
 }
 
 #[derive(clap::Args)]
@@ -34,13 +27,8 @@ pub(crate) struct InfoArgs {
     service: String,
     #[command(flatten)]
     paging: Paging,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    style: Style,
-    #[command(flatten)]
-    connection: Connection,
+    listing: Listing,
 }
 
 pub(crate) fn run(command: &Command) -> Result<()> {
@@ -54,7 +42,7 @@ fn tags(tags: &[String]) -> String {
     format!("[{}]", tags.join(","))
 }
 
-fn list(args: &ListArgs) -> Result<()> {
+fn list(args: &Showing) -> Result<()> {
     let lists: Vec<ServiceList> = args.connection.client()?.get(Route::new(&["services"]))?;
     if args.json {
         return show::print_json(&lists);
@@ -75,11 +63,11 @@ fn list(args: &ListArgs) -> Result<()> {
 
 fn info(args: &InfoArgs) -> Result<()> {
     let route = Route::new(&["service", &args.service]);
-    args.paging.list(&args.connection.client()?, route, |found| print(args, found))
+    args.paging.list(&args.listing.connection.client()?, route, |found| print(args, found))
 }
 
 fn print(args: &InfoArgs, found: Vec<ServiceRegistration>) -> Result<()> {
-    if args.json {
+    if args.listing.json {
         return show::print_json(&found);
     }
     let address = |it: &ServiceRegistration| match it.port {
@@ -89,7 +77,7 @@ fn print(args: &InfoArgs, found: Vec<ServiceRegistration>) -> Result<()> {
     let has_namespaces = found.iter().map(|it| &it.namespace).collect::<BTreeSet<_>>().len() > 1;
     Ok(say(if found.is_empty() {
         NONE.to_owned()
-    } else if args.style.verbose || has_namespaces {
+    } else if args.listing.style.verbose || has_namespaces {
         let describe = |it: &ServiceRegistration| {
             pairs([
                 row!["ID", it.id],
@@ -107,7 +95,8 @@ fn print(args: &InfoArgs, found: Vec<ServiceRegistration>) -> Result<()> {
         found.iter().map(describe).collect::<Vec<_>>().join("\n\n")
     } else {
         let rows = found.iter().map(|it| {
-            let (node, alloc) = (args.style.id(&it.node_id), args.style.id(&it.alloc_id));
+            let (node, alloc) =
+                (args.listing.style.id(&it.node_id), args.listing.style.id(&it.alloc_id));
             row![it.job_id, address(it), tags(&it.tags), node, alloc, it.health]
         });
         table(&["Job ID", "Address", "Tags", "Node ID", "Alloc ID", "Health"], rows)

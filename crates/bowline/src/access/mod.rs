@@ -5,8 +5,6 @@ mod token;
 
 use anyhow::Result;
 
-use crate::client::Connection;
-
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Create the first management token
@@ -17,15 +15,6 @@ pub(crate) enum Command {
     /// Create, examine and delete tokens
     #[command(subcommand)]
     Token(token::Command),
-}
-
-#[derive(clap::Args)]
-pub(crate) struct ShowArgs {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    connection: Connection,
 }
 
 pub(crate) fn run(command: Command) -> Result<()> {

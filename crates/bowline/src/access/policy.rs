@@ -6,8 +6,8 @@ use anyhow::Result;
 use api::view::AclPolicy;
 use serde::de::IgnoredAny;
 
-use super::ShowArgs;
 use crate::client::{Connection, Route};
+use crate::flags::Showing;
 use crate::show::{self, pairs, row, section, table};
 use crate::terminal::{self, harmless, say};
 
@@ -16,14 +16,16 @@ pub(crate) enum Command {
     /// Create or replace a policy
     Apply(ApplyArgs),
     /// List the policies that the token may read: its own, or all
-    #[command(alias = "self")]
-    List(ShowArgs),
+    List(Showing),
+    /// List the policies of the token in use; a management token has them all
+    #[command(name = "self")]
+    Own(Showing),
     /// Show a policy and its rules
     Info {
         /// The policy's name
         name: String,
         #[command(flatten)]
-        show: ShowArgs,
+        show: Showing,
     },
     /// Delete a policy; tokens that name it lose what it gave
     Delete {
@@ -50,7 +52,7 @@ pub(crate) struct ApplyArgs {
 pub(super) fn run(command: Command) -> Result<()> {
     match command {
         Command::Apply(args) => apply(args),
-        Command::List(args) => list(&args),
+        Command::List(args) | Command::Own(args) => list(&args),
         Command::Info { name, show } => describe(&name, &show),
         Command::Delete { name, connection } => {
             connection.client()?.delete::<()>(route(&name))?;
@@ -74,7 +76,7 @@ fn apply(ApplyArgs { name, file, description, connection }: ApplyArgs) -> Result
     Ok(say(format_args!("Successfully wrote {:?} ACL policy!", policy.name))?)
 }
 
-fn list(args: &ShowArgs) -> Result<()> {
+fn list(args: &Showing) -> Result<()> {
     let all: Vec<AclPolicy> = args.connection.client()?.get(Route::new(&["acl", "policies"]))?;
     if args.json {
         return show::print_json(&all);
@@ -84,7 +86,7 @@ fn list(args: &ShowArgs) -> Result<()> {
     Ok(say(table(&["Name", "Description"], all.iter().map(|it| row![it.name, it.description])))?)
 }
 
-fn describe(name: &str, args: &ShowArgs) -> Result<()> {
+fn describe(name: &str, args: &Showing) -> Result<()> {
     let policy: AclPolicy = args.connection.client()?.get(route(name))?;
     if args.json {
         return show::print_json(&policy);

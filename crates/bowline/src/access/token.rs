@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use api::view::{AclToken, BootstrapRequest};
 use model::Timestamp;
 
-use super::ShowArgs;
 use crate::client::{Client, Connection, Route};
+use crate::flags::Showing;
 use crate::show::units::optional_date;
 use crate::show::{self, pairs, row, table};
 use crate::terminal::{self, say};
@@ -17,17 +17,17 @@ pub(crate) enum Command {
     /// Create a token, and show its secret this once
     Create(CreateArgs),
     /// List tokens
-    List(ShowArgs),
+    List(Showing),
     /// Show a token
     Info {
         /// The token's accessor id
         accessor: String,
         #[command(flatten)]
-        show: ShowArgs,
+        show: Showing,
     },
     /// Show the token in use
     #[command(name = "self")]
-    Own(ShowArgs),
+    Own(Showing),
     /// Change a token's name, type or policies
     Update {
         /// The token's accessor id
@@ -49,7 +49,7 @@ pub(crate) struct BootstrapArgs {
     /// A file with a UUID to be the secret; - is standard input
     file: Option<PathBuf>,
     #[command(flatten)]
-    show: ShowArgs,
+    show: Showing,
 }
 
 #[derive(clap::Args)]
@@ -76,7 +76,7 @@ pub(crate) struct Fields {
     #[arg(long, value_name = "NAME")]
     policy: Vec<String>,
     #[command(flatten)]
-    show: ShowArgs,
+    show: Showing,
 }
 
 pub(super) fn run(command: Command) -> Result<()> {
@@ -145,7 +145,7 @@ fn warn_of_unknown(client: &Client, policies: &[String]) {
     }
 }
 
-fn list(args: &ShowArgs) -> Result<()> {
+fn list(args: &Showing) -> Result<()> {
     let all: Vec<AclToken> = args.connection.client()?.get(Route::new(&["acl", "tokens"]))?;
     if args.json {
         return show::print_json(&all);
@@ -157,7 +157,7 @@ fn list(args: &ShowArgs) -> Result<()> {
     Ok(say(table(&["Name", "Type", "Global", "Accessor ID", "Expired"], rows))?)
 }
 
-fn describe(token: &AclToken, args: &ShowArgs) -> Result<()> {
+fn describe(token: &AclToken, args: &Showing) -> Result<()> {
     if args.json {
         return show::print_json(token);
     }

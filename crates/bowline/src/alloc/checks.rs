@@ -5,21 +5,17 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use api::view::{AllocationStub, CheckResult};
 
-use crate::client::{self, Client, Connection, Route};
-use crate::show::{self, Style, pairs, row, section, table, units};
+use crate::client::{self, Client, Route};
+use crate::flags::Listing;
+use crate::show::{self, pairs, row, section, table, units};
 use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// An allocation's id, or the start of one
     allocation: String,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    style: Style,
-    #[command(flatten)]
-    connection: Connection,
+    listing: Listing,
 }
 
 pub(crate) fn fetch(
@@ -40,15 +36,15 @@ fn task(result: &CheckResult) -> &str {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let client = args.connection.client()?;
+    let client = args.listing.connection.client()?;
     let results = fetch(&client, &client.one::<AllocationStub>(&args.allocation)?.id)?;
-    if args.json {
+    if args.listing.json {
         return show::print_json(&results);
     }
     say(format_args!("Status of {} Service Checks", results.len()))?;
     for it in in_order(results) {
         let mut rows = vec![
-            row!["ID", args.style.id(&it.id)],
+            row!["ID", args.listing.style.id(&it.id)],
             row!["Name", it.check],
             row!["Group", it.group],
             row!["Task", task(&it)],

@@ -10,6 +10,22 @@ use crate::show::Style;
 
 /// The flags by which a job's id stands for one of its allocations.
 #[derive(clap::Args)]
+pub(super) struct TaskName {
+    /// Only this task, if there are several
+    #[arg(value_name = "TASK")]
+    task_argument: Option<String>,
+    /// The same as the argument TASK
+    #[arg(long, value_name = "NAME")]
+    task: Option<String>,
+}
+
+impl TaskName {
+    pub(super) fn given(&self) -> Option<&String> {
+        self.task.as_ref().or(self.task_argument.as_ref())
+    }
+}
+
+#[derive(clap::Args)]
 pub(crate) struct ByJob {
     /// Take the job's newest allocation, and a running one if there is any
     #[arg(long)]

@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::choose;
 use crate::client::{Client, Connection, Route};
+use crate::flags::Following;
 use crate::job::progress::Progress;
 use crate::show::Style;
 use crate::terminal::say;
@@ -16,12 +17,8 @@ use crate::terminal::say;
 struct Target {
     /// An allocation's id, or the start of one
     allocation: String,
-    /// Only this task; the default is every running one
-    #[arg(value_name = "TASK")]
-    task_argument: Option<String>,
-    /// Only this task; the default is every running one
-    #[arg(long, value_name = "NAME")]
-    task: Option<String>,
+    #[command(flatten)]
+    task: choose::TaskName,
     #[command(flatten)]
     style: Style,
     #[command(flatten)]
@@ -32,7 +29,7 @@ impl Target {
     /// The allocation's id, and the task's name or an empty one.
     fn find(&self, client: &Client) -> Result<(String, String)> {
         let alloc = choose::allocation(client, &self.allocation)?;
-        let wanted = self.task.as_ref().or(self.task_argument.as_ref());
+        let wanted = self.task.given();
         let task = wanted.map(|task| choose::task(&alloc, Some(task), self.style)).transpose()?;
         Ok((alloc.stub.id, task.unwrap_or_default()))
     }
@@ -60,16 +57,11 @@ pub(crate) struct SignalArgs {
 pub(crate) struct StopArgs {
     /// An allocation's id, or the start of one
     allocation: String,
-    /// Print the evaluation's id, and return at once
-    #[arg(long)]
-    detach: bool,
     /// Signal its tasks at once, whatever their shutdown_delay
     #[arg(long)]
     no_shutdown_delay: bool,
     #[command(flatten)]
-    style: Style,
-    #[command(flatten)]
-    connection: Connection,
+    following: Following,
 }
 
 pub(crate) fn restart(args: &RestartArgs) -> Result<()> {
@@ -94,14 +86,14 @@ pub(crate) fn signal(args: &SignalArgs) -> Result<()> {
 }
 
 pub(crate) fn stop(args: &StopArgs) -> Result<ExitCode> {
-    let client = args.connection.client()?;
+    let client = args.following.connection.client()?;
     let alloc = client.one::<AllocationStub>(&args.allocation)?.id;
     let eval = order_stop(&client, &alloc, args.no_shutdown_delay)?;
-    if args.detach {
+    if args.following.detach {
         say(eval)?;
         return Ok(ExitCode::SUCCESS);
     }
-    Ok(Progress { client: &client, style: args.style }.follow_evaluation(&eval)?.code)
+    Ok(Progress { client: &client, style: args.following.style }.follow_evaluation(&eval)?.code)
 }
 
 /// Gives the evaluation's id.

@@ -20,12 +20,8 @@ const CHUNK_BYTES: usize = 64 * 1024;
 pub(crate) struct Args {
     /// An allocation's id, or the start of one; with -job, a job's
     allocation: String,
-    /// Which task, if there are several
-    #[arg(value_name = "TASK")]
-    task_argument: Option<String>,
-    /// Which task, if there are several
-    #[arg(long, value_name = "NAME")]
-    task: Option<String>,
+    #[command(flatten)]
+    task: choose::TaskName,
     #[command(flatten)]
     by_job: ByJob,
     /// Print the task's standard output; this is the default
@@ -121,7 +117,7 @@ impl Log<'_> {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let client = args.connection.client()?;
-    let wanted = args.task.as_ref().or(args.task_argument.as_ref());
+    let wanted = args.task.given();
     let full = args.by_job.allocation(&client, &args.allocation, wanted)?;
     let (alloc, task) = (&full.stub.id, choose::task(&full, wanted, args.style)?);
     let streams: &[_] = match (args.stdout, args.stderr) {

@@ -5,7 +5,8 @@ use api::view::{AllocStats, Allocation, AllocationStub, Listener, ResourceUsage,
 use serde_json::Value;
 
 use super::{listeners, usage};
-use crate::client::{Client, Connection, Route};
+use crate::client::{Client, Route};
+use crate::flags::Listing;
 use crate::show::{self, Style, pairs, row, section, table, units};
 use crate::terminal::{bold, say};
 
@@ -19,13 +20,8 @@ pub(crate) struct Args {
     /// Show more of what each task uses
     #[arg(long)]
     stats: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    style: Style,
-    #[command(flatten)]
-    connection: Connection,
+    listing: Listing,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,16 +32,16 @@ pub(crate) enum Detail {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let client = args.connection.client()?;
+    let client = args.listing.connection.client()?;
     let found = args.allocation.as_ref().map(|prefix| client.one::<AllocationStub>(prefix));
-    let route = match (found.transpose()?, args.json) {
+    let route = match (found.transpose()?, args.listing.json) {
         (Some(alloc), false) => {
             let detail = match (args.short, args.stats) {
                 (true, _) => Detail::Short,
                 (false, false) => Detail::Usual,
                 (false, true) => Detail::Stats,
             };
-            return Ok(say(describe(&client, &alloc.id, detail, args.style)?)?);
+            return Ok(say(describe(&client, &alloc.id, detail, args.listing.style)?)?);
         }
         (Some(alloc), true) => Route::new(&["allocation", &alloc.id]),
         (None, true) => Route::new(&["allocations"]),

@@ -26,7 +26,6 @@ pub(super) fn read(
     mut root: Command,
     mut words: impl Iterator<Item = OsString>,
 ) -> Result<Request, UsageError> {
-    root.build();
     let mut command = &root;
     let mut path = vec![root.get_name().to_owned()];
     let mut wants_help = false;
@@ -134,7 +133,7 @@ fn unknown_command(parent: &Command, path: &[String], name: &str) -> String {
     } else if unbuilt::is_command(&path[1..].join(" "), name) {
         format!("Nomad's command {full:?} is not supported by Bowline yet")
     } else {
-        let near = did_you_mean(name, parent.get_subcommands().map(Command::get_name));
+        let near = did_you_mean(name, help::commands(parent).map(Command::get_name));
         format!("unknown command {full:?}. {}", near.unwrap_or_default()).trim_end().to_owned()
     }
 }
@@ -158,12 +157,10 @@ fn reword(error: &clap::Error) -> String {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     fn request(line: &str) -> Result<Request, UsageError> {
-        read(crate::cli::Cli::command(), line.split_whitespace().map(OsString::from))
+        read(crate::cli::definition(), line.split_whitespace().map(OsString::from))
     }
 
     fn run_flags(rest: &str) -> ArgMatches {
@@ -195,6 +192,12 @@ mod tests {
     #[test]
     fn after_two_dashes_everything_is_an_argument() {
         assert!(!run_flags("-- -detach").get_flag("detach"));
+    }
+
+    #[test]
+    fn a_negative_number_is_an_argument() {
+        assert!(matches!(request("job scale web -1"), Ok(Request::Run(_))));
+        assert!(problem("job revert web -1").starts_with("invalid value '-1' for '<VERSION>'"));
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! The commands, and which code runs each.
 
+mod complete;
+mod generate;
 mod grammar;
 mod help;
 mod unbuilt;
@@ -109,6 +111,13 @@ enum Command {
     Action(alloc::exec::ActionArgs),
     /// Short for "alloc fs"
     Fs(alloc::fs::Args),
+    /// Print the manual page, or a shell's completion script
+    Generate {
+        /// man, bash, zsh or fish
+        what: generate::File,
+    },
+    #[command(hide = true)]
+    Complete { words: Vec<String> },
     /// Print the version
     Version,
 }
@@ -172,9 +181,9 @@ enum AllocCommand {
     Fs(alloc::fs::Args),
     /// Show the latest result of each of an allocation's checks
     Checks(alloc::checks::Args),
-    /// Restart an allocation's tasks where they are
+    /// Restart an allocation's running tasks where they are
     Restart(alloc::control::RestartArgs),
-    /// Send a signal to an allocation's tasks
+    /// Send a signal to an allocation's running tasks
     Signal(alloc::control::SignalArgs),
     /// Stop an allocation, and have it replaced
     Stop(alloc::control::StopArgs),
@@ -211,8 +220,15 @@ pub(crate) fn run(words: impl Iterator<Item = OsString>) -> ExitCode {
     })
 }
 
+/// Built, so that each command has the global flags too.
+fn definition() -> clap::Command {
+    let mut root = Cli::command();
+    root.build();
+    root
+}
+
 fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
-    let matches = match grammar::read(Cli::command(), words)? {
+    let matches = match grammar::read(definition(), words)? {
         Request::Run(matches) => matches,
         Request::Help(text) => return done(say(text)),
         Request::NoCommand(help) => {
@@ -282,6 +298,12 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Cni(command) => done(cni::run(command)),
         Command::Doctor(args) => doctor::run(&args),
         Command::Status(args) => done(status::run(&args)),
+        Command::Generate { what } => {
+            done(terminal::write(generate::text(what, &definition()).as_bytes()))
+        }
+        Command::Complete { words } => {
+            done(terminal::write(complete::choices(&definition(), &words).as_bytes()))
+        }
         Command::Version => done(say(format_args!(
             "Bowline v{}\nFollows Nomad v{}",
             env!("CARGO_PKG_VERSION"),

@@ -11,6 +11,7 @@ use super::secure::TlsArgs;
 use super::{CONNECT_TIMEOUT, Client, Error};
 
 const DEFAULT_ADDRESS: &str = "http://127.0.0.1:4646";
+const DEFAULT_PORT: u16 = 4646;
 
 #[derive(Clone, Default, clap::Args)]
 pub(crate) struct Connection {
@@ -72,6 +73,20 @@ fn complete(given: &str) -> Result<(String, String), Error> {
     let uri = address.parse::<Uri>().ok().filter(|uri| uri.query().is_none());
     let host = uri.as_ref().and_then(Uri::host).ok_or_else(|| Error::Address(given.to_owned()))?;
     Ok((address.trim_end_matches('/').to_owned(), host.to_owned()))
+}
+
+/// What to do when nothing answers at a completed address.
+pub(super) fn cure(address: &str) -> &'static str {
+    let uri = address.parse::<Uri>().unwrap_or_default();
+    if !uri.host().is_some_and(is_this_machine) {
+        "Check -address or NOMAD_ADDR, that an agent runs there, and that no firewall is in the way.\n  \
+         An agent listens only on 127.0.0.1 until its bind_addr says otherwise."
+    } else if uri.port_u16() != Some(DEFAULT_PORT) {
+        "Check the port in -address or NOMAD_ADDR. An agent's is 4646, unless its ports block sets http."
+    } else {
+        "Start one with \"sudo systemctl start bowline\" or \"sudo bowline agent -dev\", or name another\n  \
+         with -address or NOMAD_ADDR. To run a job without an agent, use \"sudo bowline up FILE\"."
+    }
 }
 
 fn is_this_machine(host: &str) -> bool {

@@ -41,12 +41,8 @@ pub(crate) enum Error {
     Settings(io::Error),
     #[error("no secure connection to {address}: {cause}\n  {cure}")]
     Insecure { address: String, cause: String, cure: &'static str },
-    #[error(
-        "no agent answers at {address}: {cause}\n  \
-         Start one with \"sudo bowline agent -dev\", or name another with -address or NOMAD_ADDR.\n  \
-         To run a job without an agent, use \"sudo bowline up FILE\"."
-    )]
-    Unreachable { address: String, cause: String },
+    #[error("no agent answers at {address}: {cause}\n  {cure}")]
+    Unreachable { address: String, cause: String, cure: &'static str },
     #[error("lost the agent at {address}: {cause}")]
     Interrupted { address: String, cause: io::Error },
     #[error("the agent answered {status}: {message}")]
@@ -141,7 +137,7 @@ impl Client {
         let (address, cause) = (self.connection.address.clone(), failure.to_string());
         match secure::cure(failure) {
             Some(cure) => Error::Insecure { address, cause, cure },
-            None => Error::Unreachable { address, cause },
+            None => Error::Unreachable { cure: connection::cure(&address), address, cause },
         }
     }
 

@@ -6,9 +6,10 @@ use anyhow::Result;
 use api::view::AllocationStub;
 use serde_json::Value;
 
-use crate::client::{Connection, Route};
+use crate::client::Route;
 use crate::deployment::find_job;
-use crate::show::{self, Listed, Style};
+use crate::flags::Listing;
+use crate::show::{self, Listed};
 use crate::terminal::say;
 
 #[derive(clap::Args)]
@@ -18,26 +19,21 @@ pub(crate) struct Args {
     /// Include the allocations of an earlier job that had the same id
     #[arg(long)]
     all: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    style: Style,
-    #[command(flatten)]
-    connection: Connection,
+    listing: Listing,
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let (client, id) = find_job(&args.connection, &args.job)?;
+    let (client, id) = find_job(&args.listing.connection, &args.job)?;
     let route = Route::new(&["job", &id, "allocations"]).with("all", args.all);
     let mut allocs: Vec<Value> = client.get(route)?;
     allocs.sort_by_key(|alloc| Reverse(alloc["CreateIndex"].as_u64()));
-    if args.json {
+    if args.listing.json {
         return show::print_json(&allocs);
     }
     let allocs: Vec<AllocationStub> = serde_json::from_value(allocs.into())?;
     Ok(say(match allocs.is_empty() {
         true => "No allocations placed".to_owned(),
-        false => AllocationStub::table(&allocs, args.style),
+        false => AllocationStub::table(&allocs, args.listing.style),
     })?)
 }

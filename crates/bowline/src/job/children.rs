@@ -11,8 +11,9 @@ use api::view::{DispatchRequest, DispatchResponse, JobStub, unix_nanos};
 use model::{Payload, Periodic, Timestamp};
 
 use super::progress::Progress;
-use crate::client::{Client, Connection, Route, only};
-use crate::show::{self, Style, pairs, row, section, table, units};
+use crate::client::{Client, Route, only};
+use crate::flags::Following;
+use crate::show::{self, pairs, row, section, table, units};
 use crate::terminal::say;
 
 #[derive(clap::Args)]
@@ -39,13 +40,8 @@ pub(crate) struct DispatchArgs {
 pub(crate) struct LaunchArgs {
     /// The parent job's id, or the start of it
     job: String,
-    /// Return as soon as the new job is stored
-    #[arg(long)]
-    detach: bool,
     #[command(flatten)]
-    style: Style,
-    #[command(flatten)]
-    connection: Connection,
+    following: Following,
 }
 
 #[derive(clap::Subcommand)]
@@ -76,7 +72,7 @@ pub(crate) fn dispatch(args: &DispatchArgs) -> Result<ExitCode> {
         client.put(route, &request).with_context(|| format!("cannot dispatch job {id:?}"))?;
     let mut rows = vec![row!["Dispatched Job ID", answer.dispatched_job_id]];
     if !answer.eval_id.is_empty() {
-        rows.push(row!["Evaluation ID", args.launch.style.id(&answer.eval_id)]);
+        rows.push(row!["Evaluation ID", args.launch.following.style.id(&answer.eval_id)]);
     }
     say(pairs(rows))?;
     args.launch.follow(&client, &answer.eval_id)
@@ -100,7 +96,7 @@ pub(crate) fn periodic(PeriodicCommand::Force(args): &PeriodicCommand) -> Result
     let (client, id) = args.parent(|job| job.periodic)?;
     let answer = client.put(Route::new(&["job", &id, "periodic", "force"]), &());
     let answer: DispatchResponse = answer.with_context(|| format!("cannot launch job {id:?}"))?;
-    if args.detach {
+    if args.following.detach {
         say(format_args!("Force periodic successful\nEvaluation ID: {}", answer.eval_id))?;
     }
     args.follow(&client, &answer.eval_id)
@@ -109,7 +105,7 @@ pub(crate) fn periodic(PeriodicCommand::Force(args): &PeriodicCommand) -> Result
 impl LaunchArgs {
     /// Of several matches, only parents count. A lone one is left for the agent to refuse.
     fn parent(&self, is_wanted: fn(&JobStub) -> bool) -> Result<(Client, String)> {
-        let client = self.connection.client()?;
+        let client = self.following.connection.client()?;
         let mut found: Vec<JobStub> = client.matching(&self.job)?;
         if found.iter().any(is_wanted) {
             found.retain(is_wanted);
@@ -119,10 +115,10 @@ impl LaunchArgs {
     }
 
     fn follow(&self, client: &Client, eval_id: &str) -> Result<ExitCode> {
-        if self.detach || eval_id.is_empty() {
+        if self.following.detach || eval_id.is_empty() {
             return Ok(ExitCode::SUCCESS);
         }
-        Ok(Progress { client, style: self.style }.follow_evaluation(eval_id)?.code)
+        Ok(Progress { client, style: self.following.style }.follow_evaluation(eval_id)?.code)
     }
 }
 

@@ -5,8 +5,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use api::view::{EvalOptions, EvaluateRequest, RegisterResponse};
 
+use super::rollout;
 use crate::client::Route;
-use crate::deployment::{Following, find_job};
+use crate::deployment::find_job;
+use crate::flags::Following;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -25,5 +27,5 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let request = EvaluateRequest { job_id: id.clone(), eval_options };
     let answer = client.put::<RegisterResponse>(Route::new(&["job", &id, "evaluate"]), &request);
     let answer = answer.with_context(|| format!("cannot evaluate job {id:?}"))?;
-    args.following.follow(&client, &answer.eval_id)
+    rollout::follow_change(&args.following, &client, &answer.eval_id)
 }

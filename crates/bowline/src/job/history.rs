@@ -5,8 +5,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use api::view::{JobVersions, RegisterResponse, RevertRequest, ScaleRequest, ScaleStatus};
 
-use crate::client::{Connection, Route};
-use crate::deployment::{Following, find_job};
+use super::rollout;
+use crate::client::{Client, Connection, Route};
+use crate::deployment::find_job;
+use crate::flags::Following;
 use crate::show::diff::job_diff;
 use crate::show::{self, pairs, row, units};
 use crate::terminal::say;
@@ -95,7 +97,8 @@ pub(crate) fn revert(args: &RevertArgs) -> Result<ExitCode> {
     };
     let answer = client.put::<RegisterResponse>(Route::new(&["job", &id, "revert"]), &request);
     let answer = answer.with_context(|| format!("cannot revert job {id:?}"))?;
-    args.following.follow(&client, &answer.eval_id)
+    let done = format!("Job {id:?} reverted to version {}", args.version);
+    conclude(&done, &args.following, &client, &answer)
 }
 
 pub(crate) fn scale(args: &ScaleArgs) -> Result<ExitCode> {
@@ -104,7 +107,8 @@ pub(crate) fn scale(args: &ScaleArgs) -> Result<ExitCode> {
         [group, count] => (Some(group.clone()), count),
         _ => bail!("give a job, perhaps a group, and a count"),
     };
-    let count = count.parse().ok().with_context(|| format!("the count {count:?} is no number"))?;
+    let count: u32 = (count.parse().ok())
+        .with_context(|| format!("the count {count:?} is not a whole number of 0 or more"))?;
     let (client, id) = find_job(&args.following.connection, &args.job)?;
     let route = Route::new(&["job", &id, "scale"]);
     let groups = Vec::from_iter(client.get::<ScaleStatus>(route.clone())?.task_groups.into_keys());
@@ -114,12 +118,26 @@ pub(crate) fn scale(args: &ScaleArgs) -> Result<ExitCode> {
         (None, _) => bail!("name one of the job's groups: {}", groups.join(", ")),
     };
     let request = ScaleRequest {
-        count: Some(count),
-        target: [("Job".into(), id.clone()), ("Group".into(), group)].into(),
+        count: Some(count.into()),
+        target: [("Job".into(), id.clone()), ("Group".into(), group.clone())].into(),
         job_modify_index: args.check_index.unwrap_or_default(),
         ..ScaleRequest::default()
     };
     let answer = client.put::<RegisterResponse>(route, &request);
     let answer = answer.with_context(|| format!("cannot scale job {id:?}"))?;
-    args.following.follow(&client, &answer.eval_id)
+    let done = format!("Group {group:?} of job {id:?} scaled to {count}");
+    conclude(&done, &args.following, &client, &answer)
+}
+
+/// A job that only launches others gets no evaluation, so there is nothing to follow.
+fn conclude(
+    done: &str,
+    following: &Following,
+    client: &Client,
+    answer: &RegisterResponse,
+) -> Result<ExitCode> {
+    if answer.eval_id.is_empty() {
+        say(format_args!("{done}. Jobs that it has launched already are unchanged."))?;
+    }
+    rollout::follow_change(following, client, &answer.eval_id)
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod allocs;
 pub(crate) mod children;
+mod ended;
 pub(crate) mod eval;
 pub(crate) mod file;
 mod health;

@@ -8,9 +8,11 @@ use anyhow::{Context, Result};
 use api::view::{AllocationStub, Deployment, Evaluation};
 use model::{JobKind, Timestamp};
 
+use super::ended;
 use super::progress::Progress;
 use super::startup::{self, Startup};
-use crate::client::{Route, Watch};
+use crate::client::{Client, Route, Watch};
+use crate::flags::Following;
 use crate::show::{deployment, placement};
 use crate::terminal::{self, say};
 
@@ -20,11 +22,18 @@ const LONGEST_WAIT: Duration = Duration::from_secs(2);
 /// With an allocation unhealthy and nothing to roll back, a later deadline is not waited for.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Follows an evaluation, and then the deployment that it is part of.
-pub(crate) fn follow_evaluation(progress: &Progress, id: &str) -> Result<ExitCode> {
-    let outcome = progress.follow_evaluation(id)?;
+/// Follows a change's evaluation, if it has one, and then the deployment that it is part of.
+pub(crate) fn follow_change(flags: &Following, client: &Client, eval: &str) -> Result<ExitCode> {
+    if eval.is_empty() {
+        return Ok(ExitCode::SUCCESS);
+    } else if flags.detach {
+        say(format_args!("Evaluation ID: {eval}"))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let progress = Progress { client, style: flags.style };
+    let outcome = progress.follow_evaluation(eval)?;
     match &outcome.deployment {
-        Some(deployment) => follow(progress, deployment),
+        Some(deployment) => follow(&progress, deployment),
         None => Ok(outcome.code),
     }
 }
@@ -98,7 +107,13 @@ impl Follower<'_> {
                 }
                 Startup::TaskFailed { task, event } if self.is_news(&alloc.id, "fault") => {
                     let (kind, message) = (&event.r#type, &event.display_message);
-                    self.progress.step(&format!("{name} task {task:?}: {kind}: {message}"))?;
+                    let mut text = format!("{name} task {task:?}: {kind}: {message}");
+                    // The deployment may go on for minutes, so this does not wait for its end.
+                    if self.is_news(&alloc.task_group, task) {
+                        text += &ended::details(self.progress.client, alloc, task, event);
+                        text += "\n  Its `restart` block decides what comes next. Ctrl-C ends only this command.";
+                    }
+                    self.progress.step(&text)?;
                 }
                 _ => {}
             }

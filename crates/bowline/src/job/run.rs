@@ -8,17 +8,13 @@ use anyhow::Result;
 use super::file::Reading;
 use super::progress::Progress;
 use super::{rollout, startup};
-use crate::client::Connection;
-use crate::show::Style;
+use crate::flags::Following;
 use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The job file, or - for standard input
     file: PathBuf,
-    /// Return as soon as the job is stored
-    #[arg(long)]
-    detach: bool,
     /// Only print the job as JSON; nothing is checked or sent
     #[arg(long)]
     output: bool,
@@ -28,9 +24,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     reading: Reading,
     #[command(flatten)]
-    style: Style,
-    #[command(flatten)]
-    connection: Connection,
+    following: Following,
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
@@ -40,9 +34,9 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let checked = file.check()?;
-    let client = checked.client(&args.connection)?;
+    let client = checked.client(&args.following.connection)?;
     let eval_id = checked.submit(&client, args.check_index)?.eval_id;
-    if args.detach || eval_id.is_empty() {
+    if args.following.detach || eval_id.is_empty() {
         say("Job registration successful")?;
         if let Some(schedule) = checked.job.schedule() {
             say(format_args!("Next launch: {}", super::children::next_launch(schedule)))?;
@@ -52,7 +46,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         }
         return Ok(ExitCode::SUCCESS);
     }
-    let progress = Progress { client: &client, style: args.style };
+    let progress = Progress { client: &client, style: args.following.style };
     let outcome = progress.follow_evaluation(&eval_id)?;
     if let Some(deployment) = &outcome.deployment {
         return rollout::follow(&progress, deployment);

@@ -8,15 +8,14 @@ use api::job::Job;
 use api::view::{Allocation, AllocationStub, TaskEvent, TaskState};
 use model::{EventKind, JobKind, Word};
 
+use super::ended;
 use super::progress::{Outcome, Progress};
-use crate::alloc::logs::{Log, Stream};
 use crate::client::{Route, Watch};
 use crate::show;
 use crate::terminal;
 
-/// How long running services are still watched, so that one that dies at once is not called good.
+/// How long running tasks are still watched, so that one that dies at once is not called good.
 const SETTLING: Duration = Duration::from_millis(500);
-const STDERR_LINES: u64 = 10;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Startup<'a> {
@@ -126,7 +125,11 @@ pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -
         allocs.iter_mut().for_each(|alloc| overlook_short_tasks(alloc, job));
         let allocs: Vec<_> = allocs.iter().filter(|alloc| awaited.contains(&alloc.id)).collect();
         anyhow::ensure!(allocs.len() == awaited.len(), purged());
+        let are_over = allocs.iter().all(|alloc| alloc.is_over());
         for alloc in allocs {
+            if job.kind.is_batch() {
+                warn_of_failed_runs(progress, alloc, &mut told);
+            }
             match judge(alloc, job.kind) {
                 Startup::Started if started.insert(alloc.id.clone()) => announce(progress, alloc)?,
                 Startup::Started => {}
@@ -145,7 +148,7 @@ pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -
         }
         if started.len() == awaited.len() {
             let settled = *settled.get_or_insert_with(|| Instant::now() + SETTLING);
-            if job.kind.is_batch() || Instant::now() >= settled {
+            if are_over || Instant::now() >= settled {
                 progress.stage(&match outcome.unplaced {
                     0 => format!("Job \"{}\" has started", job.id),
                     unplaced => format!(
@@ -156,6 +159,29 @@ pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -
                 })?;
                 return Ok(true);
             }
+        }
+    }
+}
+
+/// A batch task may yet succeed, so this is no error. Each task once, however many allocations fail.
+fn warn_of_failed_runs(
+    progress: &Progress,
+    alloc: &AllocationStub,
+    told: &mut BTreeSet<(String, String)>,
+) {
+    for (task, state) in &alloc.task_states {
+        let mut unasked =
+            state.events.iter().take_while(|it| it.r#type != EventKind::Killing.word());
+        if let Some(event) = unasked.find(|event| ended::has_failed(event))
+            && told.insert((alloc.task_group.clone(), task.clone()))
+        {
+            terminal::warn(format_args!(
+                "Warning: {} task {task:?}: {}: {}{}",
+                progress.allocation(&alloc.id),
+                event.r#type,
+                event.display_message,
+                ended::details(progress.client, alloc, task, event)
+            ));
         }
     }
 }
@@ -213,11 +239,8 @@ pub(super) fn explain(progress: &Progress, alloc: &AllocationStub, fault: &Start
             return terminal::error(format_args!("Error: {name} was stopped meanwhile: {why}"));
         }
     };
-    if let Startup::TaskFailed { task, .. } = fault {
-        // A task that never ran has no log, and the cause is known already.
-        let log = Log { client: progress.client, alloc: &alloc.id, task, stream: Stream::Stderr };
-        let lines = log.last_lines(STDERR_LINES).unwrap_or_default();
-        text.extend(String::from_utf8_lossy(&lines).lines().map(|line| format!("\n  | {line}")));
+    if let Startup::TaskFailed { task, event } = fault {
+        text += &ended::details(progress.client, alloc, task, event);
     }
     terminal::error(format_args!(
         "{text}\n  The job is still registered. See \"bowline alloc status {}\", or end it with \

@@ -6,7 +6,8 @@ use anyhow::Result;
 use api::view::{AllocationStub, Deployment, Evaluation, JobStub, JobSummary};
 use serde_json::{Value, json};
 
-use crate::client::{Client, Connection, Route};
+use crate::client::{Client, Route};
+use crate::flags::Listing;
 use crate::show::{self, Listed, Style, pairs, placement, row, section, table, units};
 use crate::terminal::say;
 
@@ -14,15 +15,10 @@ use crate::terminal::say;
 pub(crate) struct Args {
     /// A job's id, or the start of one
     job: Option<String>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
     detail: Detail,
     #[command(flatten)]
-    style: Style,
-    #[command(flatten)]
-    connection: Connection,
+    listing: Listing,
 }
 
 #[derive(Default, clap::Args)]
@@ -39,19 +35,19 @@ pub(crate) struct Detail {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let client = args.connection.client()?;
+    let client = args.listing.connection.client()?;
     let jobs: Vec<JobStub> = match &args.job {
         Some(prefix) => vec![client.one(prefix)?],
         None => client.get(Route::new(&["jobs"]))?,
     };
-    if args.json {
+    if args.listing.json {
         let all =
             jobs.iter().map(|job| as_json(&client.within(&job.namespace), &job.id, &args.detail));
         return show::print_json(&all.collect::<Result<Vec<_>>>()?);
     }
     Ok(say(match args.job {
-        Some(_) => describe(&client, &jobs[0], &args.detail, args.style)?,
-        None => list(&jobs, args.style),
+        Some(_) => describe(&client, &jobs[0], &args.detail, args.listing.style)?,
+        None => list(&jobs, args.listing.style),
     })?)
 }
 

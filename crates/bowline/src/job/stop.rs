@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use api::view::{AllocationStub, DeregisterResponse, JobStub};
 
 use super::progress::Progress;
-use crate::client::{Client, Connection, Route, Watch};
-use crate::show::Style;
+use crate::client::{Client, Route, Watch};
+use crate::flags::Following;
 use crate::terminal::{confirm, say};
 
 #[derive(clap::Args)]
@@ -19,9 +19,6 @@ pub(crate) struct Args {
     /// Also forget the job and its history
     #[arg(long)]
     purge: bool,
-    /// Return without waiting for its tasks to end
-    #[arg(long)]
-    detach: bool,
     /// Signal its tasks at once, whatever their shutdown_delay
     #[arg(long)]
     no_shutdown_delay: bool,
@@ -29,13 +26,11 @@ pub(crate) struct Args {
     #[arg(long)]
     yes: bool,
     #[command(flatten)]
-    style: Style,
-    #[command(flatten)]
-    connection: Connection,
+    following: Following,
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitCode> {
-    let client = args.connection.client()?;
+    let client = args.following.connection.client()?;
     let mut ids = BTreeSet::new();
     for prefix in &args.jobs {
         let id = client.one::<JobStub>(prefix)?.id;
@@ -49,13 +44,13 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     // All are told first, so that they wind down together.
     let evals = ids.iter().map(|id| deregister(&client, id, args.purge, args.no_shutdown_delay));
     let evals = evals.collect::<Result<Vec<_>>>()?;
-    let progress = Progress { client: &client, style: args.style };
+    let progress = Progress { client: &client, style: args.following.style };
     let mut code = ExitCode::SUCCESS;
     for (id, eval) in ids.iter().zip(evals) {
         if eval.is_empty() {
             say(format_args!("Job {id:?} launches no more. What it has launched carries on"))?;
             continue;
-        } else if args.detach {
+        } else if args.following.detach {
             say(eval)?;
             continue;
         }

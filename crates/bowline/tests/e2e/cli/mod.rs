@@ -2,6 +2,7 @@
 
 mod alloc;
 mod doctor;
+mod ended;
 mod job;
 mod lacking;
 mod offline;

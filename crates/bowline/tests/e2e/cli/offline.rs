@@ -84,7 +84,8 @@ fn an_unreachable_agent_is_named_with_the_way_to_start_one() {
             Outcome::of(host, status.env("NOMAD_ADDR", "http://127.0.0.1:1"), "").exits(1)
         };
         status(&[]).complains("http://127.0.0.1:1:");
-        status(&["-address=127.0.0.1:2"]).complains("http://127.0.0.1:2:");
+        status(&["-address=127.0.0.1:2"]).complains("http://127.0.0.1:2:").complains("the port");
+        status(&["-address=192.0.2.20:4646"]).complains("bind_addr").never_says("-dev");
     });
 }
 

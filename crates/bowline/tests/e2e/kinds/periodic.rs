@@ -101,3 +101,17 @@ fn a_bad_schedule_is_refused_with_its_line() {
         validate(service).exits(1).complains("a service job cannot be `periodic`");
     });
 }
+
+#[test]
+fn scaling_or_reverting_a_job_that_launches_others_says_what_was_done() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        agent.submit(&periodic("rare", "cron = \"0 3 1 1 * 2090\"", "true"));
+        agent.submit(&with(&batch_job("asked", "", "true"), "parameterized {}"));
+        for id in ["rare", "asked"] {
+            agent.cli(&["job", "scale", id, "2"]).succeeds().prints("scaled to 2");
+            agent.cli(&["job", "revert", "-detach", id, "0"]).succeeds().prints("to version 0");
+            agent.cli(&["job", "scale", id, "-1"]).exits(1).complains("\"-1\" is not a whole");
+        }
+    });
+}
