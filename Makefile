@@ -23,11 +23,12 @@ test: lint
 lint: tools $(VENV)/installed
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	shellcheck .ci/run scripts/*.sh scripts/vm-test/*.sh
+	shellcheck .ci/run scripts/*.sh scripts/vm-test/*.sh packaging/debian/p* crates/bowline/src/cli/shells/*.bash
 	$(VENV)/bin/ruff format --no-cache --check bench scripts
 	$(VENV)/bin/ruff check --no-cache bench scripts
 	$(VENV)/bin/mypy --strict --cache-dir $(VENV)/mypy-cache bench scripts
 	python3 scripts/licences.py
+	cargo package --quiet --locked --allow-dirty -p bowline-cni
 
 tools:
 	scripts/install-test-tools.sh
@@ -37,9 +38,27 @@ $(VENV)/installed: scripts/requirements.txt | tools
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
 
-# Builds the commit FROM apart, and upgrades from it under traffic. PROFILE=dev builds sooner.
+# PROFILE=dev builds sooner.
 PROFILE ?= release
 PROFILE_DIR := $(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+
+DIST := $(CARGO_TARGET_DIR)/dist
+STATIC := $(DIST)/bowline
+# These reach only the last crate, so the others are shared with `make build`.
+STATIC_FLAGS := -C target-feature=+crt-static -C strip=symbols
+
+.PHONY: static dist dist-test
+static:
+	cargo rustc --profile $(PROFILE) --locked -p bowline --bin bowline -- $(STATIC_FLAGS)
+	install -D $(CARGO_TARGET_DIR)/$(PROFILE_DIR)/bowline $(STATIC)
+
+dist: static
+	scripts/dist.sh $(DIST)
+
+dist-test: dist
+	$(AS_ROOT) scripts/sandbox.sh scripts/dist-test.sh $(DIST)
+
+# Builds the commit FROM apart, and upgrades from it under traffic.
 OLD := $(abspath $(CARGO_TARGET_DIR))/upgrade-from
 
 upgrade-test:
@@ -75,9 +94,8 @@ bench-cluster: tools
 	cargo bench --locked -p bowline --bench cluster $(call in_sandbox,$(ARGS))
 
 # Not in CI: it boots an emulated machine twice.
-vm-test:
-	cargo build --profile $(PROFILE) --locked -p bowline
-	$(AS_ROOT) scripts/vm-test/run.sh $(CARGO_TARGET_DIR)/$(PROFILE_DIR)/bowline $(CARGO_TARGET_DIR)/vm
+vm-test: dist
+	$(AS_ROOT) scripts/vm-test/run.sh $(DIST) $(CARGO_TARGET_DIR)/vm
 
 define BENCH_HELP
 make bench runs Bowline beside a real Nomad, which needs the reference CNI plugins.

@@ -1,4 +1,4 @@
-# Copy to /etc/bowline. One machine that is both server and node.
+# One machine that is both server and node. The agent reads every .hcl file in /etc/bowline.
 data_dir = "/var/lib/bowline"
 
 server {

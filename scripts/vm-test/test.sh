@@ -7,17 +7,17 @@ set -u
 install_bowline() {
     systemctl --quiet disable --now firewalld
     install_uplink
-    install bowline /usr/local/bin/
-    install -m 644 bowline.service /etc/systemd/system/
-    install -m 644 -D -t /etc/bowline agent.hcl
+    check "the package installs, and says how to start" says "systemctl enable --now" dpkg -i bowline.deb
+    check "and starts nothing" fails systemctl is-active bowline
     echo 'plugin "raw_exec" { config { enabled = true } }' > /etc/bowline/raw_exec.hcl
     systemctl --quiet enable --now bowline
 }
 
+agent_pid() { systemctl show --value -p MainPID bowline; }
 stop_and_start() { systemctl stop bowline && fails api jobs && published && systemctl start bowline; }
 kill_and_return() {
     local before
-    before=$(systemctl show --value -p MainPID bowline)
+    before=$(agent_pid)
     systemctl kill --signal KILL bowline && soon fails test -e "/proc/$before" && soon api jobs
 }
 
@@ -38,6 +38,39 @@ unit() {
     rm /etc/bowline/bad.hcl
     systemctl daemon-reload
     check "the tasks have their pids" same "$PIDS" "$(servers)"
+}
+
+runs_the_installed_binary() { same /usr/bin/bowline "$(readlink "/proc/$(agent_pid)/exe")"; }
+
+upgrade() {
+    local before
+    before=$(agent_pid)
+    echo '# edited' >> /etc/bowline/agent.hcl
+    check "no request is lost in an upgrade of the package" under_traffic dpkg -i next.deb
+    check "which restarts the agent" fails same "$before" "$(agent_pid)"
+    check "as the new binary" runs_the_installed_binary
+    check "and keeps an edited configuration" grep -q edited /etc/bowline/agent.hcl
+    before=$(agent_pid)
+    echo 'log_levle = "debug"' > /etc/bowline/bad.hcl
+    check "an upgrade names a bad file" says bad.hcl dpkg -i next.deb
+    check "and leaves the old agent running" same "$before" "$(agent_pid)"
+    rm /etc/bowline/bad.hcl
+    check "the tasks have their pids" same "$PIDS" "$(servers)"
+}
+
+removal() {
+    PIDS=$(servers)
+    check "no request is lost in removing the package" under_traffic dpkg --remove bowline
+    check "which stops the agent" fails api jobs
+    check "and keeps the configuration" grep -q edited /etc/bowline/agent.hcl
+    check "purging it keeps the state" says "Keeping /var/lib/bowline" dpkg --purge bowline
+    check "but not its configuration" fails test -e /etc/bowline/agent.hcl
+    check "nor a link to its unit" fails test -L /etc/systemd/system/multi-user.target.wants/bowline.service
+    dpkg -i next.deb > /dev/null
+    check "installed again, it starts" systemctl enable --now bowline
+    check "the tasks have their pids" same "$PIDS" "$(servers)"
+    check "and it can stop them" bowline job stop boxed raw later
+    check "so that none is left" fails pgrep -f 'httpd -f'
 }
 
 used() { awk '/^usage_usec/ { print $2 }' "$1/cpu.stat"; }
@@ -108,6 +141,7 @@ if ((BOOT == 1)); then
     uname -sr
     install_bowline
     unit
+    upgrade
     limits
     with_ufw
     DRIVER=raw_exec submit once batch 50 32 "echo ran >> /var/tmp/once"
@@ -125,6 +159,7 @@ check "the batch job does not run again" same ran "$(cat /var/tmp/once)"
 PIDS=$(servers)
 check "ufw is disabled" ufw disable
 with_firewalld
+removal
 
 if [[ -e failures ]]; then
     journalctl --no-pager --output cat --unit bowline

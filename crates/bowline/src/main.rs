@@ -28,6 +28,8 @@ mod var;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    linux::nss::use_built_in_services();
     // Every task's shim and every installed plugin is this program too, and must start quickly.
     if let Some(code) = shim::dispatch()
         .or_else(plugins::dispatch)

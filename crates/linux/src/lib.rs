@@ -9,6 +9,8 @@ pub mod isolation;
 pub mod linger;
 pub mod mount;
 pub mod netns;
+#[cfg(target_env = "gnu")]
+pub mod nss;
 pub mod process;
 pub mod signal;
 pub mod tree;
