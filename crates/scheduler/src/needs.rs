@@ -14,6 +14,9 @@ use crate::ports;
 use crate::spread::Distinct;
 use crate::usage::Usage;
 
+/// A Linux bridge has no more, and the room that a node reports allows for that.
+const BRIDGE_PORTS: usize = 1023;
+
 pub(crate) struct Needs<'a> {
     /// Among the job's groups.
     pub(crate) position: usize,
@@ -187,6 +190,13 @@ fn has_bridge_address(node: &Node, usage: &Usage) -> Result<(), String> {
     let (used, room) = (usage.bridge_addresses(node), node.bridge_room());
     if used < room {
         return Ok(());
+    }
+    let ports = usage.bridge_ports();
+    if ports >= BRIDGE_PORTS {
+        // No wider subnet would help.
+        return Err(format!(
+            "network: bridge ports exhausted ({ports} in use, the most that Linux allows); add a node"
+        ));
     }
     let cure = match node.overlay.subnet() {
         Some(_) => "lower server.overlay.node_prefix",

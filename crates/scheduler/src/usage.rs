@@ -55,6 +55,10 @@ impl Usage {
         }
     }
 
+    pub(crate) fn bridge_ports(&self) -> usize {
+        self.on_bridge.len()
+    }
+
     /// How many addresses of the bridge's present subnet are taken.
     pub(crate) fn bridge_addresses(&self, node: &Node) -> u32 {
         let in_old_subnet = node.in_old_subnet.iter().filter(|id| self.on_bridge.contains(id));

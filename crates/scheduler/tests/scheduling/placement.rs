@@ -185,6 +185,31 @@ fn bridge_addresses_run_out_for_bridge_mode_only() {
 }
 
 #[test]
+fn a_full_bridge_blocks_until_one_of_its_ports_is_free() {
+    let mut world = World::of([node_with(1, |node| {
+        node.total = Capacity { cpu_mhz: 200_000, memory_mb: 200_000, disk_mb: 200_000 };
+        node.bridge_capacity = 1023;
+    })]);
+    let bridged = |name, count| {
+        let mut group = group("app", count);
+        group.network.mode = NetworkMode::Bridge;
+        job(name, [group])
+    };
+    world.run(bridged("first", 1));
+    assert_eq!(
+        reasons(&world.run(bridged("web", 1023))),
+        ["network: bridge ports exhausted (1023 in use, the most that Linux allows); add a node"]
+    );
+    assert_eq!(world.live("web").len(), 1022);
+
+    let first = world.live("first")[0].id;
+    world.edit("first", |job| job.stop = true);
+    world.end(first, model::ClientStatus::Complete);
+    let plan = world.evaluate("web");
+    assert_eq!((steps(&plan), reasons(&plan)), (vec!["place"], vec![]));
+}
+
+#[test]
 fn a_group_goes_only_where_its_volume_is_and_can_be_written() {
     let offering = |number, name: &str, read_only| {
         let volume = model::HostVolume { path: "/srv".into(), read_only };
