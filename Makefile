@@ -5,7 +5,7 @@ BOWLINE := $(CARGO_TARGET_DIR)/release/bowline
 VENV := $(CARGO_TARGET_DIR)/venv
 AS_ROOT := scripts/as-root.sh
 
-.PHONY: build demo test tools lint bench upgrade-test vm-test chaos bench-cni bench-batch
+.PHONY: build demo test tools lint upgrade-test vm-test chaos
 .NOTPARALLEL:
 
 build:
@@ -18,6 +18,7 @@ demo: build
 # Tests make namespaces, which needs root. Only the test binaries get it, not the build.
 test: lint
 	python3 -B -m unittest discover --start-directory scripts
+	python3 -B -m unittest bench.report.test_report
 	cargo test --workspace --locked --config 'target."cfg(all())".runner=["$(AS_ROOT)"]'
 
 lint: tools $(VENV)/installed
@@ -97,54 +98,15 @@ bench-cluster: tools
 vm-test: dist
 	$(AS_ROOT) scripts/vm-test/run.sh $(DIST) $(CARGO_TARGET_DIR)/vm
 
-define BENCH_HELP
-make bench runs Bowline beside a real Nomad, which needs the reference CNI plugins.
-Both are on conda-forge:
+# ARGS=--help lists the options. With BOWLINE=PATH that program is measured, and none is built.
+.PHONY: bench bench-docker bench-batch bench-peers bench-scheduler
+bench bench-docker: bench-peers
+bench bench-docker bench-batch: tools $(if $(filter command line,$(origin BOWLINE)),,build)
+	mkdir -p $(CARGO_TARGET_DIR)/bench
+	$(AS_ROOT) python3 -B -m bench $@ $(BOWLINE) $(CARGO_TARGET_DIR)/bench $(ARGS)
 
-    micromamba create -y -p ~/nomad -c conda-forge nomad=1.11.3 cni-plugins
-    make bench NOMAD=~/nomad/bin/nomad CNI_DIR=~/nomad/lib/cni
+bench-peers: tools
+	scripts/install-bench-peers.sh
 
-ARGS is passed on, as in ARGS='--count 20 --driver exec'.
-endef
-
-ifeq ($(and $(NOMAD),$(CNI_DIR)),)
-bench:
-	$(info $(BENCH_HELP))
-	$(error set NOMAD and CNI_DIR)
-else
-bench: tools build
-	$(AS_ROOT) python3 bench/orchestrator.py --agent $(BOWLINE) \
-	    --versus $(NOMAD) --cni-path $(CNI_DIR) $(ARGS)
-endif
-
-.PHONY: bench-scheduler
 bench-scheduler:
 	cargo bench --locked -p scheduler --bench placing
-
-# The installed plugins beside the reference ones, which `make tools` fetches.
-PEERS := $(or $(BOWLINE_PEERS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bowline/peers)
-
-bench-cni: tools build
-	$(BOWLINE) cni install --force $(CARGO_TARGET_DIR)/cni
-	$(AS_ROOT) python3 bench/cni.py --plugins $(CARGO_TARGET_DIR)/cni \
-	    --versus $(or $(CNI_DIR),$(PEERS)/conda/lib/cni) --resident 0 250 $(ARGS)
-
-.PHONY: bench-docker
-bench-docker: tools build
-	$(AS_ROOT) python3 bench/orchestrator.py --agent $(BOWLINE) --driver docker --count 30 \
-	    --versus $(PEERS)/conda/bin/nomad --cni-path $(PEERS)/conda/lib/cni \
-	    --docker-path $(PEERS)/docker:$(PEERS)/containerd $(ARGS)
-
-bench-batch: tools build
-	$(AS_ROOT) python3 -B bench/batch_runs.py --agent $(BOWLINE) $(ARGS)
-
-# Installing Debian's HAProxy would start a service, so it is only unpacked, with what it lacks.
-$(PEERS)/haproxy:
-	mkdir -p $@.part
-	cd $@.part && apt-get download -qq haproxy $$(apt-get -s install --no-install-recommends haproxy \
-	    | awk '$$1 == "Inst" { print $$2 }') && for package in *.deb; do dpkg-deb -x $$package .; done
-	mv $@.part $@
-
-.PHONY: bench-mesh
-bench-mesh: tools build $(PEERS)/haproxy
-	$(AS_ROOT) python3 -B bench/mesh.py --agent $(BOWLINE) --versus $(PEERS)/haproxy $(ARGS)

@@ -1,0 +1,1 @@
+"""Benchmarks that drive an agent, Bowline's or Nomad's, through its HTTP API."""

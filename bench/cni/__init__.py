@@ -1,0 +1,1 @@
+"""Setting up and tearing down a sandbox's network, as Nomad's bridge mode has the CNI plugins do."""

@@ -1,0 +1,1 @@
+"""Turns a run's JSON into tables and a chart."""
