@@ -18,6 +18,7 @@ mod origin;
 mod reload;
 mod report;
 mod schema;
+mod secrets;
 mod settings;
 mod sockaddr;
 mod walk;

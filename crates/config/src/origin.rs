@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use diagnostic::{Diagnostic, Place};
 
+use crate::secrets::masked;
+
 pub(crate) struct Source {
     pub name: String,
     pub text: String,
@@ -51,7 +53,7 @@ impl Origin {
     fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
         match self {
             Self::File(source, span) => {
-                diagnostic.at(Place::new(&source.name, &source.text, span.clone()))
+                diagnostic.at(Place::new(&source.name, &masked(&source.text), span.clone()))
             }
             Self::Flag(flag) => Diagnostic {
                 message: format!("{} (given by {flag})", diagnostic.message),

@@ -150,12 +150,12 @@ fn read_secret(path: &str) -> Result<String, String> {
 
 fn etcd(reader: &mut Reader) -> Option<Etcd> {
     let key = |name| format!("server.etcd.{name}");
-    let any_key = key(reader.merged.under("server.etcd").next()?.0);
+    reader.merged.origin("server.etcd")?;
     let endpoints = reader.merged.list(&key("endpoints")).iter().map(|text| endpoint(text));
     let endpoints = match endpoints.collect::<Result<Vec<_>, _>>() {
         Ok(endpoints) if endpoints.is_empty() => {
             let help = "Add endpoints = [\"http://HOST:2379\"], with each member of etcd.";
-            reader.reject(&any_key, "server.etcd has no endpoints", Some(help.into()));
+            reader.reject("server.etcd", "server.etcd has no endpoints", Some(help.into()));
             return None;
         }
         other => other.map_err(|why| reader.reject(&key("endpoints"), &why, None)).ok()?,
@@ -205,6 +205,9 @@ fn etcd(reader: &mut Reader) -> Option<Etcd> {
 }
 
 fn endpoint(text: &str) -> Result<String, String> {
+    if text.contains('@') {
+        return Err("an endpoint takes no credentials; use username and password_file".into());
+    }
     let (scheme, rest) = text.split_once("://").unwrap_or(("http", text));
     let address = parse_advertised(rest.trim_end_matches('/')).ok();
     match address.filter(|_| ["http", "https"].contains(&scheme)) {

@@ -85,6 +85,7 @@ fn etcd_has_defaults_and_half_a_setting_is_refused() {
     for (body, why) in [
         ("prefix = \"/ours\"", "has no endpoints"),
         ("endpoints = []", "has no endpoints"),
+        ("", "has no endpoints"),
         ("endpoints = [\"unix:///socket\"]", "is not of the form"),
         ("endpoints = [\"https://one\"]", "needs ca_file"),
         ("endpoints = [\"one\"]\nca_file = \"/ca\"", "to start with https://"),
@@ -102,4 +103,21 @@ fn etcd_has_defaults_and_half_a_setting_is_refused() {
 fn keys_that_this_agent_has_no_use_for_warn() {
     assert_one(&warnings(load("ports { rpc = 4647 }")), &["no cluster port opens"]);
     assert_one(&warnings(load("client { servers = [\"one\"] }")), &["this agent is a server"]);
+}
+
+#[test]
+fn no_mistake_shows_a_secret() {
+    for text in [
+        "cluster_secrett = \"hush-hush-hush-hush\"",
+        "cluster_secret = \"hush-hush-hush-hush",
+        "cluster_secret = hush-hush-hush-hush",
+        "cluster_secret = [\"hush-hush-hush-hush\"]",
+        "cluster_secret = \"hush-hush-hush-hush\"\ncluster_secret = \"hush-hush-hush-hush\"",
+        "{\"regoin\": \"a\", \"cluster_secret\": \"hush-hush-hush-hush\"}",
+        "server { etcd { username = \"us\" password = \"hush-é\" } }",
+        "server { etcd { endpoints = [\"http://us:hush@one\"] } }",
+    ] {
+        let errors = errors(load(text)).join("\n");
+        assert!(errors.contains("agent.hcl:") && !errors.contains("hush"), "{errors}");
+    }
 }
