@@ -10,7 +10,28 @@ const MAX_CONSTRAINTS: usize = 1000;
 /// The constraints of the job, group or task at `owner`.
 pub(super) fn read_all(constraints: &[wire::Constraint], owner: &Field) -> Vec<Constraint> {
     let items = owner.key("Constraints").items("constraints", constraints, MAX_CONSTRAINTS);
-    items.into_iter().map(|(constraint, at)| read("constraint", constraint, &at)).collect()
+    let read = |(constraint, at): (&wire::Constraint, Field)| {
+        if is_added_by_nomad(constraint) {
+            let target = &constraint.l_target;
+            let message = format!("the constraint on {target} has no effect: that is built in");
+            at.warn(message, "Nomad adds it to the jobs that it stores. Remove it.".to_owned());
+            return None;
+        }
+        Some(read("constraint", constraint, &at))
+    };
+    items.into_iter().filter_map(read).collect()
+}
+
+/// Whether it asks for Consul, or for the plugins of bridge mode, which no node here needs.
+fn is_added_by_nomad(constraint: &wire::Constraint) -> bool {
+    let target = Text::from(&constraint.l_target);
+    let Some(name) = target.as_reference() else { return false };
+    match name.strip_prefix("attr.plugins.cni.version.") {
+        Some("bridge" | "firewall" | "host-local" | "loopback" | "portmap") => {
+            constraint.r_target == ">= 0.4.0"
+        }
+        _ => matches!(name, "attr.consul.version" | "attr.consul.grpc"),
+    }
 }
 
 /// `block` is what the job file calls it.

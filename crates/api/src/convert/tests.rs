@@ -244,3 +244,16 @@ fn a_reference_to_nothing_is_an_error_where_it_would_fail_and_else_a_warning() {
     }
     assert!(refusal(NETWORK, json!({"Hostname": "${NOMAD_TASK_NAME}"})).contains("not set here"));
 }
+
+#[test]
+fn the_constraints_that_nomad_adds_are_dropped_by_name() {
+    let semver = |name: &str, range: &str| json!({"LTarget": format!("${{attr.{name}}}"), "Operand": "semver", "RTarget": range});
+    let constraints = [
+        semver("consul.version", ">= 1.8.0"),
+        semver("plugins.cni.version.bridge", ">= 0.4.0"),
+        semver("plugins.cni.version.macvlan", ">= 0.4.0"),
+    ];
+    let accepted = convert(job_with(GROUP, json!({"Constraints": constraints}))).unwrap();
+    assert_eq!((accepted.job.groups[0].constraints.len(), accepted.warnings.len()), (1, 2));
+    assert!(accepted.warnings[0].to_string().contains("${attr.consul.version} has no effect"));
+}
