@@ -45,7 +45,7 @@ pub(crate) struct Member {
     pub(crate) node: Arc<Node>,
     /// Whether it may be given new allocations.
     pub(crate) ready: bool,
-    contact: Contact,
+    pub(crate) contact: Contact,
 }
 
 impl Cluster {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use model::PlacementFailure;
 
-use crate::Cluster;
 use crate::constraint::glob_matches;
 use crate::needs::Needs;
+use crate::{Cluster, Contact};
 
 /// Of each kind. A reason can name something of one node, and the summary is stored.
 const MAX_REASONS: usize = 20;
@@ -56,6 +56,16 @@ impl Tally {
         if failure.nodes_in_pool == 0 && in_other_pools > 0 {
             let reason = format!("${{node.pool}} = {}", needs.rules.node_pool);
             failure.filtered.insert(reason, in_other_pools);
+        }
+        if failure.nodes_in_pool == 0 {
+            let in_pool = cluster.members().iter().filter(|it| needs.pool_holds(&it.node));
+            for member in in_pool {
+                let reason = match member.contact {
+                    Contact::Connected => "node is ineligible or draining",
+                    Contact::InGrace | Contact::Gone => "node is not connected",
+                };
+                *failure.filtered.entry(reason.to_owned()).or_default() += 1;
+            }
         }
         for pattern in needs.rules.datacenters {
             let mut named =

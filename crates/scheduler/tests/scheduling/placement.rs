@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
 use model::{Capacity, Desired, Job, NetworkMode, Node, PlacementFailure, Support};
+use scheduler::{Availability, Contact};
 
 use crate::build::*;
 use crate::world::{World, reasons, steps};
@@ -234,4 +235,14 @@ fn a_group_goes_only_where_its_volume_is_and_can_be_written() {
         ]
     );
     assert!(world.live("web").iter().all(|it| it.node_id == node_id(2)));
+}
+
+#[test]
+fn with_no_node_open_the_failure_says_what_keeps_each_closed() {
+    let mut world = World::default();
+    let open = Availability::OPEN;
+    world.cluster.set_node(node(1), Availability { is_eligible: false, ..open });
+    world.cluster.set_node(node(2), Availability { contact: Contact::Gone, ..open });
+    let plan = world.run(web(1));
+    assert_eq!(reasons(&plan), ["node is ineligible or draining", "node is not connected"]);
 }
