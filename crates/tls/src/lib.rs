@@ -3,12 +3,14 @@
 mod anyone;
 mod files;
 
-use rustls::crypto::{CryptoProvider, ring};
+use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::{self, kx_group};
 
 pub use anyone::Anyone;
 pub use files::{identity, trust};
 
 #[allow(deprecated, reason = "it lacks post-quantum keys, but the other is a large C build")]
 pub fn provider() -> CryptoProvider {
-    ring::default_provider()
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    CryptoProvider { kx_groups, ..ring::default_provider() }
 }
