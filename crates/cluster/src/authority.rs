@@ -1,8 +1,8 @@
 //! The certificates of the cluster port.
 //!
 //! Servers' are signed with a key that only servers have, so no client can pose as one. Members'
-//! are signed with one that also depends on the secret, so a new secret ends them all. None has
-//! dates, and so none depends on a machine's clock.
+//! are signed with one that also depends on the secret, so a new secret ends them all, while the
+//! servers still know each other. None has dates, and so none depends on a machine's clock.
 
 use std::io;
 use std::sync::Arc;
@@ -29,6 +29,7 @@ pub struct Authority {
     pub(crate) secret: Secret,
     pub(crate) root: CertificateDer<'static>,
     pub(crate) acceptor: TlsAcceptor,
+    servers: Issuer<'static, KeyPair>,
     members: Issuer<'static, KeyPair>,
 }
 
@@ -44,9 +45,10 @@ impl Authority {
         let certificate = params.signed_by(&key, &servers).map_err(io::Error::other)?;
 
         let provider = Arc::new(tls::provider());
-        let roots = Arc::new(roots(members_root)?);
+        let mut roots = roots(members_root)?;
+        roots.add(root.clone()).map_err(io::Error::other)?;
         // A machine has no certificate while it enrols.
-        let verifier = WebPkiClientVerifier::builder_with_provider(roots, provider.clone())
+        let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone())
             .allow_unauthenticated()
             .build()
             .map_err(io::Error::other)?;
@@ -59,15 +61,23 @@ impl Authority {
             .map_err(io::Error::other)?;
         config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
-        Ok(Self { secret: secret.clone(), root, acceptor: Arc::new(config).into(), members })
+        let acceptor = Arc::new(config).into();
+        Ok(Self { secret: secret.clone(), root, acceptor, servers, members })
     }
 
-    pub(crate) fn certify(&self, public_key: &[u8]) -> io::Result<CertificateDer<'static>> {
-        let mut params = named("Bowline member");
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
-        let signed = params.signed_by(&PublicKey(public_key), &self.members);
-        Ok(signed.map_err(io::Error::other)?.into())
+    pub(crate) fn certify_member(&self, public_key: &[u8]) -> io::Result<CertificateDer<'static>> {
+        certify_caller(public_key, &self.members)
     }
+
+    pub(crate) fn certify_server(&self, public_key: &[u8]) -> io::Result<CertificateDer<'static>> {
+        certify_caller(public_key, &self.servers)
+    }
+}
+
+fn certify_caller(key: &[u8], issuer: &Issuer<KeyPair>) -> io::Result<CertificateDer<'static>> {
+    let mut params = named("Bowline member");
+    params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
+    Ok(params.signed_by(&PublicKey(key), issuer).map_err(io::Error::other)?.into())
 }
 
 pub(crate) fn client_builder() -> io::Result<ConfigBuilder<ClientConfig, WantsVerifier>> {

@@ -50,18 +50,19 @@ impl Caller {
     pub fn of_server(
         member: Arc<Member>,
         authority: &Authority,
-        leader: String,
+        leader: Option<String>,
     ) -> io::Result<Self> {
-        let certificate = authority.certify(member.key.public_key_raw())?;
+        let certificate = authority.certify_server(member.key.public_key_raw())?;
         let connector = Some(connector(roots(authority.root.clone())?, certificate, &member)?);
         let known = Mutex::new(Known { connector, servers: Vec::new() });
-        Ok(Self { member, secret: None, configured: vec![leader], known })
+        Ok(Self { member, secret: None, configured: Vec::from_iter(leader), known })
     }
 
     /// Tries each server once. Gives the address of the one that leads, too.
     pub async fn call(&self, purpose: Purpose) -> Result<(String, Stream), Unanswered> {
         let learnt = self.known().servers.clone();
         let mut queue: VecDeque<_> = learnt.into_iter().chain(self.configured.clone()).collect();
+        queue.extend(self.member.address_book.servers());
         let (mut tried, mut causes) = (Vec::new(), Vec::new());
         let (mut is_refused, mut has_hope) = (false, false);
         while let Some(server) = queue.pop_front() {
@@ -71,6 +72,7 @@ impl Caller {
             let attempt = tokio::time::timeout(PATIENCE, self.try_one(&server, purpose)).await;
             let cause = match attempt.unwrap_or_else(|_| Err(ErrorKind::TimedOut.into())) {
                 Ok((Reply::Go(servers), stream)) => {
+                    self.member.note_servers(servers.iter().cloned());
                     // It may be known by another address here than the one that it advertises.
                     self.known().servers = [server.clone()].into_iter().chain(servers).collect();
                     return Ok((server, stream));

@@ -4,6 +4,7 @@
 //! it gets a certificate for its own key. Every later connection is mutual TLS, opens with one line
 //! each way, and then serves one [`Purpose`].
 
+mod address_book;
 mod authority;
 mod caller;
 mod greeting;

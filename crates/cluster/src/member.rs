@@ -10,6 +10,7 @@ use ring::digest::{SHA256, digest};
 use ring::rand::{SystemRandom, generate};
 use serde::{Deserialize, Serialize};
 
+use crate::address_book::AddressBook;
 use crate::authority::key_from_seed;
 use crate::greeting::Bytes;
 
@@ -23,6 +24,7 @@ struct File {
 
 pub struct Member {
     pub(crate) key: KeyPair,
+    pub(crate) address_book: AddressBook,
     /// Holds the fingerprint of the first servers that it enrolled with.
     servers_file: PathBuf,
     enrolling: Mutex<()>,
@@ -39,7 +41,17 @@ impl Member {
                 path.display()
             ))
         })?;
-        Ok(Self { key, servers_file: dir.join("member.servers"), enrolling: Mutex::new(()) })
+        Ok(Self {
+            key,
+            address_book: AddressBook::open(dir.join("member.addresses")),
+            servers_file: dir.join("member.servers"),
+            enrolling: Mutex::new(()),
+        })
+    }
+
+    /// Remembers the `HOST:PORT` of each living server.
+    pub fn note_servers(&self, servers: impl IntoIterator<Item = String>) {
+        self.address_book.note(servers.into_iter().collect());
     }
 
     /// What the servers know it by.

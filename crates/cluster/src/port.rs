@@ -116,7 +116,7 @@ async fn greet(plain: TcpStream, authority: &Authority) -> io::Result<Greeted> {
             if authority.secret.has_derived(&[b"member", &binding, &public_key.0], &proof.0) {
                 let root = Bytes(authority.root.to_vec());
                 let proof = Bytes(authority.secret.derive(&[b"server", &binding, &root.0]).into());
-                let certificate = Bytes(authority.certify(&public_key.0)?.to_vec());
+                let certificate = Bytes(authority.certify_member(&public_key.0)?.to_vec());
                 (Reply::Enrolled { certificate, root, proof }, Greeted::Done)
             } else {
                 let why = "it has another cluster_secret; give every machine the same";

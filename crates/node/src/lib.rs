@@ -173,6 +173,7 @@ impl Node {
                 orphans: orphans.clone(),
                 finished: Default::default(),
                 is_closed: false,
+                has_seen_older: false,
             }),
             allocations: watch::Sender::default(),
             bridge_addresses: Mutex::new(Arc::new(Semaphore::new(0))),

@@ -1,6 +1,7 @@
 //! The node's end of its connection to the server: a JSON message on each line.
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -21,7 +22,7 @@ const REPORT_PAUSE: Duration = Duration::from_millis(10);
 #[derive(Debug, thiserror::Error)]
 pub enum LinkError {
     #[error("the connection to the server failed: {0}")]
-    Stream(#[from] LinesCodecError),
+    Stream(LinesCodecError),
     #[error("a message from the server cannot be read: {0}")]
     Message(#[from] serde_json::Error),
     #[error("the server refused this node: {0}")]
@@ -30,6 +31,16 @@ pub enum LinkError {
     Closed,
     #[error(transparent)]
     Foreign(#[from] Foreign),
+}
+
+impl From<LinesCodecError> for LinkError {
+    fn from(error: LinesCodecError) -> Self {
+        match error {
+            // A server that exits says no goodbye in TLS.
+            LinesCodecError::Io(it) if it.kind() == ErrorKind::UnexpectedEof => Self::Closed,
+            other => Self::Stream(other),
+        }
+    }
 }
 
 /// The allocations whose status the server has not been sent.

@@ -39,11 +39,11 @@ impl Shared {
     /// A new subnet is in use when this returns, so the allocations assigned after it get that.
     pub(crate) async fn hear_of_overlay(&self, news: News) -> Result<(), Foreign> {
         {
-            let ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
             if ledger.is_closed {
                 return Ok(());
             }
-            self.admit(&ledger, news.generation)?;
+            self.admit(&mut ledger, news.generation)?;
         }
         let own = news.lease.as_ref().map(orders).unwrap_or_default();
         self.overlay.told.send_modify(|told| {

@@ -15,8 +15,8 @@ use crate::record::{Progress, Record, Wanted};
 #[derive(Debug, thiserror::Error)]
 #[error(
     "the server's state is not the one that this node's running tasks came from: it is new, or \
-     older. They are left running, and no new ones are taken. Put the server's store back; or stop \
-     the tasks by hand, then delete {0}"
+     older. They are left running, and no new ones are taken. Put the server's store back, and \
+     restart this agent; or stop the tasks by hand, then delete {0}"
 )]
 pub struct Foreign(PathBuf);
 
@@ -29,6 +29,8 @@ pub(crate) struct Ledger {
     pub finished: BTreeSet<AllocId>,
     /// Set once the node is being cleared, after which it takes no more work.
     pub is_closed: bool,
+    /// Set on meeting an older copy of its own store, whose index will catch up with other changes.
+    pub has_seen_older: bool,
 }
 
 impl Shared {
@@ -41,7 +43,7 @@ impl Shared {
         failpoint::reach(failpoint::Step::AssignmentReceived);
         let known = self.allocations.borrow().clone();
         let Assignment { generation, groups, finished } = assignment;
-        self.admit(&ledger, generation)?;
+        self.admit(&mut ledger, generation)?;
         ledger.header.generation = Some(generation);
         self.database.write(vec![Record::Header(ledger.header).put()]);
 
@@ -77,12 +79,16 @@ impl Shared {
     }
 
     /// Refuses the word of a store that the running tasks did not come from.
-    pub(crate) fn admit(&self, ledger: &Ledger, generation: Generation) -> Result<(), Foreign> {
-        if ledger.header.generation.is_some_and(|last| !generation.may_follow(&last))
+    pub(crate) fn admit(&self, ledger: &mut Ledger, generation: Generation) -> Result<(), Foreign> {
+        let Some(last) = ledger.header.generation else { return Ok(()) };
+        let is_same_store = (generation.cluster, generation.epoch) == (last.cluster, last.epoch);
+        if (!generation.may_follow(&last) || (is_same_store && ledger.has_seen_older))
             && self.allocations.borrow().values().any(|allocation| !allocation.is_over())
         {
+            ledger.has_seen_older |= is_same_store;
             return Err(Foreign(self.state_dir.database()));
         }
+        ledger.has_seen_older = false;
         Ok(())
     }
 

@@ -28,6 +28,12 @@ pub enum KeyError {
          another server.etcd.prefix"
     )]
     Secret,
+    #[error(
+        "etcd holds nothing of the cluster that this server has been part of. Nothing was changed. \
+         Check server.etcd.endpoints and prefix. If its data is lost, delete {0}, start this \
+         server, and restore a snapshot"
+    )]
+    Emptied(PathBuf),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,11 +83,16 @@ impl KeyHome {
         let (cipher, is_kept) = match found {
             Some(found) => found,
             None if sample.is_some() => return Err(self.fault(ErrorKind::NotFound.into()).into()),
+            None if self.file.exists() => return Err(KeyError::Emptied(self.file.clone()).into()),
             None => (Cipher::generate().map_err(|cause| self.fault(cause))?, false),
         };
         sample.map(|record| cipher.open(record)).transpose().map_err(|cause| self.fault(cause))?;
-        if !is_kept && let Some(record) = self.keep(&cipher)? {
-            store.commit(&[Operation::from(record)])?;
+        if !is_kept {
+            // The record goes first: a copy with no record stands for an etcd that was emptied.
+            if let Some(record) = self.record(&cipher)? {
+                store.commit(&[Operation::from(record)])?;
+            }
+            self.write(&cipher)?;
         }
         Ok(cipher)
     }
@@ -89,6 +100,10 @@ impl KeyHome {
     /// Writes the file, and gives the record that the store must then hold, if it must hold one.
     pub(crate) fn keep(&self, cipher: &Cipher) -> Result<Option<(String, String)>, KeyError> {
         self.write(cipher)?;
+        self.record(cipher)
+    }
+
+    fn record(&self, cipher: &Cipher) -> Result<Option<(String, String)>, KeyError> {
         let record = |wrapper: &Cipher| {
             let sealed = wrapper.seal_bytes(KEY_RECORD, cipher.text().into())?;
             let mark = cipher.seal_bytes(KEY_RECORD, Vec::new())?;

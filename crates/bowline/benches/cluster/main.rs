@@ -10,7 +10,7 @@ use serde_json::Value;
 use testkit::{Etcd, isolated, setting};
 
 use clients::Tally;
-use servers::Servers;
+use servers::{Servers, put};
 
 /// As services are run: with a deployment, a bridge address and a published port each.
 const JOB: &str = r#"job "NAME" {
@@ -34,6 +34,7 @@ const JOB: &str = r#"job "NAME" {
     }
   }
 }"#;
+const SUBMITTERS: usize = 4;
 const PATIENCE: Duration = Duration::from_secs(600);
 
 fn wait(what: &str, mut holds: impl FnMut() -> bool) {
@@ -59,10 +60,15 @@ fn main() {
         println!("{nodes} clients, 3 servers, etcd of {members}; {jobs} jobs of {count}");
 
         let job = servers.job_json(&JOB.replace("COUNT", &count.to_string()));
-        let started = Instant::now();
-        for number in 0..jobs {
-            assert!(servers.put(0, "/v1/jobs", &job.replace("NAME", &format!("job{number}"))));
-        }
+        let (http, started) = (servers.http.clone(), Instant::now());
+        let submit = |first| {
+            for number in (first..jobs).step_by(SUBMITTERS) {
+                assert!(put(&http, 0, "/v1/jobs", &job.replace("NAME", &format!("job{number}"))));
+            }
+        };
+        std::thread::scope(|scope| {
+            (0..SUBMITTERS).for_each(|first| drop(scope.spawn(move || submit(first))));
+        });
         all(|tally| &tally.delivered, total);
         let seconds = started.elapsed().as_secs_f64();
         let rate = total as f64 / seconds;
@@ -78,7 +84,7 @@ fn main() {
 
         let killed = Instant::now();
         servers.kill(0);
-        wait("a write", || servers.put(2, "/v1/kv/after", "1"));
+        wait("a write", || put(&http, 2, "/v1/kv/after", "1"));
         println!("a write after kill -9            {:6.2} s", killed.elapsed().as_secs_f64());
         all(|tally| &tally.assigned, 2 * nodes);
         println!("every client back                {:6.2} s", killed.elapsed().as_secs_f64());

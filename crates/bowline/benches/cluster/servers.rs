@@ -14,7 +14,7 @@ pub(crate) struct Servers<'a> {
     host: &'a Host,
     etcd: &'a Etcd,
     processes: Vec<Child>,
-    http: ureq::Agent,
+    pub http: ureq::Agent,
 }
 
 impl<'a> Servers<'a> {
@@ -50,12 +50,6 @@ impl<'a> Servers<'a> {
         self.host.sh(&format!("{BOWLINE} job run -output {}", file.display()))
     }
 
-    /// Whether that server acknowledged it.
-    pub(crate) fn put(&self, number: usize, path: &str, body: &str) -> bool {
-        let answer = self.http.put(format!("http://{}:4646{path}", ip(number))).send(body);
-        answer.and_then(|mut answer| answer.body_mut().read_to_vec()).is_ok()
-    }
-
     /// Through the server that never leads.
     pub(crate) fn list(&self, path: &str) -> Vec<Value> {
         let answer = self.http.get(format!("http://{}:4646{path}", ip(2))).call();
@@ -89,6 +83,12 @@ impl<'a> Servers<'a> {
         });
         child
     }
+}
+
+/// Whether that server acknowledged it.
+pub(crate) fn put(http: &ureq::Agent, server: usize, path: &str, body: &str) -> bool {
+    let answer = http.put(format!("http://{}:4646{path}", ip(server))).send(body);
+    answer.and_then(|mut answer| answer.body_mut().read_to_vec()).is_ok()
 }
 
 fn ip(number: usize) -> String {

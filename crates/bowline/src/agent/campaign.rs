@@ -28,10 +28,20 @@ pub(super) enum Nudge {
     Dead(String),
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the leader, {name}, advertises {address}, as this server does; give each server an \
+     advertise.rpc of its own"
+)]
+struct SharedAddress {
+    name: String,
+    address: String,
+}
+
 pub(super) struct Candidacy {
     campaign: Campaign,
     member: Arc<Member>,
-    address: String,
+    me: Peer,
     terms: Arc<Terms>,
     /// While it leads, or loads the store in order to.
     leading: Option<JoinHandle<Result<()>>>,
@@ -56,11 +66,11 @@ impl Candidacy {
         let credentials = credentials.map(|(name, password)| (name, password.0));
         let settings = etcd::Settings { endpoints, prefix, ca_file, identity, credentials };
         let campaign = Campaign::new(settings, &member.fingerprint(), me)?;
-        let (address, (nudge, nudges)) = (me.address.clone(), mpsc::channel());
+        let (nudge, nudges) = mpsc::channel();
         Ok(Self {
             campaign,
             member,
-            address,
+            me: me.clone(),
             terms,
             leading: None,
             following: None,
@@ -99,7 +109,8 @@ impl Candidacy {
             Handle::current().block_on(ended)??;
         }
         let servers: Vec<Peer> = self.campaign.renew()?;
-        let leader = servers.first().map(|server| server.address.clone());
+        let leader = servers.first().cloned();
+        self.member.note_servers(servers.iter().map(|server| server.address.clone()));
         self.terms.servers.send_replace(servers);
         if self.leading.is_some() {
             return Ok(());
@@ -112,9 +123,15 @@ impl Candidacy {
                 Some(tokio::spawn(term(self.terms.clone(), store, tenure, lead.clone())));
             return Ok(());
         }
-        let leader = leader.filter(|address| *address != self.address);
+        let leader = match leader {
+            Some(Peer { address, .. }) if address != self.me.address => Some(address),
+            Some(Peer { name, address, .. }) if name != self.me.name => {
+                bail!(SharedAddress { name, address })
+            }
+            _ => None,
+        };
         let now = leader.zip(self.campaign.read(server::KEY_RECORD)?);
-        if now != self.following || matches!(*lead.borrow(), Lead::Nobody(_)) {
+        if now != self.following || matches!(*lead.borrow(), Lead::Unknown(..)) {
             self.vigil = JoinSet::new();
             lead.send_replace(now.as_ref().map_or(Ok(Lead::Soon), |now| self.follow(now))?);
             self.following = now;
@@ -126,7 +143,8 @@ impl Candidacy {
         let key = self.terms.key_home.key_in(sealed_key)?;
         let Some(authority) = self.terms.trust(&key)? else { return Ok(Lead::Soon) };
         tracing::info!("following the leader at {leader}");
-        let caller = Arc::new(Caller::of_server(self.member.clone(), &authority, leader.clone())?);
+        let caller = Caller::of_server(self.member.clone(), &authority, Some(leader.clone()))?;
+        let caller = Arc::new(caller);
         self.vigil.spawn(keep_vigil(caller.clone(), self.nudge.clone()));
         Ok(Lead::Elsewhere(caller))
     }
@@ -135,7 +153,11 @@ impl Candidacy {
         // A follower may still reach a leader that etcd still answers.
         let is_following = self.following.is_some() && self.campaign.has_place();
         if self.leading.is_none() && !is_following {
-            lead.send_replace(Lead::Nobody(why.clone()));
+            let caller = lead.borrow().caller().cloned().or_else(|| {
+                let authority = self.terms.authority.borrow().clone()?;
+                Caller::of_server(self.member.clone(), &authority, None).ok().map(Arc::new)
+            });
+            lead.send_replace(Lead::Unknown(why.clone(), caller));
         }
         if self.complaint.replace(why.clone()).is_none() {
             tracing::error!("{why}; running tasks are not affected, trying again");
@@ -199,7 +221,7 @@ async fn keep_vigil(caller: Arc<Caller>, nudge: Sender<Nudge>) {
     }
 }
 
-/// Whether it is etcd's state that is in the way, and not this server's.
+/// Whether it is the state of etcd or of another server that is in the way, and not this one's.
 fn may_pass(error: &anyhow::Error) -> bool {
     let from_store = match error.downcast_ref() {
         Some(server::Error::Store(error)) => Some(error),
@@ -209,5 +231,6 @@ fn may_pass(error: &anyhow::Error) -> bool {
         Some(store::Error::Etcd(error)) => Some(error),
         _ => error.downcast_ref(),
     };
-    from_etcd.is_some_and(|error| !matches!(error, etcd::Error::Foreign(_)))
+    error.is::<SharedAddress>()
+        || from_etcd.is_some_and(|error| !matches!(error, etcd::Error::Foreign(_)))
 }

@@ -13,9 +13,8 @@ use axum::response::{IntoResponse, Response};
 use cluster::{Purpose, Stream};
 use tokio::sync::watch;
 use tokio::time::timeout;
-use tower_service::Service;
 
-use super::lead::Lead;
+use super::lead::{Lead, STALE, Term};
 use super::own::Own;
 
 /// How long a request waits for a leader to be chosen.
@@ -32,7 +31,7 @@ pub(super) struct Front {
 }
 
 enum Way {
-    Here(Router),
+    Here(Arc<Term>),
     /// With what shows that this agent has given that leader up.
     There(Box<Stream>, watch::Receiver<Lead>),
 }
@@ -50,13 +49,15 @@ impl Front {
             let request = Request::from_parts(head.clone(), body.take().unwrap_or_default());
             let answer =
                 match self.find_way().await.map_err(|why| format!("No cluster leader: {why}"))? {
-                    Way::Here(mut router) => router.call(request).await.ok(),
+                    Way::Here(term) => Some(term.answer(self.purpose, request).await),
                     Way::There(stream, mut lead) => {
                         let abandoned = async move { drop(lead.changed().await) };
                         cluster::http::pass(request, stream, abandoned).await.ok()
                     }
                 };
-            if let Some(response) = answer {
+            if let Some(mut response) = answer
+                && (response.headers_mut().remove(STALE).is_none() || !is_read)
+            {
                 return Ok(response);
             }
         }
@@ -69,8 +70,8 @@ impl Front {
         loop {
             let lead = leads.borrow_and_update().clone();
             let why = match (lead.term(), lead) {
-                (Some(term), _) => return Ok(Way::Here(term.router(self.purpose))),
-                (_, Lead::Nobody(why)) => return Err(why),
+                (Some(term), _) => return Ok(Way::Here(term)),
+                (_, Lead::Unknown(why, _)) => return Err(why),
                 (_, Lead::Elsewhere(caller)) => tokio::select! {
                     called = caller.call(self.purpose) => match called {
                         Ok((_, stream)) => return Ok(Way::There(Box::new(stream), leads)),

@@ -3,11 +3,17 @@
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::Request;
+use axum::response::Response;
 use cluster::{Caller, Purpose};
 use server::Server;
 use store::etcd::Tenure;
+use tower_service::Service;
 
 use super::company::Company;
+
+/// Marks an answer that was finished after its term, as a blocking query's can be.
+pub(super) const STALE: &str = "x-bowline-stale";
 
 #[derive(Clone)]
 pub(super) enum Lead {
@@ -16,8 +22,8 @@ pub(super) enum Lead {
     Elsewhere(Arc<Caller>),
     /// One is being chosen, or is loading the store.
     Soon,
-    /// With the cause.
-    Nobody(String),
+    /// With the cause, and a way for the node to look for a leader that the other servers know.
+    Unknown(String, Option<Arc<Caller>>),
 }
 
 impl Lead {
@@ -25,8 +31,15 @@ impl Lead {
     pub(super) fn is(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Here(ours), Self::Here(theirs)) => Arc::ptr_eq(ours, theirs),
-            (Self::Elsewhere(ours), Self::Elsewhere(theirs)) => Arc::ptr_eq(ours, theirs),
-            _ => false,
+            _ => self.caller().zip(other.caller()).is_some_and(|(a, b)| Arc::ptr_eq(a, b)),
+        }
+    }
+
+    pub(super) fn caller(&self) -> Option<&Arc<Caller>> {
+        match self {
+            Self::Elsewhere(caller) => Some(caller),
+            Self::Unknown(_, caller) => caller.as_ref(),
+            Self::Here(_) | Self::Soon => None,
         }
     }
 
@@ -55,7 +68,16 @@ impl Term {
         !self.server.is_retired() && self.tenure.as_ref().is_none_or(Tenure::is_held)
     }
 
-    pub(super) fn router(&self, purpose: Purpose) -> Router {
-        if purpose == Purpose::Consul { self.consul.clone() } else { self.api.clone() }
+    pub(super) fn router(self: Arc<Self>, purpose: Purpose) -> Router {
+        Router::new().fallback(move |request| self.answer(purpose, request))
+    }
+
+    pub(super) async fn answer(self: Arc<Self>, purpose: Purpose, request: Request) -> Response {
+        let router = if purpose == Purpose::Consul { &self.consul } else { &self.api };
+        let Ok(mut response) = router.clone().call(request).await;
+        if !self.is_valid() {
+            response.headers_mut().insert(STALE, 1.into());
+        }
+        response
     }
 }

@@ -93,7 +93,7 @@ impl Own {
         let server = self.is_server.then(|| match lead {
             Lead::Here(_) | Lead::Elsewhere(_) => Ok(()),
             Lead::Soon => Err("no leader yet".to_owned()),
-            Lead::Nobody(why) => Err(why.clone()),
+            Lead::Unknown(why, _) => Err(why.clone()),
         });
         let is_well = client.iter().chain(&server).all(Result::is_ok);
         let status = if is_well { StatusCode::OK } else { StatusCode::INTERNAL_SERVER_ERROR };

@@ -54,7 +54,7 @@ pub(super) async fn receive(
     let term = match (lead.term(), lead) {
         (Some(term), _) => term,
         (_, Lead::Elsewhere(_)) => return visitor.redirect(servers).await,
-        (_, Lead::Nobody(why)) => return visitor.refuse(why).await,
+        (_, Lead::Unknown(why, _)) => return visitor.refuse(why).await,
         (_, Lead::Soon | Lead::Here(_)) => return visitor.redirect(Vec::new()).await,
     };
     let (purpose, fingerprint) = (visitor.purpose, visitor.fingerprint.clone());

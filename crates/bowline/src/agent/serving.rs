@@ -29,7 +29,7 @@ pub(super) struct Terms {
     membership: Option<Membership>,
     /// The living servers, with the leader first.
     pub servers: watch::Sender<Vec<Peer>>,
-    authority: watch::Sender<Option<Arc<Authority>>>,
+    pub authority: watch::Sender<Option<Arc<Authority>>>,
 }
 
 impl Terms {
@@ -96,6 +96,14 @@ impl Prepared {
         }
         let etcd =
             membership.clone().and_then(|it| Some((it.settings.etcd?, it.member, it.secret)));
+        let etcd_key = dir.join("etcd.key");
+        if etcd.is_none() && etcd_key.exists() {
+            bail!(
+                "this server has kept its state in etcd, and now has no server.etcd block. Put the \
+                 block back. Or, to leave etcd: save a snapshot, delete {}, start, and restore",
+                etcd_key.display()
+            );
+        }
         let terms = Arc::new(Terms {
             config: config.clone(),
             me: me.clone(),
@@ -104,7 +112,7 @@ impl Prepared {
                 reset_file: dir.join("acl-bootstrap-reset"),
             }),
             key_home: match &etcd {
-                Some((_, _, secret)) => KeyHome::in_store(dir.join("etcd.key"), secret),
+                Some((_, _, secret)) => KeyHome::in_store(etcd_key, secret),
                 None => KeyHome::beside_store(dir.join("bowline.key")),
             },
             membership,

@@ -42,15 +42,17 @@ impl Uplink {
         loop {
             let lead = leads.borrow_and_update().clone();
             let attempt = async {
-                match (lead.term(), &lead) {
+                match (lead.term(), lead.caller()) {
                     (Some(term), _) => Ending::Ended(self.talk_here(&term.server).await),
-                    (_, Lead::Elsewhere(caller)) => self.talk_elsewhere(caller).await,
+                    (_, Some(caller)) => self.talk_elsewhere(caller).await,
                     _ => std::future::pending().await,
                 }
             };
+            let replaced =
+                async { while leads.changed().await.is_ok() && leads.borrow().is(&lead) {} };
             let ending = tokio::select! {
                 ending = attempt => ending,
-                _ = leads.changed() => continue,
+                () = replaced => continue,
             };
             let why = match ending {
                 Ending::Unanswered(causes) => {

@@ -1,8 +1,10 @@
 //! Several machines as one cluster.
 
 mod faults;
+mod formats;
 mod joining;
 mod leadership;
+mod mishaps;
 mod snapshots;
 mod watching;
 

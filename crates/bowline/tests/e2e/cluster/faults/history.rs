@@ -84,14 +84,16 @@ impl Replay {
     }
 
     fn assert_nothing_is_shared(&self) {
-        let mut taken = BTreeSet::new();
+        let (mut ports, mut addresses) = (BTreeSet::new(), BTreeSet::new());
         for allocation in self.open.values() {
-            let ports = allocation.grant.ports.values().map(|port| port.host_port.to_string());
+            for port in allocation.grant.ports.values() {
+                let is_new = ports.insert((allocation.node_id, port.host_port));
+                assert!(is_new, "a port was given twice: {allocation:?}");
+            }
             let status = Some(&allocation.status).filter(|it| it.client == ClientStatus::Running);
             let address = status.and_then(|it| it.address.as_ref()?.main());
-            for thing in ports.chain(address.map(|it| it.to_string())) {
-                assert!(taken.insert((allocation.node_id, thing)), "given twice: {allocation:?}");
-            }
+            let is_new = address.is_none_or(|address| addresses.insert(address));
+            assert!(is_new, "an address was given twice: {allocation:?}");
         }
     }
 }

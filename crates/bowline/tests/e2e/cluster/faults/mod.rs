@@ -1,4 +1,4 @@
-//! Three servers, three members of etcd and three clients, under faults in a seeded order.
+//! Three servers, three members of etcd and three clients in an overlay, under faults in a seeded order.
 
 mod bystanders;
 mod history;
@@ -38,6 +38,8 @@ const FAULTS: [Fault; 9] = [
     Fault::CutClient,
     Fault::KillClient,
 ];
+
+const OVERLAY: &str = "server { overlay { cidr = \"10.208.0.0/16\" } }";
 
 struct Cluster<'a> {
     etcd: Etcd,
@@ -104,7 +106,7 @@ fn nothing_acknowledged_is_lost_nothing_is_given_twice_and_bystanders_notice_not
         let etcd = start_etcd(host, 3);
         let history = History::record(host, &etcd);
         // A client is given up as soon as it is missed, so that allocations are lost and replaced.
-        let server = server_on(&etcd) + "server { heartbeat_grace = \"1s\" }";
+        let server = server_on(&etcd) + "server { heartbeat_grace = \"1s\" }\n" + OVERLAY;
         let servers = [1, 2, 3].map(|number| Machine::start(host, number, &server));
         let clients = [4, 5, 6].map(|number| Machine::start(host, number, &client_of(&[1, 2, 3])));
         let bystanders = Bystanders::start(&clients);
