@@ -30,7 +30,9 @@ def measure(options: Options) -> Results:
     runtimes: dict[str, Chain | Netavark | None] = {BOWLINE: None}
     if not options.alone:
         plugins, netavark = peers.reference_plugins(), peers.netavark()
-        runtimes |= {plugins.name: Chain(plugins.path), netavark.name: Netavark(netavark.path)}
+        runtimes[plugins.name] = Chain(plugins.path)
+        if options.parallel == 1:  # netavark relies on its caller to run one at a time.
+            runtimes[netavark.name] = Netavark(netavark.path)
     results: Results = {name: {} for name in runtimes}
     with contextlib.ExitStack() as stack:
         hosts = [stack.enter_context(Remote(name, Contender, options, it)) for name, it in runtimes.items()]
