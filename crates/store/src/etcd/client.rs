@@ -23,6 +23,8 @@ use super::{Error, Settings};
 
 /// gRPC's statuses after which another member, or a new token, may do better.
 const PASSING: [&str; 5] = ["1", "2", "4", "14", "16"];
+/// The same, among errors whose status does not tell.
+const PASSING_WORDS: [&str; 2] = ["auth store is old", "too many requests"];
 /// Whether a message is compressed, and its length.
 const PREFIX_BYTES: usize = 5;
 
@@ -177,9 +179,10 @@ async fn exchange<C: Call>(
     let ending = body.trailers().unwrap_or(&head.headers);
     let text = |name| ending.get(name).and_then(|value| value.to_str().ok());
     let message = text("grpc-message").unwrap_or_default().to_owned();
+    let says_passing = PASSING_WORDS.iter().any(|words| message.contains(words));
     match text("grpc-status") {
         Some("0") => {}
-        Some(status) if PASSING.contains(&status) || message.contains("auth store is old") => {
+        Some(status) if PASSING.contains(&status) || says_passing => {
             return Err(Fault::Passing(message));
         }
         Some(_) => return Err(Fault::Refused(message)),

@@ -106,7 +106,11 @@ impl Etcd {
                     std::thread::sleep(RETRY);
                 }
                 Err(error @ Error::Unreachable(_)) => return Err(Error::Unsure(error.to_string())),
-                Err(error) => return Err(error),
+                Err(refusal) => {
+                    let revision = self.revision_despite(refusal, &text)?;
+                    (self.head, self.head_text) = (next, text.into());
+                    return Ok(revision);
+                }
             }
         };
         if !answer.succeeded {
@@ -120,6 +124,17 @@ impl Etcd {
         }
         (self.head, self.head_text) = (next, text.into());
         Ok(answer.header.revision)
+    }
+
+    /// Of the write that would have made `head`. A refusal does not prove that it was not made: an
+    /// earlier attempt's answer may have been lost, and a full etcd can refuse what it has applied.
+    fn revision_despite(&mut self, refusal: Error, head: &str) -> Result<i64, Error> {
+        let found = self.client.call(&Range::one(&self.client.key("head")), WRITE_PATIENCE).ok();
+        match found.as_ref().and_then(|it| Some((&it.entries.first()?.value, it.header.revision))) {
+            Some((stored, revision)) if stored == head.as_bytes() => Ok(revision),
+            Some((stored, _)) if *stored == self.head_text => Err(refusal),
+            _ => Err(Error::Unsure(refusal.to_string())),
+        }
     }
 
     fn steps(&self, operations: &[Operation], head: Head) -> Vec<Step> {

@@ -1,5 +1,6 @@
 //! Leadership, and members of etcd that fail.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -8,10 +9,15 @@ use store::etcd::{self, Campaign, Settings};
 use store::{Error, Store};
 use testkit::{Etcd, eventually, isolated, wait_until};
 
+use crate::relay::{Relay, UNANSWERED};
 use crate::{put, records};
 
 pub(crate) fn campaign(etcd: &Etcd, name: &str) -> Campaign {
-    let (endpoints, prefix) = (etcd.endpoints(), "/test/".into());
+    campaign_at(etcd.endpoints(), name)
+}
+
+fn campaign_at(endpoints: Vec<String>, name: &str) -> Campaign {
+    let prefix = "/test/".into();
     let settings = Settings { endpoints, prefix, ca_file: None, identity: None, credentials: None };
     Campaign::new(settings, name, &name).expect("sound settings")
 }
@@ -87,5 +93,34 @@ fn history_is_compacted() {
             }
         }
         assert!(!first_revision());
+    });
+}
+
+#[test]
+fn a_commit_that_took_effect_is_not_reported_as_refused() {
+    isolated(|host| {
+        let etcd = Etcd::start(host, "http://127.0.0.1", 1, &["--quota-backend-bytes=100000"]);
+        let (relay, endpoint) = Relay::start().unwrap();
+        let mut campaign = campaign_at(vec![endpoint], "one");
+        let mut store = lead(&mut campaign, 1).unwrap();
+        let _kept = kept_alive(campaign);
+        let outcome = std::thread::scope(|scope| {
+            let commit = scope.spawn(|| store.commit(&[put(UNANSWERED, 1)]));
+            let key = format!("/test/records/0/{UNANSWERED}");
+            wait_until("the record", || !etcd.ctl(&["get", &key]).stdout.is_empty());
+            assert!(!etcd.ctl(&["put", "filler", &"x".repeat(100_000)]).status.success());
+            relay.passes_repeats.store(true, Ordering::SeqCst);
+            commit.join().unwrap()
+        });
+        match outcome {
+            // On a slow machine the lease may run out first.
+            Err(error) => assert!(error.ends_term(), "{error}"),
+            Ok(()) => {
+                let refusal = store.commit(&[put("next", 2)]).unwrap_err();
+                assert!(refusal.to_string().contains("--quota-backend-bytes"), "{refusal}");
+                assert!(!refusal.ends_term());
+                assert_eq!(store.load().unwrap(), records(&[(UNANSWERED, 1)]));
+            }
+        }
     });
 }

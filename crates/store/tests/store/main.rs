@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod contract;
 mod etcd;
+mod relay;
 
 use store::Operation;
 
