@@ -24,7 +24,10 @@ test: lint
 lint: tools $(VENV)/installed
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	shellcheck .ci/run scripts/*.sh scripts/vm-test/*.sh packaging/debian/p* crates/bowline/src/cli/shells/*.bash
+	cp Cargo.lock fuzz/
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
+	cargo clippy --manifest-path fuzz/Cargo.toml -- -D warnings
+	shellcheck .ci/run scripts/*.sh scripts/vm-test/*.sh packaging/debian/p* crates/bowline/src/cli/shells/*.bash fuzz/run.sh
 	$(VENV)/bin/ruff format --no-cache --check bench scripts
 	$(VENV)/bin/ruff check --no-cache bench scripts
 	$(VENV)/bin/mypy --strict --cache-dir $(VENV)/mypy-cache bench scripts
@@ -93,6 +96,13 @@ cluster-faults: tools
 # ARGS is such as 'NODES=300 JOBS=100 COUNT=50 ETCD_MEMBERS=3'.
 bench-cluster: tools
 	cargo bench --locked -p bowline --bench cluster $(call in_sandbox,$(ARGS))
+
+# Not in CI. SECONDS is for each target, and TARGETS is such as 'job cni'.
+SECONDS ?= 180
+
+.PHONY: fuzz
+fuzz:
+	fuzz/run.sh $(SECONDS) $(TARGETS)
 
 # Not in CI: it boots an emulated machine twice.
 vm-test: dist

@@ -13,6 +13,8 @@ mod socket;
 use std::net::IpAddr;
 
 pub use rustix::io::Errno;
+#[cfg(feature = "stand-in")]
+pub use socket::STAND_IN;
 
 /// What the kernel refused, and its reason.
 #[derive(Debug, Clone, thiserror::Error)]

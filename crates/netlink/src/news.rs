@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
-use rustix::net::RecvFlags;
 use rustix::net::netlink::NETFILTER;
 
 use crate::message::{Attributes, Reply, array};
 use crate::socket::Socket;
-use crate::{During, Errno, Error};
+use crate::{During, Error};
 
 const LINKS: u32 = 0x1;
 const ADDRESSES: u32 = 0x10 | 0x100;
@@ -145,26 +144,16 @@ impl News {
             return Ok(Vec::new());
         }
         let _ = rustix::io::read(&self.bell.0, &mut [0; 8]);
-        let mut changes = Vec::new();
-        drain(&mut self.routing, Change::of_routing, &mut changes)?;
-        drain(&mut self.nftables, Change::of_nftables, &mut changes)?;
-        self.entries.iter_mut().try_for_each(|it| drain(it, Change::of_routing, &mut changes))?;
+        let mut changes = drain(&mut self.routing, Change::of_routing)?;
+        changes.extend(drain(&mut self.nftables, Change::of_nftables)?);
+        if let Some(entries) = &mut self.entries {
+            changes.extend(drain(entries, Change::of_routing)?);
+        }
+        changes.dedup();
         Ok(changes)
     }
 }
 
-fn drain(
-    socket: &mut Socket,
-    read: fn(&Reply) -> Option<Change>,
-    changes: &mut Vec<Change>,
-) -> Result<(), Error> {
-    loop {
-        match socket.receive(RecvFlags::empty()) {
-            Ok(replies) => changes.extend(replies.filter_map(|reply| read(&reply))),
-            Err(Errno::NOBUFS | Errno::MSGSIZE) => changes.push(Change::Overflow),
-            Err(Errno::AGAIN) => return Ok(()),
-            Err(errno) => return Err(errno).during(|| "read network changes".into()),
-        }
-        changes.dedup();
-    }
+fn drain(socket: &mut Socket, read: fn(&Reply) -> Option<Change>) -> Result<Vec<Change>, Error> {
+    socket.drain(read, || Change::Overflow).during(|| "read network changes".into())
 }

@@ -12,13 +12,19 @@ use crate::message::{ACK, DUMP, Message, Reply, array, replies};
 pub(crate) const ERROR: u16 = 2;
 const DONE: u16 = 3;
 const INTERRUPTED: u16 = 0x10;
-/// The kernel fills no datagram beyond this.
-const DATAGRAM: usize = 32 * 1024;
+/// The kernel fills a dump's datagrams to 32 KiB, but one link may have 64 KiB of other names.
+const DATAGRAM: usize = 96 * 1024;
 /// Fits the default send buffer with room to spare.
 const ORDINARY_SEND: usize = 64 * 1024;
 /// Holds the notifications of some hundreds of new links.
 const BACKLOG: usize = 4 << 20;
 const DUMP_ATTEMPTS: usize = 4;
+
+#[cfg(feature = "stand-in")]
+thread_local! {
+    /// While it is set, each socket that this thread opens is a copy of it.
+    pub static STAND_IN: std::cell::RefCell<Option<OwnedFd>> = const { std::cell::RefCell::new(None) };
+}
 
 pub(crate) struct Socket {
     pub(crate) fd: OwnedFd,
@@ -29,6 +35,10 @@ pub(crate) struct Socket {
 impl Socket {
     /// `groups` are the notifications to receive. No protocol means rtnetlink.
     pub(crate) fn open(protocol: Option<Protocol>, groups: u32) -> Result<Self, Errno> {
+        #[cfg(feature = "stand-in")]
+        if let Some(fd) = STAND_IN.with_borrow(|fd| fd.as_ref().map(rustix::io::dup)) {
+            return Ok(Self { fd: fd?, sequence: 0, buffer: Vec::with_capacity(DATAGRAM) });
+        }
         let fd = net::socket_with(
             AddressFamily::NETLINK,
             SocketType::RAW,
@@ -39,10 +49,9 @@ impl Socket {
         Ok(Self { fd, sequence: 0, buffer: Vec::with_capacity(DATAGRAM) })
     }
 
-    /// A socket for notifications alone, which never blocks.
+    /// A socket for notifications alone.
     pub(crate) fn subscribe(protocol: Option<Protocol>, groups: u32) -> Result<Self, Errno> {
         let socket = Self::open(protocol, groups)?;
-        rustix::io::ioctl_fionbio(&socket.fd, true)?;
         net::sockopt::set_socket_recv_buffer_size_force(&socket.fd, BACKLOG)
             .or_else(|_| net::sockopt::set_socket_recv_buffer_size(&socket.fd, BACKLOG))?;
         Ok(socket)
@@ -87,23 +96,50 @@ impl Socket {
     pub(crate) fn exchange(
         &mut self,
         messages: &[Message],
-        mut each: impl FnMut(&[u8]),
+        each: impl FnMut(&[u8]),
     ) -> Result<bool, Errno> {
         self.sequence = self.sequence.wrapping_add(1);
-        let sequence = self.sequence;
-        send(&self.fd, messages, sequence)?;
-        let mut consistent = true;
+        send(&self.fd, messages, self.sequence)?;
+        // A refused batch leaves a verdict for each fault. Once those have filled the socket, the
+        // kernel drops every reply without a word until it is empty.
+        self.await_verdict(each).inspect_err(|_| drop(self.drain(|_| None, || ())))
+    }
+
+    fn await_verdict(&mut self, mut each: impl FnMut(&[u8])) -> Result<bool, Errno> {
+        let (sequence, mut consistent, mut flags) = (self.sequence, true, RecvFlags::empty());
         loop {
-            for reply in self.receive(RecvFlags::empty())? {
-                // A refused batch leaves further verdicts behind.
-                if reply.sequence != sequence {
+            let replies = match self.receive(flags) {
+                // The last replies were dropped, but the first are still there.
+                Err(Errno::NOBUFS) if flags.is_empty() => {
+                    flags = RecvFlags::DONTWAIT;
                     continue;
                 }
+                Err(Errno::AGAIN) if !flags.is_empty() => return Err(Errno::NOBUFS),
+                replies => replies?,
+            };
+            for reply in replies.filter(|reply| reply.sequence == sequence) {
                 consistent &= reply.flags & INTERRUPTED == 0;
                 match reply.kind {
                     ERROR | DONE => return verdict(&reply).map(|()| consistent),
                     _ => each(reply.body),
                 }
+            }
+        }
+    }
+
+    /// Everything that has arrived, with `lost` in the place of what could not be read. Never waits.
+    pub(crate) fn drain<T>(
+        &mut self,
+        read: impl Fn(&Reply) -> Option<T>,
+        lost: impl Fn() -> T,
+    ) -> Result<Vec<T>, Errno> {
+        let mut found = Vec::new();
+        loop {
+            match self.receive(RecvFlags::DONTWAIT) {
+                Ok(replies) => found.extend(replies.filter_map(|reply| read(&reply))),
+                Err(Errno::NOBUFS | Errno::MSGSIZE) => found.push(lost()),
+                Err(Errno::AGAIN) => return Ok(found),
+                Err(errno) => return Err(errno),
             }
         }
     }

@@ -131,7 +131,6 @@ pub struct Veth<'a> {
     pub name: &'a str,
     pub mac: Mac,
     /// The bridge that the other end joins; 0 for none.
-    /// 0 for none.
     pub bridge: u32,
     pub mtu: Option<u32>,
     pub peer_name: &'a str,

@@ -51,15 +51,7 @@ impl Monitor {
 
     /// Everything that has arrived. Never waits.
     pub fn drain(&mut self) -> Result<Vec<Event>, Error> {
-        let mut events = Vec::new();
-        loop {
-            match self.socket.receive(RecvFlags::empty()) {
-                Ok(replies) => events.extend(replies.filter_map(|reply| Event::read(&reply))),
-                Err(Errno::NOBUFS) => events.push(Event::Overflow),
-                Err(Errno::AGAIN) => return Ok(events),
-                Err(errno) => return Err(errno).during(|| "read network changes".into()),
-            }
-        }
+        self.socket.drain(Event::read, || Event::Overflow).during(|| "read network changes".into())
     }
 }
 
@@ -83,7 +75,7 @@ pub fn delete_link(name: &str) -> Result<(), Error> {
             .map_err(|_| Errno::AGAIN)?;
         match await_deletion(&mut socket, name) {
             // The news was lost in a flood of others, or is late: ask again, the slow way.
-            Err(Errno::NOBUFS | Errno::AGAIN) => {
+            Err(Errno::NOBUFS | Errno::MSGSIZE | Errno::AGAIN) => {
                 sender.join().map_err(|_| Errno::IO)??;
                 Socket::open(None, 0)?.change(request())
             }
