@@ -5,6 +5,9 @@ use serde_json::Value;
 
 use crate::{Error, Expression, Filter, Test};
 
+/// A byte that is searched counts once more for each such weight of the pattern.
+const USUAL_PATTERN: usize = 32;
+
 /// JSON does not tell a map from a struct, so these are the fields whose keys are users' own.
 const MAPS: &str = "Attributes CanaryMeta Config ConstraintFiltered DimensionExhausted Drivers Env \
                     FailedTGAllocs Header HostNetworks HostVolumes Meta NodesAvailable \
@@ -36,7 +39,10 @@ impl Filter {
                 let value =
                     select(selector, item, bound).map_err(|cause| mismatch(selector, cause))?;
                 self.spend(match (test, value) {
-                    (Test::Contains(_) | Test::Matches(_), Value::String(text)) => text.len(),
+                    (Test::Contains(_), Value::String(text)) => text.len(),
+                    (Test::Matches(pattern), Value::String(text)) => {
+                        text.len() * pattern.weight().div_ceil(USUAL_PATTERN)
+                    }
                     (Test::Contains(_), Value::Array(items)) => items.len(),
                     _ => 0,
                 })?;

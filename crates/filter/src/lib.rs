@@ -6,7 +6,7 @@ mod parse;
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use regex_lite::Regex;
+use regexp::Regexp;
 use serde_json::Value;
 
 /// For all the items that one filter is tried on. A step is one part of it tried once, one member of
@@ -67,7 +67,7 @@ enum Expression {
 enum Test {
     Equals(String),
     Contains(String),
-    Matches(Regex),
+    Matches(Regexp),
     IsEmpty,
     IsNil,
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use regex_lite::RegexBuilder;
+use regexp::Regexp;
 
 use crate::{Error, Expression, Filter, MAX_STEPS, Selector, Test};
 
@@ -11,7 +11,6 @@ const MAX_BYTES: usize = 4096;
 const MAX_NESTING: usize = 32;
 /// Each multiplies the work by the size of its list. Four reach a check's header from its job.
 const MAX_LOOP_NESTING: usize = 4;
-const MAX_PATTERN_BYTES: usize = 64 << 10;
 
 type Parsed<T> = Result<T, String>;
 
@@ -136,7 +135,7 @@ impl Parser<'_> {
             Test::Contains(self.operand()?.into_text())
         } else if self.keyword("matches") {
             let pattern = self.operand()?.into_text();
-            let built = RegexBuilder::new(&pattern).size_limit(MAX_PATTERN_BYTES).build();
+            let built = Regexp::new(&pattern);
             Test::Matches(built.map_err(|cause| format!("the pattern {pattern:?}: {cause}"))?)
         } else if is_negated {
             return Err("expected `in`, `contains` or `matches`".into());

@@ -88,6 +88,8 @@ fn the_work_on_all_items_together_has_a_limit() {
     let item = json!({"Text": "x".repeat(MAX_STEPS / 100), "List": vec![0; 30]});
     let search: Filter = "y in Text".parse().unwrap();
     assert_eq!((0..200).position(|_| search.passes(&item) == Err(Error::TooCostly)), Some(99));
+    let heavy: Filter = "Text matches `(y{80}){80}`".parse().unwrap();
+    assert_eq!(heavy.passes(&item), Err(Error::TooCostly));
     let loops: Filter = "any List as a { any List as b { y in Text } }".parse().unwrap();
     assert_eq!(loops.passes(&item), Err(Error::TooCostly));
 }

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use model::{Constraint, Node, Operator, Text, VersionRange, VersionSyntax};
-use regex_lite::Regex;
+use regexp::Regexp;
 
 pub(crate) struct Condition<'a> {
     pub(crate) constraint: &'a Constraint,
     /// Compiled once, unless it comes from the node.
-    pattern: Option<Regex>,
+    pattern: Option<Regexp>,
 }
 
 impl<'a> Condition<'a> {
@@ -69,9 +69,8 @@ pub(crate) fn interpolate<'t>(text: &'t Text, node: &Node) -> Cow<'t, str> {
     }
 }
 
-/// Within regex-lite's own limits on size and nesting, which validation also applies.
-fn compile(pattern: &str) -> Option<Regex> {
-    Regex::new(pattern).ok()
+fn compile(pattern: &str) -> Option<Regexp> {
+    Regexp::new(pattern).ok()
 }
 
 fn order(left: &str, right: &str) -> Ordering {

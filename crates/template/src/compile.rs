@@ -17,11 +17,11 @@ use crate::{Fault, Source};
 pub(crate) const AT: &str = "@at";
 pub(crate) const MEMBER: &str = "@member";
 pub(crate) const SPEND: &str = "@spend";
-pub(crate) const FORMAT: &str = "@format";
+pub(crate) const SKIM: &str = "@skim";
 pub(crate) const BODY: &str = "\0";
 
-/// These take no longer for a large argument, and make nothing larger of it.
-const FREE: [&str; 7] = ["and", "or", "not", "len", "index", "eq", "ne"];
+/// These make nothing larger of an argument, and look into it only to compare text.
+const SKIMMING: [&str; 7] = ["and", "or", "not", "len", "index", "eq", "ne"];
 
 #[derive(Default)]
 pub(crate) struct Program {
@@ -107,14 +107,12 @@ impl Program {
         if let ("nomadVar" | "nomadVarExists", [Expr::String(pos, path)]) = (&*name, &*arguments) {
             self.variable_paths.push((pos.line, path.to_string()));
         }
-        for (position, argument) in arguments.iter_mut().enumerate() {
+        let guard = if SKIMMING.contains(&&*name) { SKIM } else { SPEND };
+        for argument in arguments.iter_mut() {
             self.expression(argument)?;
-            let guard = if name == "printf" && position == 0 { FORMAT } else { SPEND };
-            if !FREE.contains(&&*name) {
-                let pos = argument.pos();
-                let inner = mem::replace(argument, Expr::Nil(pos));
-                *argument = Expr::Pipe(pos, call(guard, pos, vec![inner]));
-            }
+            let pos = argument.pos();
+            let inner = mem::replace(argument, Expr::Nil(pos));
+            *argument = Expr::Pipe(pos, call(guard, pos, vec![inner]));
         }
         if !name.is_empty() {
             return self.function(&name, arguments.len() + usize::from(is_piped), first.pos());

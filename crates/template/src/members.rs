@@ -139,7 +139,13 @@ fn scratch(method: &str, call: &Call) -> Result {
         ("MapValues", _) => Ok(list([])),
         ("Set" | "SetX", _) => put(store, key),
         _ => match store.entry(key.into()).or_insert_with(|| map(Map::new())) {
-            Value::Map(entries) => put(Arc::make_mut(entries), call.text(1)?),
+            Value::Map(entries) => {
+                // It is copied whole if a variable still holds it.
+                let copied = if Arc::strong_count(entries) > 1 { entries.len() } else { 0 };
+                let result = put(Arc::make_mut(entries), call.text(1)?);
+                drop(state);
+                call.run.spend(copied * value::OVERHEAD).and(result)
+            }
             _ => Err("what is stored under that key is not a map".to_owned()),
         },
     }

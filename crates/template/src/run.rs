@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use gotmpl::{Template, TemplateError, Value};
 use model::{Answer, Query};
 
-use crate::compile::{AT, BODY, FORMAT, MEMBER, Program, SPEND};
+use crate::compile::{AT, BODY, MEMBER, Program, SKIM, SPEND};
 use crate::functions::{Call, Result};
 use crate::members::{self, Members};
 use crate::{Fault, Inputs, MAX_BYTES, Outcome, Read, value};
@@ -15,9 +15,10 @@ use crate::{Fault, Inputs, MAX_BYTES, Outcome, Read, value};
 /// Work is counted in the bytes that functions are given, and a fixed price for each action.
 const MAX_WORK: usize = 256 << 20;
 const ACTION: usize = 256;
+/// Comparing this many bytes counts as one.
+const SKIMMED: usize = 16;
 const MAX_TURNS: u64 = 1_000_000;
 const MAX_NESTED_EXECUTIONS: usize = 8;
-const MAX_FORMAT_VERBS: usize = 256;
 
 pub(crate) struct Run {
     pub inputs: Inputs,
@@ -60,7 +61,7 @@ pub(crate) fn run(program: Program, inputs: Inputs, error_on_missing_key: bool) 
 fn engine(program: Program, run: &Weak<Run>) -> Template {
     type Body = fn(&Call) -> Result;
     let added: [(&str, Body); 4] =
-        [(AT, at), (MEMBER, members::select), (SPEND, spend), (FORMAT, format)];
+        [(AT, at), (MEMBER, members::select), (SPEND, spend), (SKIM, skim)];
     let used = program.functions.into_values().map(|(name, _, body)| (*name, *body));
     let mut engine = Template::new("").max_range_iters(MAX_TURNS);
     for (name, body) in added.into_iter().chain(used) {
@@ -130,20 +131,13 @@ fn spend(call: &Call) -> Result {
     Ok(call.value(0).clone())
 }
 
-fn format(call: &Call) -> Result {
-    let format = call.text(0).map_err(|why| format!("printf: {why}"))?;
-    if format.matches('%').count() > MAX_FORMAT_VERBS {
-        return Err(format!("printf: the format has more than {MAX_FORMAT_VERBS} verbs"));
-    }
-    spend(call)
+fn skim(call: &Call) -> Result {
+    call.run.spend(value::OVERHEAD + call.value(0).as_str().map_or(0, str::len) / SKIMMED)?;
+    Ok(call.value(0).clone())
 }
 
 fn explain(error: TemplateError) -> String {
     match error {
-        // The engine would quote the value.
-        TemplateError::Exec(why) if why.starts_with("printf: first arg") => {
-            "printf: the format is not a string".to_owned()
-        }
         TemplateError::FuncPanic { name, .. } => format!("{name} failed"),
         TemplateError::Exec(why) => why,
         TemplateError::Write => value::too_large(),

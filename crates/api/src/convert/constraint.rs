@@ -64,7 +64,7 @@ fn value_fault(operator: Operator, value: &str) -> Option<String> {
         unless(valid, "is not a version range such as \">= 1.2, < 2\"")
     };
     match operator {
-        Operator::Regexp => regex_lite::Regex::new(value)
+        Operator::Regexp => regexp::Regexp::new(value)
             .err()
             .map(|cause| format!("is not a regular expression: {cause}")),
         Operator::Version => range(VersionSyntax::Loose),

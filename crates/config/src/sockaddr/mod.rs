@@ -3,6 +3,7 @@
 mod attributes;
 mod entry;
 mod functions;
+mod limits;
 mod ranges;
 mod select;
 
@@ -17,7 +18,6 @@ use crate::origin::Origin;
 use crate::{Interface, InterfaceFlags};
 
 const MAX_BYTES: usize = 4096;
-const MAX_LOOP_TURNS: u64 = 100_000;
 
 /// A setting whose value may depend on the machine's addresses.
 #[derive(Clone, Debug)]
@@ -84,7 +84,7 @@ pub fn sockaddr(pipeline: &str, interfaces: &[Interface]) -> Result<String, Stri
 
 fn execute(text: &str, interfaces: &[Interface]) -> Result<String, TemplateError> {
     let interfaces: Arc<[Interface]> = interfaces.into();
-    let mut engine = gotmpl::Template::new("").max_range_iters(MAX_LOOP_TURNS);
+    let mut engine = gotmpl::Template::new("");
     for (name, function) in functions::ALL {
         let interfaces = interfaces.clone();
         engine = engine.func(name, move |arguments| {
@@ -93,7 +93,7 @@ fn execute(text: &str, interfaces: &[Interface]) -> Result<String, TemplateError
         });
     }
     let dot = entry::list_value(entry::all(&interfaces));
-    Ok(engine.parse(text)?.execute_to_string(&dot)?.trim().to_owned())
+    Ok(limits::execute(engine, text, &dot)?.trim().to_owned())
 }
 
 fn explain(error: TemplateError) -> String {

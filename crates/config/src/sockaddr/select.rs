@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use regex_lite::Regex;
+use regexp::Regexp;
 
 use super::attributes::to_bits;
 use super::entry::{Entry, parse_net};
@@ -52,7 +52,7 @@ pub(super) fn include<'a>(
 fn tests(selector: &str, wanted: &str) -> Result<Vec<Test>, String> {
     let alternatives = || wanted.split('|').map(str::trim);
     let regex =
-        || Regex::new(wanted).map_err(|why| format!("bad regular expression {wanted:?}: {why}"));
+        || Regexp::new(wanted).map_err(|why| format!("bad regular expression {wanted:?}: {why}"));
     let test: Test = match selector.to_lowercase().as_str() {
         "network" => return alternatives().map(network).collect(),
         "rfc" | "rfcs" => return alternatives().map(rfc).collect(),

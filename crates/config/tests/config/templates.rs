@@ -99,7 +99,11 @@ fn a_mistake_in_a_template_is_found_when_the_file_is_read() {
         ("{{ . | include `name` `(` }}", "regular expression"),
         ("{{ . | sort `szie` }}", "\"size\"?"),
         ("{{ range 1000000000 }}{{ end }}", "budget"),
-        ("{{ define `a` }}{{ template `a` }}{{ end }}{{ template `a` }}", "recursion"),
+        ("{{ define `a` }}{{ template `a` }}{{ end }}{{ template `a` }}", "cannot call"),
+        ("{{ $x := `a` }}{{ range 60 }}{{ $x = print $x $x }}{{ end }}", "longer than"),
+        (&format!("{{{{ `'` {}| len }}}}", "| js ".repeat(60)), "longer than"),
+        ("{{ range 9999 }}text{{ end }}", "longer than"),
+        ("{{ range 9999 }}{{ $_ := GetPrivateIP | len }}{{ end }}", "10000 steps"),
     ] {
         assert_one(&errors(load(&with_template(template))), &["agent.hcl:1:", cause]);
     }

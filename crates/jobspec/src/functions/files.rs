@@ -105,7 +105,7 @@ fn fileset(arguments: &Arguments) -> Result<Value> {
     } else {
         pattern[start.len()..].matches('/').count()
     };
-    let glob = regex_lite::Regex::new(&glob_as_regex(&pattern))
+    let glob = regexp::Regexp::new(&glob_as_regex(&pattern))
         .map_err(|_| Problem::new(format!("the pattern {} is not valid", quoted(&pattern))))?;
     let mut files = Vec::new();
     walk(&root, start, levels, arguments.budget, &mut files)?;
@@ -147,7 +147,7 @@ fn glob_as_regex(glob: &str) -> String {
     let (mut regex, mut rest) = ("(?s)^".to_owned(), glob);
     let (mut in_class, mut in_braces) = (false, 0_usize);
     while let Some(c) = rest.chars().next() {
-        let literal = |c: char| regex_lite::escape(c.encode_utf8(&mut [0; 4]));
+        let literal = |c: char| regexp::escape(c.encode_utf8(&mut [0; 4]));
         let (length, piece) = match (c, rest[c.len_utf8()..].chars().next()) {
             ('\\', Some(next)) => (1 + next.len_utf8(), literal(next)),
             (']' | '-' | '^', _) if in_class => (1, c.to_string()),

@@ -10,7 +10,6 @@ use crate::limits::{ITEM_BYTES, STEP, check_size};
 use crate::problem::{Problem, Result};
 use crate::value::Value;
 
-const MAX_REGEX_BYTES: usize = 128 << 10;
 const WORK_PER_MICROSECOND: u128 = 32;
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -67,12 +66,9 @@ fn replace(text: &str, from: &str, to: &str) -> Result<Value> {
 
 fn regex_replace(arguments: &Arguments) -> Result<Value> {
     let (text, pattern, to) = (arguments.text(0)?, arguments.text(1)?, arguments.text(2)?);
-    // Each search may step through the whole pattern at each character.
-    let repeats = if pattern.contains('{') { 256 } else { 0 };
-    arguments.budget.spend((text.len() + STEP).saturating_mul(pattern.len() + repeats))?;
-    let regex = regex_lite::RegexBuilder::new(&pattern).size_limit(MAX_REGEX_BYTES).build();
-    let regex =
-        regex.map_err(|error| Problem::new(format!("the pattern is not valid: {error}")))?;
+    let regex = regexp::Regexp::new(&pattern)
+        .map_err(|error| Problem::new(format!("the pattern is not valid: {error}")))?;
+    arguments.budget.spend((text.len() + STEP).saturating_mul(regex.weight()))?;
     let groups_used = to.matches('$').count();
     let mut searching_since = Instant::now();
     let (mut result, mut copied) = (String::new(), 0);

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use cni::Call;
-use regex_lite::Regex;
+use regexp::Regexp;
 use serde_json::Value;
 
 use crate::Error;
@@ -72,13 +72,13 @@ fn path(key: &str, ifname: &str) -> Option<String> {
     (!rest.is_empty()).then(|| rest.join("/").replacen("IFNAME", ifname, 1))
 }
 
-fn allowlist() -> Result<Option<Vec<Regex>>, Error> {
+fn allowlist() -> Result<Option<Vec<Regexp>>, Error> {
     let text = match fs::read_to_string(ALLOWLIST) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         read => read.map_err(Error::file("read", Path::new(ALLOWLIST)))?,
     };
     let compile = |line| {
-        Regex::new(line).map_err(|error| Error::Config(format!("{ALLOWLIST}: {line:?}: {error}")))
+        Regexp::new(line).map_err(|error| Error::Config(format!("{ALLOWLIST}: {line:?}: {error}")))
     };
     let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
     lines.map(compile).collect::<Result<_, _>>().map(Some)

@@ -27,8 +27,7 @@ pub(crate) type Function = (&'static str, RangeInclusive<usize>, fn(&Call) -> Re
 const ANY: usize = usize::MAX;
 
 /// The engine has these itself.
-const OF_GO: &str =
-    "and or not eq ne lt le gt ge len slice print printf println call html js urlquery";
+const OF_GO: &str = "and or not eq ne lt le gt ge len slice print println call html js urlquery";
 
 const REFUSED: [(&str, &str); 3] = [
     (

@@ -1,12 +1,19 @@
 //! Functions of strings. What is worked on comes last, so that it can be piped in.
 
+use std::collections::BTreeSet;
+use std::time::Instant;
+
 use gotmpl::Value;
-use regex_lite::Regex;
+use regexp::Regexp;
 
 use super::{ANY, Call, Function, Result};
-use crate::value::{OVERHEAD, list, map, text};
+use crate::value::{OVERHEAD, list, map, size, text};
+
+const MAX_FORMAT_VERBS: usize = 256;
+const WORK_PER_MICROSECOND: u128 = 16;
 
 pub(super) static ALL: &[Function] = &[
+    ("printf", 1..=ANY, printf),
     ("toLower", 1..=1, lower),
     ("toUpper", 1..=1, upper),
     ("toTitle", 1..=1, title),
@@ -76,7 +83,9 @@ pub(super) static ALL: &[Function] = &[
     }),
     ("sprig_regexFindAll", 3..=3, |call| {
         let (whole, most) = (call.text(1)?, call.integer(2)?.try_into().unwrap_or(ANY));
-        Ok(list(regex(call, whole)?.find_iter(whole).take(most).map(|it| text(it.as_str()))))
+        let mut found = Vec::new();
+        search(call, &regex(call, whole)?, whole, most, |it| found.push(text(it)))?;
+        Ok(list(found))
     }),
 ];
 
@@ -102,8 +111,9 @@ fn trim_space(call: &Call) -> Result {
 }
 
 fn trim(call: &Call) -> Result {
-    let cut = call.text(0)?;
-    Ok(text(call.text(1)?.trim_matches(|c| cut.contains(c))))
+    let mut cut = BTreeSet::new();
+    cut.extend(call.text(0)?.chars());
+    Ok(text(call.text(1)?.trim_matches(|c| cut.contains(&c))))
 }
 
 fn trim_prefix(call: &Call) -> Result {
@@ -151,10 +161,44 @@ fn bytes(whole: &str, start: usize, end: usize) -> Value {
     text(whole.get(whole.ceil_char_boundary(start)..whole.floor_char_boundary(end)).unwrap_or(""))
 }
 
-fn regex(call: &Call, searched: &str) -> Result<Regex> {
-    let pattern = call.text(0)?;
-    call.run.spend(pattern.len().saturating_mul(searched.len()))?;
-    Regex::new(pattern).map_err(|why| format!("the regular expression is invalid: {why}"))
+/// The engine's own, once the size of its result is known to be bounded.
+fn printf(call: &Call) -> Result {
+    let format = call.text(0)?;
+    if format.matches('%').count() > MAX_FORMAT_VERBS {
+        return Err(format!("the format has more than {MAX_FORMAT_VERBS} verbs"));
+    }
+    // After each index, as in `%[1]s`, the arguments may be printed again.
+    let indexes = format.split('[').skip(1).filter(|it| it.starts_with(char::is_numeric)).count();
+    let sizes: Result<usize> = call.after(1).arguments.iter().map(size).sum();
+    call.reserve(sizes?.saturating_mul(indexes))?;
+    let arguments = (0..call.arguments.len()).map(|at| format!(" (index . {at})"));
+    let action = format!("{{{{printf{}}}}}", arguments.collect::<String>());
+    let printed = gotmpl::execute(&action, &list(call.arguments.iter().cloned()));
+    let printed = printed.map_err(|_| "the format cannot be used")?;
+    call.reserve(printed.len()).map(|()| text(printed))
+}
+
+fn regex(call: &Call, searched: &str) -> Result<Regexp> {
+    let regex = Regexp::new(call.text(0)?)
+        .map_err(|why| format!("the regular expression is invalid: {why}"))?;
+    call.run.spend(regex.weight().saturating_mul(searched.len() + OVERHEAD))?;
+    Ok(regex)
+}
+
+/// Each search may read on to the end before it settles on a match, which only a clock shows.
+fn search(
+    call: &Call,
+    regex: &Regexp,
+    whole: &str,
+    most: usize,
+    mut each: impl FnMut(&str),
+) -> Result<()> {
+    let mut since = Instant::now();
+    regex.find_iter(whole).take(most).try_for_each(|found| {
+        each(found.as_str());
+        let took = std::mem::replace(&mut since, Instant::now()).elapsed();
+        call.run.spend(usize::try_from(took.as_micros() * WORK_PER_MICROSECOND).unwrap_or(ANY))
+    })
 }
 
 fn regex_match(call: &Call) -> Result {
@@ -165,7 +209,9 @@ fn regex_match(call: &Call) -> Result {
 fn regex_replace(call: &Call, whole: &str, new: &str) -> Result {
     let regex = regex(call, whole)?;
     let groups = new.matches('$').count();
-    let most = regex.find_iter(whole).map(|found| new.len() + groups.saturating_mul(found.len()));
-    call.reserve(most.fold(0, usize::saturating_add))?;
+    let mut most = 0_usize;
+    let add = |found: &str| most = most.saturating_add(new.len() + groups * found.len());
+    search(call, &regex, whole, ANY, add)?;
+    call.reserve(most)?;
     Ok(text(regex.replace_all(whole, new)))
 }

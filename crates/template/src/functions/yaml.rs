@@ -5,18 +5,24 @@ use std::collections::HashMap;
 use gotmpl::Value;
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
 
-use super::Result;
+use super::{Call, Result};
+use crate::MAX_BYTES;
 use crate::value::{self, Map, list, map, text};
 
-pub(super) fn parse(document: &str) -> Result {
-    let mut reader = Reader { events: Parser::new_from_str(document), anchors: HashMap::new() };
+pub(super) fn parse(call: &Call) -> Result {
+    let events = Parser::new_from_str(call.text(0)?);
+    let mut reader = Reader { call, events, anchors: HashMap::new(), repeated: 0 };
     let value = reader.value(0)?.unwrap_or_else(|| map(Map::new()));
     value::size(&value).map(|_| value)
 }
 
 struct Reader<'a> {
+    call: &'a Call<'a>,
     events: Parser<'a, StrInput<'a>>,
-    anchors: HashMap<usize, Value>,
+    /// Each with its size.
+    anchors: HashMap<usize, (Value, usize)>,
+    /// The size of all that aliases have stood for.
+    repeated: usize,
 }
 
 impl Reader<'_> {
@@ -36,15 +42,20 @@ impl Reader<'_> {
                 Event::SequenceStart(anchor, _) => break (anchor, list(self.items(depth)?)),
                 Event::MappingStart(anchor, _) => break (anchor, mapping(&self.items(depth)?)?),
                 Event::Alias(anchor) => {
-                    break (0, self.anchors.get(&anchor).cloned().ok_or("an alias holds itself")?);
+                    let (value, size) = self.anchors.get(&anchor).ok_or("an alias holds itself")?;
+                    self.repeated += size;
+                    if self.repeated > MAX_BYTES {
+                        return Err(value::too_large());
+                    }
+                    self.call.run.spend(*size)?;
+                    break (0, value.clone());
                 }
                 Event::SequenceEnd | Event::MappingEnd | Event::StreamEnd => return Ok(None),
                 _ => {}
             }
         };
         if anchor != 0 {
-            value::size(&value)?;
-            self.anchors.insert(anchor, value.clone());
+            self.anchors.insert(anchor, (value.clone(), value::size(&value)?));
         }
         Ok(Some(value))
     }
@@ -60,8 +71,9 @@ fn mapping(keys_and_values: &[Value]) -> Result {
         match pair {
             [Value::List(_) | Value::Map(_), _] => return Err("a key is a list or a map".into()),
             [Value::String(key), Value::Map(merged)] if &**key == "<<" => {
-                entries =
-                    merged.iter().map(|(k, v)| (k.clone(), v.clone())).chain(entries).collect();
+                for (key, value) in merged.iter() {
+                    entries.entry(key.clone()).or_insert_with(|| value.clone());
+                }
             }
             [key, value] => _ = entries.insert(key.to_string().into(), value.clone()),
         }

@@ -104,7 +104,17 @@ fn runaway_templates_end() {
         |step| format!("{{{{ $x := `a` }}}}{{{{ range 999 }}}}{{{{ $x = {step} }}}}{{{{ end }}}}");
     let recurse = "{{ define `r` }}{{ if lt . 190 }}{{ template `r` (add . 1) }}{{ else }}\
                    {{ executeTemplate `r` 100 }}{{ end }}{{ end }}{{ template `r` 100 }}";
+    let aliases = format!("a: &a {}{}", "x".repeat(99_999), "\n*a : 1".repeat(99));
+    let copies = "{{ range $i := 99999 }}{{ $m := scratch.Get `m` }}\
+                  {{ scratch.MapSet `m` (print $i) 1 }}{{ end }}";
+    let large = |rest| format!("{{{{ $x := sprig_repeat 4000000 `a` }}}}{rest}");
     for (text, complaint) in [
+        (large("{{ range 999999 }}{{ if eq $x $x }}{{ end }}{{ end }}"), "too much work"),
+        (large("{{ printf (sprig_repeat 250 `%[1]s`) $x | len }}"), "larger than"),
+        (large("{{ regexMatch `(a{40}){40}b` $x }}"), "too much work"),
+        (format!("{{{{ parseYAML `{aliases}` | len }}}}"), "larger than"),
+        (copies.into(), "too much work"),
+        ("{{ regexMatch (sprig_repeat 999 `()`) `` }}".into(), "groups"),
         (grow("print $x $x"), "larger than"),
         (grow("sprig_list $x $x"), "larger than"),
         (grow("sprig_list $x"), "nested"),
@@ -141,4 +151,11 @@ fn json_carries_any_text_into_the_environment() {
     };
     let expected = BTreeMap::from([("A".to_owned(), "two\n'lines' \"#\\ <é> ".to_owned())]);
     assert_eq!(read_env(&line), Ok(expected));
+}
+
+#[test]
+fn trimming_by_a_long_set_of_characters_ends() {
+    let text = "{{ $a := sprig_repeat 2000000 `a` }}\
+                {{ trim (print (sprig_repeat 2000000 `b`) `a`) (print $a `c` $a) }}";
+    assert_eq!(render(text).0, Outcome::Text("c".into()));
 }
