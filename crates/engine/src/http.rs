@@ -100,7 +100,11 @@ impl Request<'_> {
         };
         let (head, stream) = exchange().map_err(|cause| engine.unreachable(cause))?;
         match status(&head).ok_or_else(|| Error::Garbled("it is not HTTP".to_owned()))? {
-            ..400 => Ok(stream),
+            ..300 | 304 => Ok(stream),
+            // Docker redirects a path that it has tidied, such as one with `//` in an image's name.
+            300..400 => {
+                Err(Error::Refused { status: 400, message: "invalid reference format".to_owned() })
+            }
             status => Err(Error::Refused { status, message: reason(stream, status) }),
         }
     }

@@ -58,6 +58,8 @@ fn tasks_share_one_pull_which_shows_its_progress_and_is_removed_after_use() {
         alloc.assert_event("t", "the credentials that were given");
         let missing = auth(PASSWORD).replace("app:1", "app:2");
         agent.run_container("missing", &missing, "", "failed").assert_event("t", "not found");
+        let url = format!("image = \"http://{PRIVATE}\"");
+        agent.run_container("url", &url, "", "failed").assert_event("t", "invalid reference");
 
         // A registry that hangs holds up neither a stop nor a task's own limit.
         registry.signal(Signal::STOP);
