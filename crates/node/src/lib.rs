@@ -206,12 +206,6 @@ impl Node {
         self.0.description.borrow().id
     }
 
-    /// Every service of the cluster, with its health. It is `None` until a server has answered, and
-    /// stays as it was while none does.
-    pub fn catalog(&self) -> watch::Receiver<Option<Arc<model::Catalog>>> {
-        self.0.catalog.subscribe()
-    }
-
     /// Takes the host networks and CNI folders of `newer`. Running allocations keep what they have.
     pub fn reload(&self, newer: config::Client) {
         let client = self.0.settings.client.reloaded(newer);

@@ -32,7 +32,7 @@ pub use drop_in::{REFERENCE_VERSION, dispatch, kinds};
 pub use error::Error;
 pub use host::{BridgeSpec, Host, InUse, OtherAddresses, Tunnel, repair};
 pub use keys::{RoutedSubnet, lease_folders, routed_subnets, unused_keys};
-pub use names::{is_host_veth, veth_name};
+pub use names::is_host_veth;
 
 /// A runtime with every built-in plugin, working on `host`.
 pub fn runtime(host: &Arc<Host>) -> cni::Runtime {

@@ -12,7 +12,7 @@ const DIGITS: usize = 11;
 const LONGEST_ALIAS: usize = 255;
 
 /// The host's end of an attachment's veth pair.
-pub fn veth_name(network: &str, attachment: &cni::Attachment) -> String {
+pub(crate) fn veth_name(network: &str, attachment: &cni::Attachment) -> String {
     let number = hash(owner(network, attachment).as_bytes()) >> (64 - 4 * DIGITS);
     format!("{VETH}{number:0DIGITS$x}")
 }
@@ -22,7 +22,7 @@ pub(crate) fn vlan_port(gateway: &str) -> String {
     format!("vlan{:08x}", hash(gateway.as_bytes()) >> 32)
 }
 
-/// Whether [`veth_name`] could have made this name. Other programs use fewer digits.
+/// Whether `veth_name` could have made this name. Other programs use fewer digits.
 pub fn is_host_veth(name: &str) -> bool {
     name.strip_prefix(VETH)
         .is_some_and(|rest| rest.len() == DIGITS && rest.bytes().all(|it| it.is_ascii_hexdigit()))

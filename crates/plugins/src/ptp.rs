@@ -80,11 +80,7 @@ impl Plugin for Ptp {
     }
 
     fn gc(&self, call: &Call) -> Result<(), PluginError> {
-        let doomed = Doomed::by_gc(call)?;
-        Ok(first_error([
-            veth::collect(&doomed).and_then(|()| ipam::gc(call)),
-            masquerade::remove(&self.0, &doomed),
-        ])?)
+        Ok(veth::gc(&self.0, call)?)
     }
 
     fn status(&self, call: &Call) -> Result<(), PluginError> {

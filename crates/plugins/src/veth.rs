@@ -5,7 +5,7 @@ use netlink::Errno;
 use netlink::route::{self, Link, Routing, Veth};
 
 use crate::doomed::{Doomed, first_error};
-use crate::{Error, is_host_veth, names, reference, sandbox};
+use crate::{Error, Host, ipam, is_host_veth, masquerade, names, reference, sandbox};
 
 /// Makes the pair, both ends down, and removes it again if `wire` fails.
 pub(crate) fn with_new<T>(
@@ -82,7 +82,13 @@ pub(crate) fn check(routing: &mut Routing, inside: &Link, result: &Success) -> R
     Ok(link)
 }
 
-pub(crate) fn collect(doomed: &Doomed) -> Result<(), Error> {
+/// Removes the pairs of attachments that are no longer valid, with their leases and rules.
+pub(crate) fn gc(host: &Host, call: &Call) -> Result<(), Error> {
+    let doomed = Doomed::by_gc(call)?;
+    first_error([collect(&doomed).and_then(|()| ipam::gc(call)), masquerade::remove(host, &doomed)])
+}
+
+fn collect(doomed: &Doomed) -> Result<(), Error> {
     let links = Routing::open()?.links()?;
     let orphans = links.iter().filter(|link| is_host_veth(&link.name) && doomed.owns(&link.alias));
     first_error(orphans.map(|link| Ok(route::delete_link(&link.name)?)))

@@ -11,7 +11,6 @@ pub const HOST_IPV6: &str = "2001:db8::10";
 pub const HOST_IP2: &str = "198.51.100.10";
 pub const PEER_IP: &str = "192.0.2.20";
 pub const PEER_IPV6: &str = "2001:db8::20";
-pub const PEER_IP2: &str = "198.51.100.20";
 
 /// Proof that the caller is inside the sandbox, and the means to arrange it.
 pub struct Host {

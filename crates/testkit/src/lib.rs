@@ -10,9 +10,9 @@ mod peers;
 mod wait;
 
 pub use etcd::Etcd;
-pub use host::{HOST_IP, HOST_IP2, HOST_IPV6, Host, PEER_IP, PEER_IP2, PEER_IPV6, require};
+pub use host::{HOST_IP, HOST_IP2, HOST_IPV6, Host, PEER_IP, PEER_IPV6, require};
 pub use isolation::{isolated, setting};
-pub use packets::{Answer, Echo, ask, ask_tcp, ask_udp, endpoint, in_namespace, is_silent};
+pub use packets::{Answer, Echo, ask, ask_tcp, endpoint, in_namespace, is_silent};
 pub use peers::{
     cnitool, consul, containerd, ctr, docker, etcd, kubelet, nomad, reference_plugins, traefik,
 };

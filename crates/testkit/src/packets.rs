@@ -131,7 +131,7 @@ pub fn ask_tcp(server: SocketAddr) -> io::Result<Answer> {
 }
 
 /// Sends a single datagram.
-pub fn ask_udp(server: SocketAddr) -> io::Result<Answer> {
+fn ask_udp(server: SocketAddr) -> io::Result<Answer> {
     udp(server, PATIENCE)
 }
 

@@ -59,11 +59,7 @@ impl Plugin for Bridge {
     }
 
     fn gc(&self, call: &Call) -> Result<(), PluginError> {
-        let doomed = Doomed::by_gc(call)?;
-        Ok(first_error([
-            veth::collect(&doomed).and_then(|()| ipam::gc(call)),
-            masquerade::remove(&self.0, &doomed),
-        ])?)
+        Ok(veth::gc(&self.0, call)?)
     }
 
     fn status(&self, call: &Call) -> Result<(), PluginError> {
