@@ -13,7 +13,7 @@ use crate::view::{DiffType, FieldDiff, ObjectDiff};
 const USER_MAPS: [&str; 3] = ["Meta", "Env", "Args"];
 
 /// Lists of blocks, and what one of their items is called.
-const ITEM_NAMES: [(&str, &str); 7] = [
+const ITEM_NAMES: [(&str, &str); 11] = [
     ("Constraints", "Constraint"),
     ("Affinities", "Affinity"),
     ("Spreads", "Spread"),
@@ -21,6 +21,10 @@ const ITEM_NAMES: [(&str, &str); 7] = [
     ("ReservedPorts", "Static Port"),
     ("DynamicPorts", "Dynamic Port"),
     ("Services", "Service"),
+    ("Checks", "Check"),
+    ("Templates", "Template"),
+    ("Artifacts", "Artifact"),
+    ("VolumeMounts", "VolumeMount"),
 ];
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -75,7 +79,7 @@ impl Block {
 
     fn item(list: &str, item: &Value) -> Option<Self> {
         let name = ITEM_NAMES.iter().find(|(key, _)| *key == list).map_or(list, |(_, name)| name);
-        let identity = match item.get("Label").or(item.get("Name")) {
+        let identity = match ["Label", "Name", "DestPath"].iter().find_map(|key| item.get(key)) {
             Some(label) => text(label),
             None if name == "Network" => String::new(),
             None => item.to_string(),

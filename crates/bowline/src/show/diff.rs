@@ -65,7 +65,11 @@ impl Page {
         let width = widest(types(fields, objects));
         let names = fields.iter().map(|field| field.name.chars().count() + 1).max().unwrap_or(0);
         for FieldDiff { r#type, name, old, new, annotations } in fields {
+            let is_page = *r#type == DiffType::Edited
+                && [old, new].iter().any(|it| it.lines().nth(1).is_some());
+            let (first, changes) = if is_page { changed_lines(old, new) } else { (0, Vec::new()) };
             let value = match r#type {
+                DiffType::Edited if is_page => format!("from line {first}"),
                 DiffType::Edited => format!("{old:?} => {new:?}"),
                 DiffType::Deleted => format!("{old:?}"),
                 DiffType::Added | DiffType::None => format!("{new:?}"),
@@ -77,6 +81,9 @@ impl Page {
                 width,
                 format!("{name:names$} {value}{}", brackets(annotations)),
             );
+            for (kind, text) in changes {
+                self.line(indent + width + 2, kind, 0, format!("{text:?}"));
+            }
         }
         for object in objects {
             self.line(indent, object.r#type, width, format!("{} {{", object.name));
@@ -89,6 +96,17 @@ impl Page {
     fn line(&mut self, indent: usize, kind: DiffType, width: usize, text: String) {
         self.lines.push(format!("{:indent$}{:width$}{}", "", marker(kind), harmless(&text)));
     }
+}
+
+/// What lies between the lines that both texts start and end with, and the number of its first line.
+fn changed_lines<'a>(old: &'a str, new: &'a str) -> (usize, Vec<(DiffType, &'a str)>) {
+    let [old, new] = [old, new].map(|text| Vec::from_iter(text.split('\n')));
+    let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+    let (old, new) = (&old[head..], &new[head..]);
+    let tail = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
+    let deleted = old[..old.len() - tail].iter().map(|line| (DiffType::Deleted, *line));
+    let added = new[..new.len() - tail].iter().map(|line| (DiffType::Added, *line));
+    (head + 1, deleted.chain(added).collect())
 }
 
 fn marker(kind: DiffType) -> &'static str {

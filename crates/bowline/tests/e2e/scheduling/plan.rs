@@ -182,3 +182,21 @@ fn whatever_the_edit_the_plan_is_what_the_run_then_does() {
         assert!(kinds_seen.len() >= 6, "the edits were too alike: {kinds_seen:?}");
     });
 }
+
+#[test]
+fn an_edited_template_shows_only_the_lines_that_changed() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let job = |middle: &str| {
+            let data = format!("data = \"first\\n{middle}\\nlast\"");
+            let template = format!("template {{\n{data}\ndestination = \"local/a\"\n}}");
+            with_task(&shell_job("web", "count = 0", WAITS), &template)
+        };
+        agent.submit(&job("one"));
+        plan(host, &agent, &job("two\\nthree"))
+            .prints("+/- Template {")
+            .prints("+/- EmbeddedTmpl: from line 2\n - \"one\"\n + \"two\"\n + \"three\"\n")
+            .never_says("first")
+            .never_says("last");
+    });
+}
