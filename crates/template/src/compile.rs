@@ -27,7 +27,7 @@ const SKIMMING: [&str; 7] = ["and", "or", "not", "len", "index", "eq", "ne"];
 pub(crate) struct Program {
     pub trees: Vec<(String, ListNode)>,
     pub functions: BTreeMap<&'static str, &'static Function>,
-    pub variable_paths: Vec<(usize, String)>,
+    pub named: crate::Named,
     /// The `$names` in scope.
     declared: Vec<SmolStr>,
 }
@@ -104,8 +104,14 @@ impl Program {
     fn command(&mut self, command: &mut CommandNode, is_piped: bool) -> Result<(), Fault> {
         let Some((first, arguments)) = command.args.split_first_mut() else { return Ok(()) };
         let name = if let Expr::Identifier(_, name) = first { name.clone() } else { "".into() };
-        if let ("nomadVar" | "nomadVarExists", [Expr::String(pos, path)]) = (&*name, &*arguments) {
-            self.variable_paths.push((pos.line, path.to_string()));
+        if let [Expr::String(pos, text)] = &*arguments {
+            match &*name {
+                "nomadVar" | "nomadVarExists" => {
+                    self.named.variables.push((pos.line, text.to_string()))
+                }
+                "env" | "mustEnv" => self.named.environment.push((pos.line, text.to_string())),
+                _ => {}
+            }
         }
         let guard = if SKIMMING.contains(&&*name) { SKIM } else { SPEND };
         for argument in arguments.iter_mut() {

@@ -83,13 +83,19 @@ impl fmt::Display for Fault {
     }
 }
 
-/// Finds what is wrong whatever the data. Gives the variables that the template names in so many
-/// words, each with its line.
-pub fn check(source: Source) -> Result<Vec<(usize, String)>, Fault> {
+/// What a template names in so many words, each with its line.
+#[derive(Debug, Default)]
+pub struct Named {
+    pub variables: Vec<(usize, String)>,
+    pub environment: Vec<(usize, String)>,
+}
+
+/// Finds what is wrong whatever the data.
+pub fn check(source: Source) -> Result<Named, Fault> {
     if source.is_plain() {
-        return Ok(Vec::new());
+        return Ok(Named::default());
     }
-    with_room(|| compile::compile(source).map(|program| program.variable_paths))?
+    with_room(|| compile::compile(source).map(|program| program.named))?
 }
 
 pub fn render(source: Source, inputs: Inputs) -> (Outcome, Read) {

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::driver;
 use super::field::Field;
+use super::template::check_text;
 
 /// A search for the nearest name is slow, and a job may hold any number of slips.
 const MAX_SLIPS: usize = 50;
@@ -82,6 +83,14 @@ fn check_task(task: &Task, scope: &Scope, at: &Field) {
         let at = at.key("Artifacts").item(position);
         scope.require(&artifact.source, &at.key("GetterSource"));
         scope.require(&artifact.destination, &at.key("RelativeDest"));
+    }
+    for (position, template) in task.templates.iter().enumerate() {
+        let at = at.key("Templates").item(position);
+        for (line, name) in check_text(template, &at).environment {
+            if let Some((name, help)) = scope.slip(&Text::from(format!("${{{name}}}"))) {
+                at.key("EmbeddedTmpl").line(line).warn(format!("{name} is not set here"), help);
+            }
+        }
     }
 
     scope.require_within(&driver::write(&task.driver).into(), &at.key("Config"));

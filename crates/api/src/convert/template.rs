@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use model::{ChangeScript, Job, OnChange, TaskPath, Template, TemplateSource, Wait};
+use template::Named;
 
 use super::field::{Field, given};
 use super::task::read_signal;
@@ -187,21 +188,20 @@ fn check_paths(
     }
 }
 
-/// The variables that the text names, each with its line.
-fn check_text(template: &Template, at: &Field) -> Vec<(usize, String)> {
+pub(super) fn check_text(template: &Template, at: &Field) -> Named {
     let Template { source: TemplateSource::Data(text), delimiters, .. } = template else {
-        return Vec::new();
+        return Named::default();
     };
     let source = template::Source { text, delimiters, error_on_missing_key: false };
     template::check(source).unwrap_or_else(|template::Fault { line, message, help }| {
         let at = at.key("EmbeddedTmpl").line(line);
         at.error(format!("in line {line} of the template: {message}"), help);
-        Vec::new()
+        Named::default()
     })
 }
 
 fn check_variables(template: &Template, readable: &[String], at: &Field) {
-    for (line, written) in check_text(template, at) {
+    for (line, written) in check_text(template, at).variables {
         let path = written.split('@').next().unwrap_or_default().trim().trim_matches('/');
         if !readable.iter().any(|each| each == path) {
             let cure = format!("It may read only {}.", readable.join(", "));

@@ -242,6 +242,15 @@ fn a_reference_to_nothing_is_an_error_where_it_would_fail_and_else_a_warning() {
         let warnings = with("host", key, json!({"A": "${NOMAD_ADDR_web}"})).unwrap().warnings;
         assert_eq!(warnings[0].path, format!("TaskGroups[0].Tasks[0].{key}.A"));
     }
+    let in_template = |text: &str| {
+        let templates = json!([{"DestPath": "local/a", "EmbeddedTmpl": text}]);
+        with("host", "Templates", templates).unwrap().warnings
+    };
+    let sound = r#"{{ env "NOMAD_PORT_my_web" }} {{ env "PATH" }} {{ env "attr.any" }} {{ envOrDefault "NOMAD_X" "1" }}"#;
+    assert_eq!(in_template(sound), []);
+    let warnings = in_template("a\n{{ env \"NOMAD_PORT_my_wbe\" }}");
+    assert_eq!(warnings[0].line, Some(2));
+    assert!(warnings[0].to_string().ends_with("Did you mean \"NOMAD_PORT_my_web\"?"));
     assert!(refusal(NETWORK, json!({"Hostname": "${NOMAD_TASK_NAME}"})).contains("not set here"));
 }
 
