@@ -35,14 +35,12 @@ impl Origin {
         self.locate(Diagnostic::warning(message))
     }
 
-    /// Shows nothing else of the line: it may hold a token, and warnings are logged at each start.
+    /// Only names the line: it may hold a token, and warnings are logged at each start.
     pub(crate) fn discreet_warning(&self, message: String) -> Diagnostic {
         let Self::File(source, span) = self else { return self.warning(message) };
         let blank = |c| if c == '\n' { c } else { ' ' };
-        let mut text: String = source.text[..span.start].chars().map(blank).collect();
-        let start = text.len();
-        text.push_str(&source.text[span.clone()]);
-        Diagnostic::warning(message).at(Place::new(&source.name, &text, start..text.len()))
+        let text: String = source.text[..span.start].chars().map(blank).collect();
+        Diagnostic::warning(message).at(Place::new(&source.name, &text, text.len()..text.len()))
     }
 
     /// For a value that is a secret: its line is named, and not shown.

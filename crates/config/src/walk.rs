@@ -54,7 +54,11 @@ impl Walk<'_> {
                     } else {
                         format!("in {path}")
                     };
-                    let help = did_you_mean(&item.key, schema::names(rules))
+                    let help = (path.is_empty() && item.key == "job")
+                        .then(|| {
+                            "A job's file goes to \"bowline job validate\" and \"job run\".".into()
+                        })
+                        .or_else(|| did_you_mean(&item.key, schema::names(rules)))
                         .or_else(|| schema::home_of(&item.key));
                     origin.error(format!("unknown key {:?} {within}", item.key)).help(help)
                 });

@@ -89,7 +89,9 @@ impl fmt::Display for Diagnostic {
             let gutter = " ".repeat(line.to_string().len());
             let (indent, marker) = (" ".repeat(marked.start), "^".repeat(marked.len()));
             write!(f, "\n {gutter}--> {file}:{line}:{column}")?;
-            write!(f, "\n {line} | {excerpt}\n {gutter} | {indent}{marker}")?;
+            if !excerpt.is_empty() {
+                write!(f, "\n {line} | {excerpt}\n {gutter} | {indent}{marker}")?;
+            }
         }
         match &self.help {
             Some(help) => write!(f, "\n  {help}"),
@@ -130,6 +132,12 @@ mod tests {
             shown.to_string(),
             "Error: unknown mode\n  --> web.hcl:2:9\n 2 |  mode = \"brigde\"\n   |         ^^^^^^^^\n  Did you mean \"bridge\"?"
         );
+    }
+
+    #[test]
+    fn a_blank_line_is_only_named() {
+        let shown = Diagnostic::error("no job").at(Place::new("f", "a\n  ", 4..4));
+        assert_eq!(shown.to_string(), "Error: no job\n  --> f:2:3");
     }
 
     #[test]

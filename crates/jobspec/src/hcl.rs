@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use diagnostic::Diagnostic;
+use diagnostic::{Diagnostic, did_you_mean};
 
 use crate::Options;
 use crate::decode::{self, check_labels, unknown};
@@ -14,6 +14,8 @@ use crate::tree::Node;
 use crate::variables::Variables;
 
 const BLOCKS: [&str; 4] = ["job", "variable", "variables", "locals"];
+const NO_JOB: &str = "This file has no job block. An agent's file goes to \"bowline config \
+                      validate\", and one of variables to -var-file.";
 
 struct File<'a> {
     job: &'a Block,
@@ -51,8 +53,13 @@ pub(crate) fn declared_variables(body: &Body) -> Vec<String> {
 
 impl<'a> File<'a> {
     fn sort(body: &'a Body, budget: &'a Budget) -> Result<Self> {
+        let stranger = |name: &str| {
+            let problem = unknown(name, "the top of a job file", BLOCKS);
+            let is_job = |block: &Block| did_you_mean(&block.name, ["job"]).is_some();
+            if body.blocks.iter().any(is_job) { problem } else { problem.help(NO_JOB) }
+        };
         if let Some(stray) = body.attributes.first() {
-            let problem = unknown(&stray.name, "the top of a file", BLOCKS).at(stray.name_span);
+            let problem = stranger(&stray.name).at(stray.name_span);
             return Err(match stray.name.as_str() {
                 "Job" | "ID" => problem.help("This looks like the JSON of the API. Use -json."),
                 _ => problem,
@@ -70,7 +77,7 @@ impl<'a> File<'a> {
                     .iter()
                     .try_for_each(|short| variables.declare_short(short))?,
                 "locals" => locals.extend(attributes(block)?),
-                name => return Err(unknown(name, "the top of a file", BLOCKS).at(block.header)),
+                name => return Err(stranger(name).at(block.header)),
             }
         }
         let missing = || {

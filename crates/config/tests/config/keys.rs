@@ -104,3 +104,8 @@ fn dev_mode_needs_no_file() {
     assert_eq!((loaded.config.data_dir, loaded.warnings), (None, vec![]));
     assert_eq!(loaded.config.client.unwrap().raw_exec.disabled, None);
 }
+
+#[test]
+fn a_job_is_told_where_it_goes() {
+    assert_one(&errors(load("job \"web\" {}")), &["bowline job validate"]);
+}

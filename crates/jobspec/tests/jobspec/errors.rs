@@ -39,6 +39,14 @@ fn a_setting_in_the_wrong_block_is_told_where_it_belongs() {
 }
 
 #[test]
+fn another_kind_of_file_is_told_where_it_goes() {
+    for other in ["datacenter = \"a\"", "client {}\nplugin \"docker\" {}", "version = 2"] {
+        assert_says(other, &["no job block", "config validate", "-var-file"]);
+    }
+    assert_says("type = \"batch\"\njob \"j\" {}", &["It belongs in: "]);
+}
+
+#[test]
 fn common_slips_get_their_cure() {
     for key in ["\"x.y\"", "x.y"] {
         assert_says(&in_task(&format!("meta {{\n{key} = 1\n}}")), &["meta = { \"x.y\" = 1 }"]);
