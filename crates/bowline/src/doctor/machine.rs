@@ -1,6 +1,7 @@
 //! The kernel, and what this process may do to it.
 
 use linux::cgroup::{Cgroups, Version};
+use model::HostVolume;
 use network::probe::{self, Feature};
 
 use super::finding::Finding;
@@ -25,6 +26,18 @@ pub(super) fn privilege(is_root: bool) -> Finding {
     let text = "bridge mode, CNI networks, the exec driver and most of these checks need root; \
                 run this, and the agent, with sudo";
     Finding::new(Bad, "root", text)
+}
+
+pub(super) fn volume((name, volume): (&String, &HostVolume)) -> Finding {
+    let path = volume.path.display();
+    match volume.path.metadata() {
+        Ok(_) => Finding::new(Good, "volume", format!("{name} is {path}")),
+        Err(cause) => {
+            let text =
+                format!("{name} cannot be mounted: {path}: {cause}; make it, or correct its path");
+            Finding::new(Doubtful, "volume", text)
+        }
+    }
 }
 
 pub(super) fn features() -> Vec<Finding> {

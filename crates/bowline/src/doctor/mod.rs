@@ -43,6 +43,7 @@ fn examine(config: &config::Config, client: &config::Client) -> Vec<Finding> {
         machine::privilege(is_root),
         machine::kernel(&rustix::system::uname().release().to_string_lossy()),
     ];
+    findings.extend(client.host_volumes.iter().map(machine::volume));
     if is_root {
         findings.extend(machine::features());
         findings.push(machine::cgroups());

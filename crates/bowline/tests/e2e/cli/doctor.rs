@@ -137,3 +137,13 @@ fn each_cni_network_is_listed_with_its_plugins_or_with_what_it_lacks() {
             .prints("Failures: 2.");
     });
 }
+
+#[test]
+fn a_host_volume_that_is_not_there_is_warned_of() {
+    isolated(|host| {
+        let volume = r#"host_volume "data" { path = "/var/lib/data" }"#;
+        doctor(host, volume).succeeds().prints("warn volume data cannot be mounted: /var/lib/data");
+        host.sh("mkdir /var/lib/data");
+        doctor(host, volume).succeeds().prints("ok volume data is /var/lib/data");
+    });
+}
