@@ -10,7 +10,7 @@ use api::view::{
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::client::{Client, Connection, Named, Paging, Route};
+use crate::client::{Client, Connection, Paging, Route};
 use crate::flags::{Following, Listing};
 use crate::job::progress::Progress;
 use crate::job::rollout;
@@ -85,15 +85,6 @@ pub(crate) struct PromoteJobArgs {
     job: String,
     #[command(flatten)]
     promotion: Promotion,
-}
-
-impl Named for Deployment {
-    const NOUN: &str = "deployment";
-    const LIST: &str = "deployments";
-
-    fn id(&self) -> &str {
-        &self.id
-    }
 }
 
 pub(crate) fn run(command: Command) -> Result<ExitCode> {

@@ -19,7 +19,7 @@ const GLANCE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 struct Target {
-    /// A node's id, or the start of one
+    /// A node's name, its id, or the start of that
     node: Option<String>,
     /// The node of the agent that is asked
     #[arg(long = "self", conflicts_with = "node")]

@@ -14,7 +14,7 @@ use crate::terminal::say;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A node's id, or the start of one
+    /// A node's name, its id, or the start of that
     #[arg(conflicts_with = "Paging")]
     node: Option<String>,
     /// Show the node of the agent that is asked

@@ -42,7 +42,9 @@ fn describe(client: &Client, prefix: &str, style: Style) -> Result<String> {
     let evals = client.matching::<Evaluation>(prefix)?;
     match (&allocs[..], &nodes[..], &evals[..]) {
         ([], [], []) => {
-            bail!("No job, allocation, node or evaluation with prefix {prefix:?} found")
+            let help = client.instead::<JobStub>(prefix).map(|it| format!("\n  {it}"));
+            let help = help.unwrap_or_default();
+            bail!("No job, allocation, node or evaluation with prefix {prefix:?} found{help}")
         }
         ([one], [], []) => {
             alloc::status::describe(client, &one.id, alloc::status::Detail::Usual, style)

@@ -2,12 +2,12 @@
 
 use std::io::{BufReader, Read};
 
-use anyhow::{Result, ensure};
-use api::view::{FileInfo, LogFrame, unix_nanos};
+use anyhow::{Result, anyhow, ensure};
+use api::view::{AllocationStub, FileInfo, LogFrame, unix_nanos};
 
 use super::choose::ByJob;
 use super::logs::Start;
-use crate::client::{Client, Connection, Route};
+use crate::client::{self, Client, Connection, Route};
 use crate::show::{row, table, units};
 use crate::terminal::{self, say};
 
@@ -39,9 +39,16 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let client = args.connection.client()?;
-    let alloc = args.by_job.allocation(&client, &args.allocation, None)?.stub.id;
-    let route = |verb: &str| Route::new(&["client", "fs", verb, &alloc]).with("path", &args.path);
-    let found: FileInfo = client.get(route("stat"))?;
+    let alloc = args.by_job.allocation(&client, &args.allocation, None)?.stub;
+    let route =
+        |verb: &str| Route::new(&["client", "fs", verb, &alloc.id]).with("path", &args.path);
+    let found: FileInfo = client.get(route("stat")).map_err(|error| {
+        let is_absent = matches!(error, client::Error::Refused { status: 404, .. });
+        match is_absent.then(|| within_a_task(&client, &alloc, &args.path)).flatten() {
+            Some(path) => anyhow!("{error}\n  Did you mean {path:?}?"),
+            None => error.into(),
+        }
+    })?;
     if args.stat || found.is_dir {
         let is_plain = !args.follow && args.start.lines().is_none() && args.start.bytes.is_none();
         ensure!(is_plain, "-f, -tail, -n and -c are for printing a file");
@@ -61,6 +68,14 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A job file's paths start at a task's folder, and this command's one above.
+fn within_a_task(client: &Client, alloc: &AllocationStub, path: &str) -> Option<String> {
+    let stat = Route::new(&["client", "fs", "stat", &alloc.id]);
+    (alloc.task_states.keys())
+        .map(|task| format!("{task}/{}", path.trim_start_matches('/')))
+        .find(|path| client.get::<FileInfo>(stat.clone().with("path", path)).is_ok())
 }
 
 fn listing(entries: &[FileInfo], exact: bool) -> String {

@@ -121,7 +121,7 @@ fn addresses(alloc: &AllocationStub) -> String {
     table(&["Label", "Dynamic", "Address"], rows)
 }
 
-fn port_advice(client: &Client, alloc: &AllocationStub) -> Vec<String> {
+pub(crate) fn port_advice(client: &Client, alloc: &AllocationStub) -> Vec<String> {
     if alloc.client_status != "running" || matches!(alloc.network_mode(), "host" | "none") {
         return Vec::new();
     }

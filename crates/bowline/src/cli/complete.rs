@@ -61,7 +61,7 @@ mod tests {
     #[test]
     fn commands_are_offered_at_each_depth() {
         assert_eq!(after("co"), ["config"]);
-        assert_eq!(after("job st"), ["stop", "status"]);
+        assert_eq!(after("job st"), ["stop", "start", "status"]);
         assert_eq!(after("help acl policy s"), ["self"]);
         assert!(after("jbo ").is_empty());
     }

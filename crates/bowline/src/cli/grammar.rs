@@ -2,11 +2,19 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use clap::{Arg, ArgMatches, Command};
 use diagnostic::did_you_mean;
 
 use super::{help, unbuilt};
+
+/// Words for one deed, since each of Nomad's commands has picked its own.
+const SYNONYMS: [&[&str]; 3] = [
+    &["status", "info", "get", "show", "describe"],
+    &["list", "status", "ls", "ps"],
+    &["delete", "purge", "stop", "remove", "rm"],
+];
 
 pub(super) enum Request {
     Run(ArgMatches),
@@ -16,9 +24,11 @@ pub(super) enum Request {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{problem}\nFor help, run \"{command} -help\".")]
+#[error("{problem}\n{usage}For help, run \"{command} -help\".")]
 pub(super) struct UsageError {
     problem: String,
+    /// A whole line, or nothing.
+    usage: String,
     command: String,
 }
 
@@ -29,7 +39,6 @@ pub(super) fn read(
     let mut command = &root;
     let mut path = vec![root.get_name().to_owned()];
     let mut wants_help = false;
-    let misuse = |path: &[String], problem| UsageError { problem, command: path.join(" ") };
     while command.has_subcommands() {
         let Some(word) = words.next() else {
             let text = help::render(command, &path.join(" "));
@@ -43,18 +52,21 @@ pub(super) fn read(
             "-v" | "-version" | "--version" if path.len() == 1 => "version".to_owned(),
             name => name.to_owned(),
         };
-        command = (command.find_subcommand(&name))
-            .ok_or_else(|| misuse(&path, unknown_command(command, &path, &name)))?;
+        command = command.find_subcommand(&name).ok_or_else(|| UsageError {
+            problem: unknown_command(command, &path, &name),
+            usage: String::new(),
+            command: path.join(" "),
+        })?;
         path.push(name);
     }
-    let rest = respell(command, &path, words).map_err(|problem| misuse(&path, problem))?;
+    let usage = format!("Usage: {}\n", help::usage(command, &path.join(" ")));
+    let misuse = |problem| UsageError { problem, usage: usage.clone(), command: path.join(" ") };
+    let rest = respell(command, &path, words).map_err(misuse)?;
     let Some(rest) = rest.filter(|_| !wants_help) else {
         return Ok(Request::Help(help::render(command, &path.join(" "))));
     };
     let line = path.iter().map(OsString::from).chain(rest);
-    root.try_get_matches_from_mut(line)
-        .map(Request::Run)
-        .map_err(|error| misuse(&path, reword(&error)))
+    root.try_get_matches_from_mut(line).map(Request::Run).map_err(|error| misuse(reword(&error)))
 }
 
 /// Gives a command's flags as `--name=value`, then `--` and its arguments; `None` asks for help.
@@ -88,6 +100,11 @@ fn respell(
                 let on = on.ok_or_else(|| format!("the flag -{name} takes only true or false"))?;
                 switch(&mut flags, flag, spelt, on);
             }
+        } else if is_configuration(command, &word) {
+            return Err(format!(
+                "unexpected argument {word:?}. Did you mean \"-config {}\"?",
+                word.display()
+            ));
         } else {
             arguments.push(word);
             // What follows is another program's command line.
@@ -97,6 +114,13 @@ fn respell(
         }
     }
     Ok(Some([flags, arguments].concat()))
+}
+
+/// A file that was given without its flag.
+fn is_configuration(command: &Command, word: &OsStr) -> bool {
+    command.get_positionals().next().is_none()
+        && command.get_arguments().any(|arg| arg.get_long() == Some("config"))
+        && Path::new(word).exists()
 }
 
 /// `-name`, `--name` or `-name=value`. A lone dash, and a negative number, are arguments.
@@ -133,8 +157,13 @@ fn unknown_command(parent: &Command, path: &[String], name: &str) -> String {
     } else if unbuilt::is_command(&path[1..].join(" "), name) {
         format!("Nomad's command {full:?} is not supported by Bowline yet")
     } else {
-        let near = did_you_mean(name, help::commands(parent).map(Command::get_name));
-        format!("unknown command {full:?}. {}", near.unwrap_or_default()).trim_end().to_owned()
+        let names = Vec::from_iter(help::commands(parent).map(Command::get_name));
+        let mut alike = SYNONYMS.into_iter().filter(|words| words.contains(&name)).flatten();
+        let alike =
+            alike.find(|word| names.contains(word)).map(|it| format!("Did you mean {it:?}?"));
+        let help = (alike.or_else(|| did_you_mean(name, names.iter().copied())))
+            .unwrap_or_else(|| format!("Use one of: {}.", names.join(", ")));
+        format!("unknown command {full:?}. {help}")
     }
 }
 
@@ -207,6 +236,33 @@ mod tests {
             r#"unknown command "job stauts". Did you mean "status"?"#
         );
         assert_eq!(problem("stop -prge x"), r#"unknown flag -prge. Did you mean "-purge"?"#);
+    }
+
+    #[test]
+    fn another_word_for_a_command_gets_ours_and_any_other_gets_them_all() {
+        for (line, ours) in [
+            ("ps", "status"),
+            ("job list", "status"),
+            ("var delete", "purge"),
+            ("service status", "info"),
+        ] {
+            assert!(problem(line).ends_with(&format!("Did you mean {ours:?}?")), "{line}");
+        }
+        assert!(problem("service restart").ends_with("Use one of: list, info."));
+    }
+
+    #[test]
+    fn a_wrong_argument_gets_the_usage() {
+        for line in ["job revert web", "job revert web 1 2", "job revert -version 1 web"] {
+            let shown = request(line).err().unwrap().to_string();
+            assert!(
+                shown.contains("\nUsage: bowline job revert [options] <JOB> <VERSION>\n"),
+                "{shown}"
+            );
+        }
+        for line in ["agent /etc", "doctor /etc"] {
+            assert!(problem(line).ends_with(r#"Did you mean "-config /etc"?"#), "{line}");
+        }
     }
 
     #[test]

@@ -4,6 +4,8 @@ mod complete;
 mod generate;
 mod grammar;
 mod help;
+#[cfg(test)]
+mod manual;
 mod unbuilt;
 
 use std::ffi::OsString;
@@ -97,6 +99,8 @@ enum Command {
     Plan(job::plan::Args),
     /// Short for "job stop"
     Stop(job::stop::Args),
+    /// Short for "job start"
+    Start(job::history::StartArgs),
     /// Short for "job validate"
     Validate(job::validate::Args),
     /// Short for "job inspect"
@@ -136,6 +140,8 @@ enum JobCommand {
     Plan(job::plan::Args),
     /// Stop jobs
     Stop(job::stop::Args),
+    /// Run a stopped job again
+    Start(job::history::StartArgs),
     /// Run one of a job's actions inside its task
     Action(alloc::exec::ActionArgs),
     /// Restart or replace a job's allocations, a batch at a time
@@ -161,7 +167,7 @@ enum JobCommand {
     Revert(job::history::RevertArgs),
     /// Change a group's count
     Scale(job::history::ScaleArgs),
-    /// Check a job file; needs no agent
+    /// Check job files; needs no agent
     Validate(job::validate::Args),
     /// Print a job as it is stored
     Inspect(job::inspect::Args),
@@ -246,8 +252,9 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Run(args) | Command::Job(JobCommand::Run(args)) => job::run::run(&args),
         Command::Plan(args) | Command::Job(JobCommand::Plan(args)) => job::plan::run(&args),
         Command::Stop(args) | Command::Job(JobCommand::Stop(args)) => job::stop::run(&args),
+        Command::Start(args) | Command::Job(JobCommand::Start(args)) => job::history::start(&args),
         Command::Validate(args) | Command::Job(JobCommand::Validate(args)) => {
-            done(job::validate::run(&args))
+            job::validate::run(&args)
         }
         Command::Inspect(args) | Command::Job(JobCommand::Inspect(args)) => {
             done(job::inspect::run(&args))

@@ -5,10 +5,10 @@ const COMMANDS: &[(&str, &str)] = &[
     (
         "",
         "fmt license login monitor \
-         plugin quota recommendation scaling sentinel setup start tls \
+         plugin quota recommendation scaling sentinel setup tls \
          ui volume",
     ),
-    ("job", "scaling-events start tag"),
+    ("job", "scaling-events tag"),
     ("acl", "auth-method binding-rule role"),
     ("alloc", "pause"),
     ("server", "force-leave join"),

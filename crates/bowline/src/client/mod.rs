@@ -8,7 +8,7 @@ mod socket;
 mod watch;
 
 pub(crate) use connection::Connection;
-pub(crate) use lookup::{Named, only};
+pub(crate) use lookup::only;
 pub(crate) use paging::Paging;
 pub(crate) use watch::Watch;
 
@@ -47,6 +47,11 @@ pub(crate) enum Error {
     Interrupted { address: String, cause: io::Error },
     #[error("the agent answered {status}: {message}")]
     Refused { status: u16, message: String },
+    #[error(
+        "{address} answered {status}, and not as an agent does\n  Check the host and the port in \
+         -address or NOMAD_ADDR, and any proxy on the way. An agent's port is 4646 by default."
+    )]
+    Stranger { address: String, status: u16 },
     #[error("the answer from {url} is not what an agent sends: {cause}")]
     Answer { url: String, cause: serde_json::Error },
 }
@@ -182,7 +187,12 @@ impl Client {
         }
         let status = response.status().as_u16();
         let message = self.read(response, MAX_REFUSAL_BYTES)?;
-        Err(Error::Refused { status, message: String::from_utf8_lossy(&message).trim().to_owned() })
+        let message = String::from_utf8_lossy(&message).trim().to_owned();
+        // A web server's page, or what any server in Go says of a path that it lacks.
+        if message.starts_with('<') || message == "404 page not found" {
+            return Err(Error::Stranger { address: self.connection.address.clone(), status });
+        }
+        Err(Error::Refused { status, message })
     }
 
     fn run(

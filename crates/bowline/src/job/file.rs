@@ -65,13 +65,13 @@ impl Reading {
     }
 
     /// Files that share the values given, each of which only one of them has to declare.
-    pub(crate) fn read_together(&self, paths: &[PathBuf]) -> Result<Vec<JobFile>> {
+    pub(crate) fn read_together(&self, paths: &[PathBuf]) -> Result<Vec<Result<JobFile>>> {
         let sources =
             paths.iter().map(|path| jobspec::read(path)).collect::<Result<Vec<_>, _>>()?;
         let declared: BTreeSet<_> =
             sources.iter().flat_map(|source| jobspec::declared_variables(source)).collect();
         let parse = |(path, source): (&PathBuf, _)| self.parse(path, source, declared.clone());
-        paths.iter().zip(sources).map(parse).collect()
+        Ok(paths.iter().zip(sources).map(parse).collect())
     }
 
     fn parse(

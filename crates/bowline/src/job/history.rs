@@ -1,4 +1,4 @@
-//! `bowline job history`, `revert` and `scale`: a job's versions, and new ones made from them.
+//! `bowline job history`, `revert`, `start` and `scale`: a job's versions, and new ones made from them.
 
 use std::process::ExitCode;
 
@@ -39,6 +39,14 @@ pub(crate) struct RevertArgs {
     job: String,
     /// The version to go back to; "job history" lists them
     version: u64,
+    #[command(flatten)]
+    following: Following,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct StartArgs {
+    /// A job's id, or the start of one
+    job: String,
     #[command(flatten)]
     following: Following,
 }
@@ -99,6 +107,24 @@ pub(crate) fn revert(args: &RevertArgs) -> Result<ExitCode> {
     let answer = answer.with_context(|| format!("cannot revert job {id:?}"))?;
     let done = format!("Job {id:?} reverted to version {}", args.version);
     conclude(&done, &args.following, &client, &answer)
+}
+
+/// A stop is a version of its own, so this reverts to the one before it.
+pub(crate) fn start(args: &StartArgs) -> Result<ExitCode> {
+    let (client, id) = find_job(&args.following.connection, &args.job)?;
+    let JobVersions { versions, .. } = client.get(Route::new(&["job", &id, "versions"]))?;
+    let running = versions.iter().find(|job| job.stop != Some(true)).and_then(|job| job.version);
+    let job_version = running
+        .with_context(|| format!("every kept version of job {id:?} is stopped; run its file"))?;
+    let newest = versions.first().and_then(|job| job.version);
+    if newest == running {
+        say(format_args!("Job {id:?} is not stopped"))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let request = RevertRequest { job_id: id.clone(), job_version, enforce_prior_version: newest };
+    let answer = client.put::<RegisterResponse>(Route::new(&["job", &id, "revert"]), &request);
+    let answer = answer.with_context(|| format!("cannot start job {id:?}"))?;
+    conclude(&format!("Job {id:?} started"), &args.following, &client, &answer)
 }
 
 pub(crate) fn scale(args: &ScaleArgs) -> Result<ExitCode> {

@@ -18,3 +18,4 @@ mod startup;
 pub(crate) mod status;
 pub(crate) mod stop;
 pub(crate) mod validate;
+mod waiting;

@@ -11,6 +11,8 @@ use model::{JobKind, Timestamp};
 use super::ended;
 use super::progress::Progress;
 use super::startup::{self, Startup};
+use super::waiting::Waiting;
+use crate::alloc::status::port_advice;
 use crate::client::{Client, Route, Watch};
 use crate::flags::Following;
 use crate::show::{deployment, placement};
@@ -66,6 +68,7 @@ impl Follower<'_> {
         let job = client.find(Route::new(&["job", &first.job_id]))?;
         let job = job.and_then(|job| api::convert::to_model(&job).ok()).map(|it| it.job);
         let mut watch = Watch::new(client, route.clone());
+        let mut waiting = Waiting::default();
         loop {
             let mut allocs: Vec<AllocationStub> = watch.next_within(LONGEST_WAIT)?;
             let now: Option<Deployment> = client.find(Route::new(&["deployment", &first.id]))?;
@@ -82,11 +85,24 @@ impl Follower<'_> {
             allocs.sort_by_key(|alloc| alloc.create_index);
             allocs.iter().try_for_each(|alloc| self.report(alloc, &now))?;
             let is_hopeless = allocs.iter().any(|alloc| is_hopeless(alloc, &now));
+            if now.status == "successful" {
+                // With no check, a port that leads nowhere does not fail it.
+                let mut groups = BTreeSet::new();
+                let mut samples = allocs.iter().filter(|alloc| groups.insert(&alloc.task_group));
+                samples.try_for_each(|alloc| self.report_ports(alloc))?;
+            }
             if now.is_over() || is_hopeless {
                 self.conclude(&now, &allocs)?;
                 return Ok(now);
             }
             self.report_standing(&now)?;
+            for (alloc, check) in waiting.news(client, &allocs) {
+                let (name, service) = (self.progress.allocation(&alloc.id), &check.service);
+                let output = check.output.lines().next().unwrap_or_default();
+                self.progress
+                    .step(&format!("{name} waits for a check of {service:?}: {output}"))?;
+                self.report_ports(alloc)?;
+            }
         }
     }
 
@@ -111,7 +127,7 @@ impl Follower<'_> {
                     // The deployment may go on for minutes, so this does not wait for its end.
                     if self.is_news(&alloc.task_group, task) {
                         text += &ended::details(self.progress.client, alloc, task, event);
-                        text += "\n  Its `restart` block decides what comes next. Ctrl-C ends only this command.";
+                        text += "\n  Its `restart` and `reschedule` blocks decide what comes next. Ctrl-C ends only this command.";
                     }
                     self.progress.step(&text)?;
                 }
@@ -121,6 +137,14 @@ impl Follower<'_> {
         let word = deployment::health(alloc);
         if word != "unset" && self.is_news(&alloc.id, word) {
             self.progress.step(&format!("{name} is {word}"))?;
+        }
+        Ok(())
+    }
+
+    fn report_ports(&self, alloc: &AllocationStub) -> Result<()> {
+        let advice = port_advice(self.progress.client, alloc).join("\n  ");
+        if !advice.is_empty() {
+            self.progress.step(&format!("{}: {advice}", self.progress.allocation(&alloc.id)))?;
         }
         Ok(())
     }

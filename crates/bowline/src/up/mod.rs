@@ -89,6 +89,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
 fn load(args: &Args) -> Result<Vec<Checked>> {
     let mut jobs: Vec<Checked> = Vec::new();
     for (path, file) in args.files.iter().zip(args.reading.read_together(&args.files)?) {
+        let file = file?;
         let checked = file.check()?;
         if jobs.iter().any(|earlier| earlier.job.id == checked.job.id) {
             bail!("{}: an earlier file also has a job \"{}\"", path.display(), checked.job.id);

@@ -81,13 +81,13 @@ fn format<'a>(given: &'a Option<String>, on_terminal: &'a str) -> &'a str {
 }
 
 /// The answer to a conflict is the whole variable, which must not end up in an error.
-fn explain(error: client::Error) -> anyhow::Error {
+fn explain(error: client::Error, other_way: &str) -> anyhow::Error {
     let client::Error::Refused { status: 409, message } = &error else { return error.into() };
     match serde_json::from_str::<VariableStub>(message).unwrap_or_default().modify_index {
         0 => anyhow!("check-and-set conflict: the variable does not exist"),
         found => anyhow!(
             "check-and-set conflict: the variable exists, with modify index {found}. Go ahead with \
-             -check-index={found}"
+             -check-index={found}, or {other_way}"
         ),
     }
 }
@@ -150,6 +150,8 @@ fn list(args: &ListArgs) -> Result<()> {
 
 fn purge(args: &PurgeArgs) -> Result<()> {
     let client = args.connection.client()?;
-    client.delete::<()>(route(&args.path, args.check_index)).map_err(explain)?;
+    client
+        .delete::<()>(route(&args.path, args.check_index))
+        .map_err(|error| explain(error, "without that flag"))?;
     Ok(say(format_args!("Successfully purged variable {:?}!", args.path))?)
 }

@@ -38,7 +38,7 @@ pub(super) fn run(args: Args) -> Result<()> {
     connection.namespace = connection.namespace.or_else(|| Some(stub.namespace.clone()));
     let check_index = (!args.force).then(|| args.check_index.unwrap_or(stub.modify_index));
     let written: Variable = (connection.client()?.put(route(&stub.path, check_index), &variable))
-        .map_err(explain)
+        .map_err(|error| explain(error, "with -force"))
         .with_context(|| format!("cannot write the variable {:?}", stub.path))?;
     match format(&args.out, "none") {
         "none" => {

@@ -23,7 +23,7 @@ fn a_deployment_shows_the_last_words_without_waiting_for_its_end() {
         ] {
             let job = shell_job(id, &format!("count = 2\n{SLOW_RESTART}"), script);
             let mut run = run(host, &job.replace(AT_ONCE, ""));
-            run.wait_for_line("Its `restart` block decides");
+            run.wait_for_line("blocks decide what comes next");
             assert!(!run.has_ended());
             assert_eq!(run.stdout().matches(said).count(), 1, "{}", run.stdout());
             assert_eq!(run.stdout().contains("batch"), id == "done");

@@ -6,3 +6,4 @@ mod ended;
 mod job;
 mod lacking;
 mod offline;
+mod slips;

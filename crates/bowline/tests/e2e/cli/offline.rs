@@ -31,6 +31,21 @@ fn a_misspelt_value_is_shown_in_its_line_with_the_nearest_word() {
 }
 
 #[test]
+fn several_files_are_validated_to_the_last() {
+    isolated(|host| {
+        host.write("sized.hcl", SIZED);
+        host.write("plain.hcl", shell_job("plain", "", "true"));
+        bowline(host, &["validate", "-var=size=2", "sized.hcl", "plain.hcl"]).succeeds();
+        host.write("open.hcl", "job \"open\" {");
+        host.write("slip.hcl", SIZED.replace("exec", "exce"));
+        (bowline(host, &["validate", "open.hcl", "slip.hcl", "plain.hcl"]).exits(1))
+            .complains("open.hcl:1:")
+            .complains("slip.hcl:7:")
+            .never_says("successful");
+    });
+}
+
+#[test]
 fn a_flag_beats_a_variables_file_which_beats_the_environment() {
     isolated(|host| {
         host.write("sizes.hcl", "size = 3");
