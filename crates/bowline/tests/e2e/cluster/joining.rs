@@ -8,7 +8,7 @@ use testkit::{Host, ask, endpoint, isolated, wait_until};
 
 use crate::harness::cluster::{Machine, SECRET, SERVER, client_of, ip_of, on_machine};
 use crate::harness::story::{WAITS, with_task};
-use crate::harness::{Agent, BRIDGE, Background, Outcome, nomad_command, shell_job};
+use crate::harness::{Agent, BRIDGE, Background, shell_job};
 
 fn pair(host: &Host) -> [Machine<'_>; 2] {
     [Machine::start(host, 1, SERVER), Machine::start(host, 2, &client_of(&[1]))]
@@ -27,8 +27,8 @@ fn a_job_given_to_any_agent_runs_on_a_client_and_is_seen_through_each() {
             agent.cli(&["alloc", "exec", &web.id, "hostname"]).succeeds().prints("m2");
             agent.cli(&["alloc", "fs", &web.id, "t/local/file"]).succeeds().prints("kept");
         }
-        let mut exec = nomad_command(host, &["alloc", "exec", &web.id, "sh", "-c", "cat; exit 3"]);
-        Outcome::of(host, exec.env("NOMAD_ADDR", &other.address), "typed").exits(3).prints("typed");
+        let exec = ["alloc", "exec", &web.id, "sh", "-c", "cat; exit 3"];
+        other.nomad_with(&exec, "typed").exits(3).prints("typed");
         server.cli(&["node", "status", "-self"]).exits(1);
         client.cli(&["node", "status", "-self"]).succeeds().prints("Name = m2");
         client.cli(&["server", "members"]).succeeds().prints("m1.global 10.99.0.1 4647 alive true");

@@ -5,8 +5,8 @@ use testkit::{Etcd, Host, isolated, wait_until};
 
 use super::leader_of;
 use crate::harness::cluster::{HUB, Machine, client_of, make_hub, server_on, start_etcd};
+use crate::harness::shell_job;
 use crate::harness::story::WAITS;
-use crate::harness::{Outcome, nomad_command, shell_job};
 
 fn servers<'a, const N: usize>(host: &'a Host, etcd: &Etcd) -> [Machine<'a>; N] {
     let mut number = 0;
@@ -27,8 +27,7 @@ fn a_follower_takes_over_from_a_killed_leader_and_a_client_finds_it() {
         let follower = (first + 1) % 3;
         let web = servers[follower].run_until(&shell_job("web", "", WAITS), "running");
         client.cli(&["var", "put", "kept", "word=secret"]).succeeds();
-        let mut members = nomad_command(host, &["server", "members"]);
-        let members = Outcome::of(host, members.env("NOMAD_ADDR", &client.address), "").succeeds();
+        let members = client.nomad(&["server", "members"]).succeeds();
         let (name, ip) = (&servers[first].name, &servers[first].ip);
         let members = members.prints(&format!("{name}.global {ip} 4647 alive true"));
         assert_eq!(members.stdout.matches("alive").count(), 3);

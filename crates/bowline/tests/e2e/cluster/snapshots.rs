@@ -5,20 +5,19 @@ use testkit::{isolated, wait_until};
 
 use crate::harness::cluster::{Machine, SERVER, client_of, on_machine, server_on, start_etcd};
 use crate::harness::story::{WAITS, is_alive};
-use crate::harness::{Agent, Outcome, nomad_command, shell_job};
+use crate::harness::{Agent, shell_job};
 
 #[test]
 fn a_restore_brings_back_what_was_saved_and_stops_only_what_was_not() {
     isolated(|host| {
         let agent = Agent::start(host, "");
-        let nomad = |args| Outcome::of(host, &mut nomad_command(host, args), "").succeeds();
         let kept = agent.pid(&agent.run_until(&shell_job("kept", "", WAITS), "running"));
         agent.cli(&["var", "put", "db", "word=before"]).succeeds();
-        nomad(&["operator", "snapshot", "save", "backup.snap"]);
+        agent.nomad(&["operator", "snapshot", "save", "backup.snap"]).succeeds();
         agent.cli(&["var", "put", "-force", "db", "word=after"]).succeeds();
         let later = agent.pid(&agent.run_until(&shell_job("later", "", WAITS), "running"));
 
-        nomad(&["operator", "snapshot", "restore", "backup.snap"]);
+        agent.nomad(&["operator", "snapshot", "restore", "backup.snap"]).succeeds();
         agent.cli(&["var", "get", "db"]).succeeds().prints("before");
         wait_until("the later job to stop", || !is_alive(later));
         agent.run_until(&shell_job("next", "", WAITS), "running");

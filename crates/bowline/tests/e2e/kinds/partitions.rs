@@ -5,7 +5,7 @@ use testkit::{isolated, wait_until};
 
 use super::with;
 use crate::harness::story::{WAITS, client};
-use crate::harness::{Agent, Outcome, batch_job, bowline, nomad_command, shell_job};
+use crate::harness::{Agent, batch_job, bowline, shell_job};
 
 #[test]
 fn two_namespaces_each_have_their_own_job_of_one_name() {
@@ -57,8 +57,7 @@ fn a_pool_exists_once_it_is_applied_or_a_node_is_in_it() {
         agent.run(&job("gpu")).exits(1).complains("node pool \"gpu\" not found");
         host.write("pool.hcl", "node_pool \"gpu\" {\n description = \"Cards\"\n}\n");
         agent.cli(&["node", "pool", "apply", "pool.hcl"]).succeeds();
-        let mut nomad = nomad_command(host, &["node", "pool", "apply", "pool.hcl"]);
-        Outcome::of(host, &mut nomad, "").succeeds();
+        agent.nomad(&["node", "pool", "apply", "pool.hcl"]).succeeds();
         agent.run(&job("gpu")).exits(2);
 
         agent.cli(&["node", "pool", "list"]).prints("gpu Cards").prints("edge");
