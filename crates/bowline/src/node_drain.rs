@@ -1,4 +1,4 @@
-//! `bowline node drain` and `node eligibility`.
+//! `bowline node drain`, `node eligibility` and `node purge`.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -18,7 +18,7 @@ use crate::terminal::{self, say};
 const GLANCE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
-struct Target {
+pub(crate) struct Target {
     /// A node's name, its id, or the start of that
     node: Option<String>,
     /// The node of the agent that is asked
@@ -103,6 +103,12 @@ pub(crate) fn eligibility(args: &EligibilityArgs) -> Result<()> {
     let request = EligibilityRequest { node_id: id.clone(), eligibility: word.to_owned() };
     let _: NodeUpdateResponse = client.put(Route::new(&["node", &id, "eligibility"]), &request)?;
     Ok(say(format_args!("Node {id:?} scheduling eligibility set: {word} for scheduling"))?)
+}
+
+pub(crate) fn purge(target: &Target) -> Result<()> {
+    let (client, id) = target.find()?;
+    let _: NodeUpdateResponse = client.put(Route::new(&["node", &id, "purge"]), &())?;
+    Ok(say(format_args!("Node {id:?} is forgotten"))?)
 }
 
 pub(crate) fn drain(args: &DrainArgs) -> Result<()> {

@@ -12,10 +12,11 @@ use tokio_rustls::client::TlsStream;
 
 use crate::authority::{SERVER_NAME, client_builder, connector, roots};
 use crate::greeting::{self, Bytes, Greeting, Reply, VERSION, Wish};
+use crate::relay::without_tls;
 use crate::{Authority, Member, Purpose, Secret, Stream};
 
 /// For one server. One that is paused takes the connection, and then says nothing.
-const PATIENCE: Duration = Duration::from_secs(3);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
 
 /// Each server that was tried, with what came of it.
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +40,14 @@ struct Known {
     connector: Option<TlsConnector>,
     /// As the last server listed them, but with any that has failed since at the end.
     servers: Vec<String>,
+    /// The last way to the leader, if it was not direct.
+    detour: Option<Detour>,
+}
+
+#[derive(Clone)]
+struct Detour {
+    follower: String,
+    leader: String,
 }
 
 impl Caller {
@@ -54,13 +63,19 @@ impl Caller {
     ) -> io::Result<Self> {
         let certificate = authority.certify_server(member.key.public_key_raw())?;
         let connector = Some(connector(roots(authority.root.clone())?, certificate, &member)?);
-        let known = Mutex::new(Known { connector, servers: Vec::new() });
+        let known = Mutex::new(Known { connector, ..Known::default() });
         Ok(Self { member, secret: None, configured: Vec::from_iter(leader), known })
     }
 
     /// Tries each server once. Gives the address of the one that leads, too.
     pub async fn call(&self, purpose: Purpose) -> Result<(String, Stream), Unanswered> {
-        let learnt = self.known().servers.clone();
+        let last = self.known().detour.clone();
+        if let Some(detour) = last
+            && let Some(stream) = self.try_detour(&detour, purpose).await
+        {
+            return Ok((detour.leader, stream));
+        }
+        let (learnt, mut detour) = (self.known().servers.clone(), None);
         let mut queue: VecDeque<_> = learnt.into_iter().chain(self.configured.clone()).collect();
         queue.extend(self.member.address_book.servers());
         let (mut tried, mut causes) = (Vec::new(), Vec::new());
@@ -82,6 +97,8 @@ impl Caller {
                     match servers.first().cloned() {
                         Some(leader) => {
                             queue.push_front(leader.clone());
+                            detour =
+                                Some(Detour { follower: server.clone(), leader: leader.clone() });
                             self.known().servers = servers;
                             format!("it says that {leader} leads")
                         }
@@ -101,13 +118,40 @@ impl Caller {
             causes.push(format!("{server}: {cause}"));
             tried.push(server);
         }
+        // Not for a server, whose calls show the leader that it can be reached.
+        if let Some(detour) = detour.filter(|_| self.secret.is_some())
+            && let Some(stream) = self.try_detour(&detour, purpose).await
+        {
+            let Detour { follower, leader } = detour;
+            tracing::warn!(
+                "the leader at {leader} cannot be reached, so {follower} passes the calls on; open \
+                 every server's cluster port to this machine"
+            );
+            return Ok((leader, stream));
+        }
         causes.sort();
         Err(Unanswered { causes, is_hopeless: is_refused && !has_hope })
     }
 
     /// Has the next call try this server last.
     pub fn doubt(&self, server: &str) {
-        self.known().servers.sort_by_key(|each| each == server);
+        let mut known = self.known();
+        known.servers.sort_by_key(|each| each == server);
+        known.detour = None;
+    }
+
+    async fn try_detour(&self, detour: &Detour, purpose: Purpose) -> Option<Stream> {
+        let attempt = async {
+            let (reply, stream) = self.try_one(&detour.follower, Purpose::Relay).await.ok()?;
+            let is_open = matches!(reply, Reply::Go(it) if it.first() == Some(&detour.leader));
+            let connector = self.known().connector.clone().filter(|_| is_open)?;
+            let (reply, stream) =
+                ask(secure(without_tls(stream), &connector).await, purpose).await.ok()?;
+            matches!(reply, Reply::Go(_)).then_some(stream)
+        };
+        let stream = tokio::time::timeout(PATIENCE, attempt).await.ok().flatten();
+        self.known().detour = stream.as_ref().map(|_| detour.clone());
+        stream
     }
 
     async fn try_one(&self, server: &str, purpose: Purpose) -> io::Result<(Reply, Stream)> {
@@ -158,6 +202,10 @@ impl Caller {
 async fn open(server: &str, connector: &TlsConnector) -> io::Result<TlsStream<TcpStream>> {
     let plain = TcpStream::connect(server).await?;
     plain.set_nodelay(true)?;
+    secure(plain, connector).await
+}
+
+async fn secure(plain: TcpStream, connector: &TlsConnector) -> io::Result<TlsStream<TcpStream>> {
     connector.connect(ServerName::try_from(SERVER_NAME).map_err(io::Error::other)?, plain).await
 }
 

@@ -27,6 +27,9 @@ pub enum Purpose {
     CallBack(u64),
     /// Nothing is sent. By its end, another server learns at once that the leader has died.
     Vigil,
+    /// This TLS ends, and the connection is joined to the leader's port, for a client that cannot
+    /// reach that.
+    Relay,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -11,6 +11,7 @@ mod greeting;
 pub mod http;
 mod member;
 mod port;
+mod relay;
 mod secret;
 mod watched;
 

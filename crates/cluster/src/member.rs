@@ -37,7 +37,7 @@ impl Member {
         let key = read_or_make(&path).map_err(|cause| {
             io::Error::other(format!(
                 "cannot use {}, this machine's key to the cluster: {cause}. Restore it from a \
-                 backup; or move it away, and purge the node so that it can join with a new one",
+                 backup; or move it away, and use `bowline node purge`, so that it can join with a new one",
                 path.display()
             ))
         })?;

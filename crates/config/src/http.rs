@@ -62,7 +62,7 @@ impl Config {
         host_names.sort();
         host_names.dedup();
         let addresses: Vec<_> = ips.iter().map(|ip| SocketAddr::new(*ip, *port)).collect();
-        let knows_callers = self.token_lifetimes.is_some()
+        let knows_callers = self.has_access_control()
             || self.tls.as_ref().is_some_and(|tls| tls.client_ca_file.is_some());
         let open = addresses.iter().find(|address| !address.ip().is_loopback() && !knows_callers);
         let warning = listen.as_ref().zip(open).map(|(template, address)| {

@@ -69,5 +69,5 @@ pub fn load(paths: &[PathBuf], flags: &Flags) -> Result<Loaded, Vec<Diagnostic>>
     if !report.has_errors() {
         build::check_it_can_run(&merged, flags.dev, &mut report);
     }
-    report.finish().map(|warnings| Loaded { config, warnings, fixed: Fixed::of(merged) })
+    report.finish().map(|warnings| Loaded { fixed: Fixed::of(merged, &config), config, warnings })
 }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::Client;
 use crate::merged::{Merged, Value};
+use crate::{Client, Config, Hidden};
 
 /// Besides the `host_network` blocks. [`Client::reloaded`] must agree with this.
 const RELOADABLE: &[&str] = &[
@@ -22,13 +22,31 @@ const RELOADABLE: &[&str] = &[
 ];
 
 /// The settings that only a restart of the agent can change, by dotted key.
-#[derive(Debug)]
 pub struct Fixed(BTreeMap<String, Value>);
 
+/// Leaves out the values, which may be secrets.
+impl std::fmt::Debug for Fixed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
 impl Fixed {
-    pub(crate) fn of(merged: Merged) -> Self {
+    pub(crate) fn of(merged: Merged, config: &Config) -> Self {
         let fixed = merged.values.into_iter().filter(|(key, _)| !RELOADABLE.contains(&&**key));
-        Self(fixed.map(|(key, setting)| (key, setting.value)).collect())
+        let mut fixed: BTreeMap<_, _> = fixed.map(|(key, setting)| (key, setting.value)).collect();
+        // These files count by what they hold.
+        let cluster = config.cluster.as_ref();
+        let password = cluster.and_then(|it| Some(&it.etcd.as_ref()?.credentials.as_ref()?.1));
+        let secret = cluster.map(|it| &it.secret);
+        for (key, text) in
+            [("cluster_secret_file", secret), ("server.etcd.password_file", password)]
+        {
+            if let Some((value, Hidden(text))) = fixed.get_mut(key).zip(text) {
+                *value = Value::Text(text.clone());
+            }
+        }
+        Self(fixed)
     }
 
     /// The keys that were added, removed or changed.

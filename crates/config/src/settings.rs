@@ -24,8 +24,10 @@ pub struct Config {
     pub log_json: bool,
     pub http: Http,
     pub consul: crate::ConsulApi,
-    /// How long a token may be made to last. `None` if access control is off.
-    pub token_lifetimes: Option<RangeInclusive<Duration>>,
+    /// `None` if the files do not say, which is off unless the store has been bootstrapped.
+    pub access_control: Option<bool>,
+    /// How long a token may be made to last.
+    pub token_lifetimes: RangeInclusive<Duration>,
     /// `None` if the API is plain HTTP.
     pub tls: Option<crate::Tls>,
     pub is_server: bool,
@@ -110,4 +112,10 @@ pub struct Bridge {
     pub subnet: Ipv4Net,
     pub subnet_ipv6: Option<Ipv6Net>,
     pub hairpin: bool,
+}
+
+impl Config {
+    pub fn has_access_control(&self) -> bool {
+        self.access_control == Some(true)
+    }
 }

@@ -42,6 +42,9 @@ pub struct Node {
     pub overlay: crate::overlay::Standing,
     #[serde(default)]
     pub network_events: NodeEvents,
+    /// Its running tasks came from another store than the leader's, so it takes no orders.
+    #[serde(default)]
+    pub refuses_store: bool,
     /// Whether its bridge is dual stack, and so can publish ports on IPv6 addresses.
     pub bridge_has_ipv6: bool,
     pub cni: CniNetworks,

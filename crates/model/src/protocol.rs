@@ -36,6 +36,7 @@ pub enum FromNode {
     Ask(BTreeSet<crate::Question>),
     /// Across a network, so that both ends can tell silence from loss.
     Ping,
+    Present,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,6 +61,8 @@ pub enum FromServer {
     /// Comes before any assignment that was decided with its lease.
     Overlay(crate::overlay::News),
     Pong,
+    /// Another agent has called as this node, and takes its place unless it answers `Present`.
+    RollCall,
     /// Asks the node to open another connection with this ticket, and to answer HTTP on it.
     CallBack(u64),
     /// The last message of a connection.

@@ -81,10 +81,11 @@ impl Node {
     ) -> LinkError {
         let _unlinks = Unlinks(&self.0.is_linked);
         let (reader, writer) = tokio::io::split(stream);
+        let roll_call = Notify::new();
         // Apart, so that two long messages that cross cannot wait for each other.
         let Err(error) = tokio::select! {
-            ended = self.listen(reader, call_back) => ended,
-            ended = self.speak(writer, with_pings) => ended,
+            ended = self.listen(reader, call_back, &roll_call) => ended,
+            ended = self.speak(writer, with_pings, &roll_call) => ended,
         };
         error
     }
@@ -98,6 +99,7 @@ impl Node {
         &self,
         reader: impl AsyncRead + Unpin,
         call_back: impl Fn(u64),
+        roll_call: &Notify,
     ) -> Result<std::convert::Infallible, LinkError> {
         let mut lines =
             FramedRead::new(reader, LinesCodec::new_with_max_length(protocol::MAX_MESSAGE_BYTES));
@@ -111,6 +113,7 @@ impl Node {
                 }),
                 FromServer::Overlay(news) => self.0.hear_of_overlay(news).await?,
                 FromServer::Pong => {}
+                FromServer::RollCall => roll_call.notify_one(),
                 FromServer::CallBack(ticket) => call_back(ticket),
                 FromServer::Answer(news) => self.0.answers.receive(news),
                 FromServer::Intentions(all, default) => {
@@ -138,6 +141,7 @@ impl Node {
         &self,
         writer: impl AsyncWrite + Unpin,
         with_pings: bool,
+        roll_call: &Notify,
     ) -> Result<std::convert::Infallible, LinkError> {
         let mut lines = FramedWrite::new(writer, LinesCodec::new());
         let mut description = self.0.description.clone();
@@ -162,6 +166,7 @@ impl Node {
                     upkeep.borrow().add_to(&mut node);
                     FromNode::Describe { protocol: protocol::VERSION, node }
                 }
+                () = roll_call.notified() => FromNode::Present,
                 _ = pings.tick(), if with_pings => FromNode::Ping,
                 Ok(()) = asked.changed() => FromNode::Ask(self.0.answers.questions()),
                 Ok(()) = requests.changed() => FromNode::Certify(self.0.trust.unsent(&mut requested)),

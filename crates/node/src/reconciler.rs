@@ -15,8 +15,10 @@ use crate::record::{Progress, Record, Wanted};
 #[derive(Debug, thiserror::Error)]
 #[error(
     "the server's state is not the one that this node's running tasks came from: it is new, or \
-     older. They are left running, and no new ones are taken. Put the server's store back, and \
-     restart this agent; or stop the tasks by hand, then delete {0}"
+     older. They are left running, and no new ones are taken. Restore the servers' snapshot; \
+     or put their store back, and restart this agent. To let this store stand, and stop the tasks \
+     that it does not name, save a snapshot of it and restore that, if it is the same cluster's; \
+     or else stop them by hand, then delete {0}"
 )]
 pub struct Foreign(PathBuf);
 
@@ -82,14 +84,12 @@ impl Shared {
     pub(crate) fn admit(&self, ledger: &mut Ledger, generation: Generation) -> Result<(), Foreign> {
         let Some(last) = ledger.header.generation else { return Ok(()) };
         let is_same_store = (generation.cluster, generation.epoch) == (last.cluster, last.epoch);
-        if (!generation.may_follow(&last) || (is_same_store && ledger.has_seen_older))
-            && self.allocations.borrow().values().any(|allocation| !allocation.is_over())
-        {
-            ledger.has_seen_older |= is_same_store;
-            return Err(Foreign(self.state_dir.database()));
-        }
-        ledger.has_seen_older = false;
-        Ok(())
+        let refuses = (!generation.may_follow(&last) || (is_same_store && ledger.has_seen_older))
+            && self.allocations.borrow().values().any(|allocation| !allocation.is_over());
+        ledger.has_seen_older = refuses && (ledger.has_seen_older || is_same_store);
+        self.upkeep
+            .send_if_modified(|it| std::mem::replace(&mut it.refuses_store, refuses) != refuses);
+        if refuses { Err(Foreign(self.state_dir.database())) } else { Ok(()) }
     }
 
     /// Starts a runner for each allocation. `recovering` says that they come from the database.

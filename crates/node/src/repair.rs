@@ -15,18 +15,20 @@ use crate::{Error, Shared, blocking, figures, spawn_thread};
 
 const ORPHAN_SWEEP: Duration = Duration::from_secs(600);
 
-/// The part of the node's description that comes of looking after its network.
+/// The part of the node's description that comes of its work, and not of the machine.
 #[derive(Default)]
 pub(crate) struct Upkeep {
     capacity: (u32, BTreeSet<AllocId>),
     events: NodeEvents,
     pub(crate) overlay: model::overlay::Standing,
+    pub(crate) refuses_store: bool,
 }
 
 impl Upkeep {
     pub(crate) fn add_to(&self, node: &mut model::Node) {
         (node.bridge_capacity, node.in_old_subnet) = self.capacity.clone();
         node.overlay = self.overlay.clone();
+        node.refuses_store = self.refuses_store;
         node.network_events = self.events.clone();
     }
 }

@@ -92,6 +92,8 @@ impl<'a> Needs<'a> {
     pub(crate) fn suits(&self, member: &Member) -> Result<(), Rejection> {
         if !member.ready {
             return Err(Rejection::OutOfScope);
+        } else if member.node.refuses_store {
+            return Err(Rejection::Filtered("node refuses this store; its log says why".into()));
         }
         self.allows(&member.node).and_then(|()| self.runs_on(&member.node))
     }

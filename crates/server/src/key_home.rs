@@ -69,6 +69,11 @@ impl KeyHome {
         Ok(self.unseal(record)?.0.key)
     }
 
+    /// Whether the [`KEY_RECORD`] is sealed with this server's secret.
+    pub fn secret_opens(&self, record: &str) -> bool {
+        self.unseal(record).is_ok_and(|(_, is_by_secret)| is_by_secret)
+    }
+
     /// `sample` is any stored variable. Only where there is none may a new key be made.
     pub(crate) fn load(
         &self,

@@ -301,8 +301,11 @@ impl Leader {
 
             let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
             state.index = index;
-            state.apply_and_tell(stamped.into_iter().take(operations.len()).flatten());
+            stamped.truncate(operations.len());
+            let news = contact::news_of_nodes(&state, &stamped);
+            state.apply_and_tell(stamped.into_iter().flatten());
             drop(state);
+            news.iter().for_each(|line| tracing::warn!("{line}"));
             self.tell_of_commit();
             units = &units[operations.len()..];
         }

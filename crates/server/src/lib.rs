@@ -99,6 +99,11 @@ impl Server {
         Ok(server)
     }
 
+    /// Whether access control has ever been set up on this store.
+    pub fn is_bootstrapped(&self) -> bool {
+        self.read().access.bootstrapped.is_some()
+    }
+
     /// What the cluster's certificates are derived from.
     pub fn key(&self) -> [u8; 32] {
         self.cipher.key

@@ -15,6 +15,7 @@ use crate::state::State;
 
 /// For a node that is just connecting, as all are at the start of a term.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
+const ROLL_CALL_PATIENCE: Duration = Duration::from_secs(2);
 const CALL_BACK_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -28,6 +29,8 @@ pub(crate) enum Prompt {
     /// Look for a new assignment.
     Assign,
     CallBack(u64),
+    /// Have the node show that it is still there.
+    RollCall(oneshot::Sender<()>),
 }
 
 impl Links {
@@ -43,6 +46,17 @@ impl Links {
 }
 
 impl Server {
+    /// Whether the node has a session on which it still answers.
+    pub(crate) async fn is_present(&self, node: NodeId) -> bool {
+        let (sender, answer) = oneshot::channel();
+        if let Some(session) = self.links.sessions.borrow().get(&node) {
+            let _ = session.send(Prompt::RollCall(sender));
+        } else {
+            return false;
+        }
+        matches!(timeout(ROLL_CALL_PATIENCE, answer).await, Ok(Ok(())))
+    }
+
     /// The receiver closes once a newer session of the same node has taken this one's place.
     pub(crate) fn link(&self, node: NodeId) -> mpsc::UnboundedReceiver<Prompt> {
         let (sender, prompts) = mpsc::unbounded_channel();

@@ -6,7 +6,7 @@ use futures_util::{SinkExt, StreamExt};
 use model::protocol::{self, FromNode, FromServer};
 use model::{Catalog, Index, NodeId};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::codec::{Framed, LinesCodec, LinesCodecError};
 
 use crate::Server;
@@ -29,9 +29,14 @@ enum Error {
     Damaged,
     #[error(
         "node {0} joined with another key. If this is that machine, and it has lost \
-         DATA_DIR/member.key, purge the node; if it is a copy, start it with an empty data_dir"
+         DATA_DIR/member.key, run `bowline node purge {0}`; if it is a copy, start it with an empty data_dir"
     )]
     Taken(NodeId),
+    #[error(
+        "another agent is connected as node {0}. One machine is a copy of the other; start the \
+         copy with an empty data_dir"
+    )]
+    Twin(NodeId),
     #[error(
         "another agent has connected as this node; if one is a copy, give it an empty data_dir"
     )]
@@ -47,6 +52,8 @@ struct Session<'a, S> {
     /// Of the key that the node has proved; `None` on an agent that stands alone.
     fingerprint: Option<String>,
     prompts: Option<mpsc::UnboundedReceiver<Prompt>>,
+    /// Sessions that wait to hear whether this one's node is still there.
+    rivals: Vec<oneshot::Sender<()>>,
     /// The index of the last assignment that was sent.
     sent: Option<Index>,
     /// The last change of the intentions that were sent.
@@ -72,6 +79,7 @@ impl Server {
             node: None,
             fingerprint,
             prompts: None,
+            rivals: Vec::new(),
             sent: None,
             intentions: None,
             catalog: None,
@@ -86,7 +94,8 @@ impl Server {
         if let Some(error) =
             ended.err().filter(|it| !matches!(it, Error::Stopped | Error::Stream(_)))
         {
-            // The node logs the reason; if it cannot be told, it has gone and will call again.
+            tracing::warn!("a node was turned away: {error}");
+            // If it cannot be told, it has gone and will call again.
             let _ = session.send(&FromServer::Refuse { reason: error.to_string() }).await;
         }
     }
@@ -102,14 +111,23 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
                     None => return Ok(()),
                 },
                 Some(prompt) = async { Some(self.prompts.as_mut()?.recv().await) } => {
-                    if let Prompt::CallBack(ticket) = prompt.ok_or(Error::Superseded)? {
-                        self.send(&FromServer::CallBack(ticket)).await?;
-                    }
+                    self.heed(prompt.ok_or(Error::Superseded)?).await?;
                 }
                 changed = shared.changed() => changed.map_err(|_| Error::Stopped)?,
             }
             if let Some(node) = self.node {
                 self.catch_up(node).await?;
+            }
+        }
+    }
+
+    async fn heed(&mut self, prompt: Prompt) -> Result<(), Error> {
+        match prompt {
+            Prompt::Assign => Ok(()),
+            Prompt::CallBack(ticket) => self.send(&FromServer::CallBack(ticket)).await,
+            Prompt::RollCall(rival) => {
+                self.rivals.push(rival);
+                self.send(&FromServer::RollCall).await
             }
         }
     }
@@ -157,6 +175,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
                 Command::Describe(node)
             }
             FromNode::Ping => return self.send(&FromServer::Pong).await,
+            FromNode::Present => {
+                self.rivals.drain(..).for_each(|rival| _ = rival.send(()));
+                return Ok(());
+            }
             FromNode::Describe { .. } => return Err(Error::Identity),
             FromNode::Ask(questions) => {
                 self.subscription.replace(questions);
@@ -184,8 +206,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
         {
             return Err(Error::Taken(node));
         }
-        if self.node.replace(node).is_none() {
-            self.prompts = Some(self.server.link(node));
+        if self.node.is_none() {
+            if self.server.is_present(node).await {
+                return Err(Error::Twin(node));
+            }
+            (self.node, self.prompts) = (Some(node), Some(self.server.link(node)));
         }
         Ok(())
     }

@@ -14,6 +14,9 @@ pub struct Peer {
     pub address: String,
     /// Bowline's.
     pub release: String,
+    /// What all servers should be given alike, by key.
+    #[serde(default)]
+    pub settings: std::collections::BTreeMap<String, String>,
 }
 
 super::views! {
@@ -35,7 +38,7 @@ super::views! {
 }
 
 impl From<&Peer> for Member {
-    fn from(Peer { name, region, datacenter, address, release }: &Peer) -> Self {
+    fn from(Peer { name, region, datacenter, address, release, settings: _ }: &Peer) -> Self {
         let (host, port) = address.rsplit_once(':').unwrap_or((address, ""));
         let host = host.trim_matches(['[', ']']);
         let tags = [

@@ -1,5 +1,6 @@
 //! A server on etcd: keeps its place in the queue, and leads or follows as that says.
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -16,6 +17,7 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet, spawn_blocking};
 
+use super::accord;
 use super::lead::Lead;
 use super::serving::{DIED, Terms};
 
@@ -53,6 +55,8 @@ pub(super) struct Candidacy {
     nudges: Receiver<Nudge>,
     /// What was last said of etcd, so that it is said once.
     complaint: Option<String>,
+    /// The same of the other servers' settings.
+    warnings: BTreeSet<String>,
 }
 
 impl Candidacy {
@@ -65,7 +69,9 @@ impl Candidacy {
         let config::Etcd { endpoints, prefix, ca_file, identity, credentials } = etcd;
         let credentials = credentials.map(|(name, password)| (name, password.0));
         let settings = etcd::Settings { endpoints, prefix, ca_file, identity, credentials };
-        let campaign = Campaign::new(settings, &member.fingerprint(), me)?;
+        // With the address, so that a copy of this machine is not taken for an earlier run.
+        let id = format!("{} {}", member.fingerprint(), me.address);
+        let campaign = Campaign::new(settings, &id, me)?;
         let (nudge, nudges) = mpsc::channel();
         Ok(Self {
             campaign,
@@ -78,6 +84,7 @@ impl Candidacy {
             nudge,
             nudges,
             complaint: None,
+            warnings: BTreeSet::new(),
         })
     }
 
@@ -111,6 +118,10 @@ impl Candidacy {
         let servers: Vec<Peer> = self.campaign.renew()?;
         let leader = servers.first().cloned();
         self.member.note_servers(servers.iter().map(|server| server.address.clone()));
+        let warnings = accord::warnings(&self.me, &servers);
+        warnings.difference(&self.warnings).for_each(|warning| tracing::warn!("{warning}"));
+        self.warnings = warnings;
+        let is_secret_agreed = accord::share_a_secret(&self.me, &servers);
         self.terms.servers.send_replace(servers);
         if self.leading.is_some() {
             return Ok(());
@@ -118,6 +129,11 @@ impl Candidacy {
         if let Some(tenure) = self.campaign.tenure() {
             (self.following, self.vigil) = (None, JoinSet::new());
             lead.send_replace(Lead::Soon);
+            // It may be a slip, which would shut out every client.
+            if !is_secret_agreed && self.has_new_secret()? {
+                self.campaign.resign();
+                return Ok(());
+            }
             let store = self.campaign.open(server::FORMAT)?;
             self.leading =
                 Some(tokio::spawn(term(self.terms.clone(), store, tenure, lead.clone())));
@@ -137,6 +153,11 @@ impl Candidacy {
             self.following = now;
         }
         Ok(())
+    }
+
+    fn has_new_secret(&mut self) -> Result<bool> {
+        let record = self.campaign.read(server::KEY_RECORD)?;
+        Ok(record.is_some_and(|record| !self.terms.key_home.secret_opens(&record)))
     }
 
     fn follow(&mut self, (leader, sealed_key): &(String, String)) -> Result<Lead> {

@@ -11,7 +11,7 @@ use crate::terminal::{self, Diagnostics};
 pub(super) fn addresses(config: &Config) -> Result<Vec<SocketAddr>> {
     let resolved = config.consul.addresses(&node::interfaces()?);
     let (addresses, warning) = resolved.map_err(|error| Diagnostics(vec![error]))?;
-    terminal::report(warning.filter(|_| config.token_lifetimes.is_none()).as_slice());
+    terminal::report(warning.filter(|_| !config.has_access_control()).as_slice());
     Ok(addresses)
 }
 

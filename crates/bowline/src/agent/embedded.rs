@@ -20,7 +20,7 @@ impl Embedded {
     pub(crate) fn start(config_paths: &[PathBuf]) -> Result<Self> {
         let mut config = load(config_paths, &Flags { dev: true, ..Flags::default() })?.config;
         anyhow::ensure!(
-            config.token_lifetimes.is_none() && config.tls.is_none(),
+            !config.has_access_control() && config.tls.is_none(),
             "the agent of \"bowline up\" has no access control and no HTTPS. Leave out acl.enabled \
              and tls.http, or use \"bowline agent\"."
         );

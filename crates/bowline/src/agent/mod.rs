@@ -1,5 +1,6 @@
 //! `bowline agent` and `bowline config validate`.
 
+mod accord;
 mod campaign;
 mod company;
 mod consul;

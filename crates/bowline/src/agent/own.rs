@@ -37,7 +37,7 @@ impl Own {
         Self {
             me,
             is_server: config.is_server,
-            has_access_control: config.token_lifetimes.is_some(),
+            has_access_control: config.has_access_control(),
             figures,
             node,
         }

@@ -53,6 +53,9 @@ pub(super) async fn receive(
     let servers = servers.borrow().iter().map(|server| server.address.clone()).collect();
     let term = match (lead.term(), lead) {
         (Some(term), _) => term,
+        (_, Lead::Elsewhere(_)) if visitor.purpose == Purpose::Relay => {
+            return visitor.relay(servers).await;
+        }
         (_, Lead::Elsewhere(_)) => return visitor.redirect(servers).await,
         (_, Lead::Unknown(why, _)) => return visitor.refuse(why).await,
         (_, Lead::Soon | Lead::Here(_)) => return visitor.redirect(Vec::new()).await,
@@ -71,6 +74,8 @@ pub(super) async fn receive(
             _ = tokio::time::timeout(LONGEST_SILENCE, stream.read_u8()) => {}
             () = term.server.ended() => {}
         },
+        // It has come to lead since, and the caller will find that out.
+        Purpose::Relay => {}
         Purpose::CallBack(ticket) => term.server.take_call_back(ticket, stream),
     }
 }

@@ -17,7 +17,6 @@ use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 
-use super::consul;
 use super::data_dir::{self, DataDir, PASSABLE, PRIVATE};
 use super::front::Front;
 use super::https::Https;
@@ -26,6 +25,7 @@ use super::membership::Membership;
 use super::own::Own;
 use super::serving::{Prepared, Serving};
 use super::uplink::Uplink;
+use super::{accord, consul};
 use crate::terminal::{self, Diagnostics};
 
 /// How long the API is held back for the node, so that the first job finds it.
@@ -83,6 +83,7 @@ impl Agent {
             datacenter: datacenter.clone(),
             address: addresses.advertised.clone(),
             release: env!("CARGO_PKG_VERSION").into(),
+            settings: accord::settings(&config, membership.as_ref().map(|it| &it.secret)),
         };
         let prepared = match config.is_server {
             true => {

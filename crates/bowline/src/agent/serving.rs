@@ -24,7 +24,7 @@ use super::port;
 pub(super) struct Terms {
     config: Config,
     me: Peer,
-    access: Option<AccessControl>,
+    access: AccessControl,
     pub key_home: KeyHome,
     membership: Option<Membership>,
     /// The living servers, with the leader first.
@@ -50,12 +50,19 @@ impl Terms {
         )?;
         self.trust(&server.key())?;
         let Peer { name, region, datacenter, .. } = self.me.clone();
+        let is_guarded = self.config.access_control.unwrap_or_else(|| server.is_bootstrapped());
+        if is_guarded && self.config.access_control.is_none() {
+            tracing::warn!(
+                "access control stays on, since the cluster has been bootstrapped; say so with \
+                 acl {{ enabled = true }}, or turn it off with enabled = false"
+            );
+        }
         let identity = Identity {
             name,
             region,
             datacenter,
             servers: self.servers.subscribe(),
-            access: self.access.clone(),
+            access: is_guarded.then(|| self.access.clone()),
         };
         let (api, consul) = (server.router(identity.clone()), server.consul_router(identity));
         Ok(Term { server, api, consul, tenure, company: Company::new() })
@@ -107,10 +114,10 @@ impl Prepared {
         let terms = Arc::new(Terms {
             config: config.clone(),
             me: me.clone(),
-            access: config.token_lifetimes.clone().map(|token_lifetimes| AccessControl {
-                token_lifetimes,
+            access: AccessControl {
+                token_lifetimes: config.token_lifetimes.clone(),
                 reset_file: dir.join("acl-bootstrap-reset"),
-            }),
+            },
             key_home: match &etcd {
                 Some((_, _, secret)) => KeyHome::in_store(etcd_key, secret),
                 None => KeyHome::beside_store(dir.join("bowline.key")),

@@ -203,6 +203,8 @@ enum NodeCommand {
     Drain(crate::node_drain::DrainArgs),
     /// Say whether a node may be given new allocations
     Eligibility(crate::node_drain::EligibilityArgs),
+    /// Forget a node that is not connected, and give up its allocations at once
+    Purge(crate::node_drain::Target),
     /// Create, examine and delete node pools
     #[command(subcommand)]
     Pool(partition::PoolCommand),
@@ -287,6 +289,7 @@ fn dispatch(words: impl Iterator<Item = OsString>) -> Result<ExitCode> {
         Command::Node(NodeCommand::Eligibility(args)) => {
             done(crate::node_drain::eligibility(&args))
         }
+        Command::Node(NodeCommand::Purge(target)) => done(crate::node_drain::purge(&target)),
         Command::Node(NodeCommand::Pool(command)) => done(partition::pool(command)),
         Command::Service(command) => done(crate::service::run(&command)),
         Command::Alloc(AllocCommand::Checks(args)) => done(alloc::checks::run(&args)),

@@ -57,6 +57,7 @@ pub(crate) fn config(merged: &Merged, dev: bool, report: &mut Report) -> Config 
                 .template("advertise.http", |text| http::parse_advertised(text).map(drop)),
         },
         consul: discovery::consul_api(&mut reader),
+        access_control: merged.switch("acl.enabled"),
         token_lifetimes: security::token_lifetimes(&mut reader),
         tls: security::tls(&mut reader),
         is_server: merged.is_on("server.enabled"),

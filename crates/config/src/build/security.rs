@@ -10,8 +10,7 @@ const MINUTE: Duration = Duration::from_secs(60);
 const SHORTEST: &str = "acl.token_min_expiration_ttl";
 const LONGEST: &str = "acl.token_max_expiration_ttl";
 
-/// `None` if access control is off.
-pub(super) fn token_lifetimes(reader: &mut Reader) -> Option<RangeInclusive<Duration>> {
+pub(super) fn token_lifetimes(reader: &mut Reader) -> RangeInclusive<Duration> {
     let duration = |text: &str| model::parse_duration(text).map_err(|error| error.to_string());
     let shortest = reader.parse(SHORTEST, duration).unwrap_or(MINUTE);
     let longest = reader.parse(LONGEST, duration).unwrap_or(24 * 60 * MINUTE);
@@ -20,7 +19,7 @@ pub(super) fn token_lifetimes(reader: &mut Reader) -> Option<RangeInclusive<Dura
         let [shortest, longest] = [shortest, longest].map(model::format_duration);
         reader.reject(key, &format!("no lifetime is from {shortest} to {longest}"), None);
     }
-    reader.merged.is_on("acl.enabled").then_some(shortest..=longest)
+    shortest..=longest
 }
 
 pub(super) fn tls(reader: &mut Reader) -> Option<Tls> {

@@ -121,3 +121,13 @@ fn no_mistake_shows_a_secret() {
         assert!(errors.contains("agent.hcl:") && !errors.contains("hush"), "{errors}");
     }
 }
+
+#[test]
+fn a_secrets_file_has_changed_when_its_text_has() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let [old, new] = ["sixteen letters!", "sixteen letters?"].map(|secret| {
+        std::fs::write(&file, secret).unwrap();
+        load(&format!("cluster_secret_file = {:?}", file.path())).unwrap().fixed
+    });
+    assert_eq!(old.differences(&new), ["cluster_secret_file"].into());
+}

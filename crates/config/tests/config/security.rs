@@ -36,7 +36,8 @@ fn https_names_what_it_lacks() {
 
 #[test]
 fn a_token_lasts_from_a_minute_to_a_day_unless_the_file_says_otherwise() {
-    let lifetimes = |text| config(text).token_lifetimes;
+    let lifetimes =
+        |text| Some(config(text)).filter(|it| it.has_access_control()).map(|it| it.token_lifetimes);
     let (minute, hour) = (Duration::from_secs(60), Duration::from_secs(3600));
     assert_eq!(lifetimes(""), None);
     assert_eq!(lifetimes("acl { enabled = true }"), Some(minute..=24 * hour));

@@ -242,6 +242,7 @@ fn describe_fixed(
         overlay: Default::default(),
         in_old_subnet: Default::default(),
         network_events: Default::default(),
+        refuses_store: false,
         bridge_has_ipv6: client.bridge.subnet_ipv6.is_some(),
         cni: Default::default(),
         host_networks: BTreeMap::new(),

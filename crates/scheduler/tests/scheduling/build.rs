@@ -43,6 +43,7 @@ pub(crate) fn node(number: u16) -> Node {
         overlay: Default::default(),
         in_old_subnet: Default::default(),
         network_events: Default::default(),
+        refuses_store: false,
         host_networks: BTreeMap::new(),
         bridge_has_ipv6: true,
         cni: Default::default(),

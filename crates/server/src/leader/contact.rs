@@ -4,10 +4,12 @@
 use std::sync::PoisonError;
 
 use failpoint::Step;
-use model::Timestamp;
+use model::{NodeStatus, Timestamp};
 
 use super::Leader;
 use crate::decide;
+use crate::record::{Change, Record, Unit};
+use crate::state::State;
 
 impl Leader {
     /// Gives every node time to find this leader.
@@ -63,6 +65,26 @@ impl Leader {
         self.unsaved_reports.clear();
         Ok(())
     }
+}
+
+/// What the log says of the nodes that `units` are about to change.
+pub(super) fn news_of_nodes(state: &State, units: &[Unit]) -> Vec<String> {
+    let news = |change: &Change| {
+        let Change::Put(Record::Node(new)) = change else { return None };
+        let old = state.nodes.get(&new.node.id);
+        let what = if new.node.refuses_store && old.is_none_or(|old| !old.node.refuses_store) {
+            "refuses this store, and is given nothing; its log says why"
+        } else {
+            match new.standing.status {
+                status if status == old?.standing.status => return None,
+                NodeStatus::Ready => "is back",
+                NodeStatus::Disconnected => "is disconnected, since it has not been heard from",
+                NodeStatus::Down => "is down, since it has not been heard from",
+            }
+        };
+        Some(format!("node {} ({}) {what}", new.node.name, new.node.id))
+    };
+    units.iter().flatten().filter_map(news).collect()
 }
 
 fn after(grace: std::time::Duration) -> Timestamp {

@@ -50,7 +50,8 @@ pub enum Error {
 
 fn cure(message: &str) -> &'static str {
     if message.contains("space exceeded") {
-        "; raise its --quota-backend-bytes or run `etcdctl defrag`, then `etcdctl alarm disarm`"
+        "; raise its --quota-backend-bytes, or run `etcdctl compact` up to its latest revision and \
+         `etcdctl defrag`. Then run `etcdctl alarm disarm`"
     } else if message.contains("permission denied") {
         "; give the user a role that may read and write all below server.etcd.prefix"
     } else if message.contains("authentication") || message.contains("user name") {

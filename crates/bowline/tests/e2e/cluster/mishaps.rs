@@ -1,11 +1,9 @@
-//! Faults of one machine, and an operator's slips, that must cost no task.
+//! Faults of one machine or its store, which must cost no task.
 
 use rustix::process::Signal;
 use testkit::{isolated, wait_until};
 
-use crate::harness::cluster::{
-    Machine, SERVER, client_of, ip_of, on_machine, server_on, start_etcd,
-};
+use crate::harness::cluster::{Machine, SERVER, client_of, on_machine, server_on, start_etcd};
 use crate::harness::shell_job;
 use crate::harness::story::WAITS;
 
@@ -16,6 +14,9 @@ fn a_server_that_loses_only_etcd_keeps_its_node() {
         let mut both = Machine::start(host, 2, &(server_on(&etcd) + &client_of(&[])));
         let other = Machine::start(host, 1, &server_on(&etcd));
         let web = both.run_until(&shell_job("web", "", WAITS), "running");
+        wait_until("it to hear of the other", || {
+            both.cli(&["server", "members"]).stdout.contains("m1.global")
+        });
 
         both.cut_off_from_etcd();
         both.process().wait_for_line(&format!("connected to the leader at {}", other.ip));
@@ -27,22 +28,6 @@ fn a_server_that_loses_only_etcd_keeps_its_node() {
         both.process().wait_for_line(&format!("connected to the leader at {}", other.ip));
         other.run_until(&shell_job("last", "", WAITS), "running");
         assert_eq!(other.allocs("web").len(), 1);
-    });
-}
-
-#[test]
-fn servers_work_together_while_only_one_has_the_new_secret() {
-    isolated(|host| {
-        let etcd = start_etcd(host, 1);
-        let leader = Machine::start(host, 1, &server_on(&etcd));
-        let mut follower = Machine::start(host, 2, &server_on(&etcd));
-        follower.end(Signal::TERM);
-        let newer = "cluster_secret = \"a newer secret than the first\"\n";
-        host.write("m2/extra.hcl", newer.to_owned() + &server_on(&etcd));
-        follower.start_again();
-
-        follower.cli(&["kv", "put", "word", "passed-on"]).succeeds();
-        leader.cli(&["kv", "get", "word"]).succeeds().prints("passed-on");
     });
 }
 
@@ -84,6 +69,11 @@ fn an_older_copy_of_the_store_is_not_obeyed_once_its_index_has_caught_up() {
         let before = calls();
         wait_until("two more calls", || calls() > before + 1);
         client.sh(&format!("kill -0 {pid}"));
+        server.process().wait_for_line("refuses this store, and is given nothing");
+
+        server.cli(&["operator", "snapshot", "save", "as-it-is"]).succeeds();
+        server.cli(&["operator", "snapshot", "restore", "as-it-is"]).succeeds();
+        server.run_until(&shell_job("next", "", WAITS), "running");
     });
 }
 
@@ -113,18 +103,49 @@ fn a_server_does_not_start_afresh_where_its_etcd_is_left_out_or_emptied() {
 }
 
 #[test]
-fn a_server_that_advertises_the_leaders_address_is_told_so() {
+fn a_client_that_reaches_only_a_follower_is_passed_on_to_the_leader() {
     isolated(|host| {
         let etcd = start_etcd(host, 1);
-        let leader = Machine::start(host, 1, &server_on(&etcd));
-        let copied = format!("advertise {{ rpc = {:?} }}\n{}", ip_of(1), server_on(&etcd));
-        let mut second = Machine::prepare(host, 2, &copied);
-        second.launch();
+        let [leader, _follower] = [1, 2].map(|it| Machine::start(host, it, &server_on(&etcd)));
+        let mut client = Machine::prepare(host, 3, &client_of(&[1, 2]));
+        client.cut_off_from(&leader);
+        client.start_again();
 
-        second.process().wait_for_line("give each server an advertise.rpc of its own");
-        wait_until("the cause, from its API", || {
-            second.cli(&["job", "status"]).stderr.contains("the leader, m1, advertises")
-        });
-        leader.cli(&["kv", "put", "word", "unharmed"]).succeeds();
+        let web = client.run_until(&shell_job("web", "", WAITS), "running");
+        leader.cli(&["alloc", "exec", &web.id, "hostname"]).succeeds().prints("m3");
+        client.process().wait_for_line("open every server's cluster port to this machine");
+    });
+}
+
+#[test]
+fn a_copy_of_a_client_does_not_take_its_place() {
+    isolated(|host| {
+        let mut server = Machine::start(host, 1, SERVER);
+        let mut client = Machine::start(host, 2, &client_of(&[1]));
+        let mut copy = Machine::prepare(host, 3, &client_of(&[1]));
+        client.end(Signal::TERM);
+        host.sh("cp -a m2/data m3/data");
+        client.start_again();
+        copy.launch();
+
+        copy.process().wait_for_line("One machine is a copy of the other");
+        server.process().wait_for_line("a node was turned away");
+        let web = server.run_until(&shell_job("web", "", WAITS), "running");
+        server.cli(&["alloc", "exec", &web.id, "hostname"]).succeeds().prints("m2");
+    });
+}
+
+#[test]
+fn the_log_names_a_node_that_is_down_and_a_command_purges_it() {
+    isolated(|host| {
+        let hasty = format!("{SERVER}server {{ heartbeat_grace = \"1s\" }}");
+        let mut server = Machine::start(host, 1, &hasty);
+        let mut client = Machine::start(host, 2, &client_of(&[1]));
+        let id = client.node_id();
+        client.end(Signal::KILL);
+
+        server.process().wait_for_line(&format!("node m2 ({id}) is down"));
+        server.cli(&["node", "purge", &id[..8]]).succeeds();
+        assert_eq!(server.get("/v1/nodes"), serde_json::json!([]));
     });
 }

@@ -1,5 +1,6 @@
 //! Several machines as one cluster.
 
+mod discord;
 mod faults;
 mod formats;
 mod joining;

@@ -121,6 +121,12 @@ impl<'a> Machine<'a> {
         self.drop_packets("ip saddr 10.99.0.1-10.99.0.253", "ip daddr 10.99.0.1-10.99.0.253");
     }
 
+    /// Drops every packet between it and one other machine.
+    #[track_caller]
+    pub(crate) fn cut_off_from(&self, other: &Self) {
+        self.drop_packets(&format!("ip saddr {}", other.ip), &format!("ip daddr {}", other.ip));
+    }
+
     /// Drops every packet between it and etcd.
     #[track_caller]
     pub(crate) fn cut_off_from_etcd(&self) {
