@@ -44,7 +44,7 @@ impl Authority {
         let params = CertificateParams::new([SERVER_NAME.to_owned()]).map_err(io::Error::other)?;
         let certificate = params.signed_by(&key, &servers).map_err(io::Error::other)?;
 
-        let provider = Arc::new(tls::provider());
+        let provider = Arc::new(tls::provider_between_ourselves());
         let mut roots = roots(members_root)?;
         roots.add(root.clone()).map_err(io::Error::other)?;
         // A machine has no certificate while it enrols.
@@ -81,7 +81,7 @@ fn certify_caller(key: &[u8], issuer: &Issuer<KeyPair>) -> io::Result<Certificat
 }
 
 pub(crate) fn client_builder() -> io::Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
-    let builder = ClientConfig::builder_with_provider(Arc::new(tls::provider()));
+    let builder = ClientConfig::builder_with_provider(Arc::new(tls::provider_between_ourselves()));
     builder.with_protocol_versions(&[&TLS13]).map_err(io::Error::other)
 }
 

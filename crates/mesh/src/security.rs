@@ -52,7 +52,7 @@ type Fault = Box<dyn std::error::Error + Send + Sync>;
 
 /// No session is resumed, so that each connection's certificates are verified.
 fn configure(credentials: &Credentials) -> Result<(ServerConfig, ClientConfig), Fault> {
-    let mut provider = tls::provider();
+    let mut provider = tls::provider_between_ourselves();
     provider.cipher_suites.sort_by_key(|it| it.suite() != CipherSuite::TLS13_AES_128_GCM_SHA256);
     let provider = Arc::new(provider);
     let mut roots = RootCertStore::empty();
