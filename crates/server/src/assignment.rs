@@ -17,7 +17,7 @@ pub(crate) fn assignment(state: &State, node: NodeId, since: Option<Index>) -> O
     let mut finished = BTreeSet::new();
     let all = state.on_node.get(&node).into_iter().flat_map(|work| &work.allocations);
     let changed = all.filter(|(_, changed)| Some(**changed) > since);
-    for allocation in changed.filter_map(|(id, _)| state.allocations.get(id)) {
+    for allocation in changed.filter_map(|(id, _)| state.allocation(*id)) {
         if !allocation.is_assigned() {
             finished.insert(allocation.id);
             continue;

@@ -73,7 +73,7 @@ impl Server {
 /// A node may have only the names of the services that were placed on it.
 fn is_entitled(state: &State, node: NodeId, request: &CertificateRequest) -> bool {
     let group = || {
-        let allocation = state.allocations.get(&request.alloc)?;
+        let allocation = state.allocation(request.alloc)?;
         let is_there = allocation.node_id == node && allocation.is_assigned();
         state.version_of(allocation)?.job.group(&allocation.group).filter(|_| is_there)
     };

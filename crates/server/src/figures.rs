@@ -62,7 +62,7 @@ fn totals(state: &State, report: &mut Report) {
         report.gauge(name, &[], count as f64);
     }
     let mut statuses: BTreeMap<_, _> = ClientStatus::words().map(|word| (word, 0.0)).collect();
-    for allocation in state.allocations.values() {
+    for allocation in state.all_allocations() {
         *statuses.entry(allocation.status.client.word()).or_default() += 1.0;
     }
     for (status, count) in statuses {

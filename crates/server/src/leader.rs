@@ -68,6 +68,8 @@ pub(crate) struct Leader {
     graces: model::Graces,
     /// The state's `changed.room` when blocked evaluations were last tried.
     room_tried: Index,
+    /// Its `changed.nodes` when the overlay's leases were last looked over.
+    leases_settled: Option<Index>,
     /// Jobs whose sweep is due; at first all, for an earlier leader may not have lived to make it.
     unswept: Vec<JobId>,
     retention: Retention,
@@ -94,6 +96,7 @@ impl Leader {
             is_retired: Arc::default(),
             // No node is connected yet, so trying now would only lose the reasons.
             room_tried: state.changed.room,
+            leases_settled: None,
             unswept: state.jobs.keys().cloned().collect(),
             retention,
             collected: (Instant::now(), state.index),
@@ -236,6 +239,11 @@ impl Leader {
     }
 
     fn run_timers(&mut self) -> Result<Option<Timestamp>, store::Error> {
+        let nodes = Some(self.decide(|state, _| state.changed.nodes));
+        if self.leases_settled != nodes {
+            self.commit(&self.decide(|state, _| decide::settle_leases(state)))?;
+            self.leases_settled = nodes;
+        }
         let mut deadline = None;
         for timer in decide::TIMERS {
             let tick = self.decide(timer);

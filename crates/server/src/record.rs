@@ -21,7 +21,7 @@ pub(crate) enum Record {
     Job(JobRecord),
     Version(Arc<JobVersion>),
     Source(Arc<SourceRecord>),
-    Allocation(Box<Allocation>),
+    Allocation(Arc<Allocation>),
     Evaluation(Box<Evaluation>),
     Deployment(Box<model::Deployment>),
     Node(Box<NodeRecord>),
@@ -192,7 +192,7 @@ impl Change {
         let mut change = self.clone();
         match &mut change {
             Self::Put(Record::Job(job)) => job.stamps.touch(index, now),
-            Self::Put(Record::Allocation(allocation)) => allocation.stamps.touch(index, now),
+            Self::Put(Record::Allocation(it)) => Arc::make_mut(it).stamps.touch(index, now),
             Self::Put(Record::Evaluation(evaluation)) => evaluation.stamps.touch(index, now),
             Self::Put(Record::Variable(it)) => it.header.stamps.touch(index, now),
             Self::Put(Record::Access(it)) => it.stamps().touch(index, now),
@@ -218,7 +218,7 @@ impl Change {
 
 impl From<Allocation> for Change {
     fn from(allocation: Allocation) -> Self {
-        Self::Put(Record::Allocation(Box::new(allocation)))
+        Self::Put(Record::Allocation(allocation.into()))
     }
 }
 

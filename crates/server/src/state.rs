@@ -26,7 +26,8 @@ pub(crate) struct State {
     pub cluster: Option<ClusterRecord>,
     pub jobs: BTreeMap<JobId, JobState>,
     pub sources: BTreeMap<Index, Arc<SourceRecord>>,
-    pub allocations: BTreeMap<AllocId, Allocation>,
+    /// Behind pointers, so that a search touches little memory, and events can share them.
+    pub allocations: BTreeMap<AllocId, Arc<Allocation>>,
     pub evaluations: BTreeMap<EvalId, Evaluation>,
     pub nodes: BTreeMap<NodeId, NodeRecord>,
     pub presence: nodes::Presence,
@@ -137,18 +138,26 @@ impl State {
         from_it.take_while(move |entry| entry.key.starts_with(prefix))
     }
 
+    pub(crate) fn allocation(&self, id: AllocId) -> Option<&Allocation> {
+        self.allocations.get(&id).map(Arc::as_ref)
+    }
+
+    pub(crate) fn all_allocations(&self) -> impl Iterator<Item = &Allocation> + Clone {
+        self.allocations.values().map(Arc::as_ref)
+    }
+
     pub(crate) fn version_of(&self, allocation: &Allocation) -> Option<&JobVersion> {
         Some(self.jobs.get(&allocation.job_id)?.versions.get(&allocation.job_index)?)
     }
 
     pub(crate) fn allocations_of(&self, job: &JobId) -> impl Iterator<Item = &Allocation> {
         let ids = self.jobs.get(job).into_iter().flat_map(|job| &job.allocations);
-        ids.filter_map(|id| self.allocations.get(id))
+        ids.filter_map(|id| self.allocation(*id))
     }
 
     pub(crate) fn allocations_on(&self, node: NodeId) -> impl Iterator<Item = &Allocation> {
         let ids = self.on_node.get(&node).into_iter().flat_map(|work| work.allocations.keys());
-        ids.filter_map(|id| self.allocations.get(id))
+        ids.filter_map(|id| self.allocation(*id))
     }
 
     pub(crate) fn evaluations_of(&self, job: &JobId) -> impl Iterator<Item = &Evaluation> {

@@ -27,14 +27,14 @@ pub(crate) fn collect(state: &State, retention: &Retention, now: Timestamp) -> V
     let mut keys = Vec::new();
     for (is_batch, keep) in [(false, retention.evaluations), (true, retention.batch_evaluations)] {
         let of_class = |kind: JobKind| kind.is_batch() == is_batch;
-        let allocations = state.allocations.values().filter(|each| {
+        let allocations = state.all_allocations().filter(|each| {
             let job = state.job(&each.job_id).filter(|_| !gone.contains(&each.job_id));
             job.is_some_and(|job| of_class(job.current.job.kind) && is_spent(state, each, job))
         });
         let dated = allocations.map(|each| (each.stamps.modify_time, each.id));
         let removed = BTreeSet::from_iter(expired(dated.collect(), keep, now));
 
-        let kept = state.allocations.values().filter(|each| !removed.contains(&each.id));
+        let kept = state.all_allocations().filter(|each| !removed.contains(&each.id));
         let cited: BTreeSet<_> = kept.map(|each| each.eval_id).collect();
         let is_unused = |each: &&Evaluation| {
             of_class(each.kind)
@@ -70,7 +70,7 @@ fn is_spent(state: &State, allocation: &Allocation, job: JobRef) -> bool {
     let holds_its_place = (allocation.desired == Desired::Run || is_cut_short)
         && allocation.next.is_none()
         && (allocation.job_index == job.current.index || is_unproven);
-    let next = allocation.next.and_then(|id| state.allocations.get(&id));
+    let next = allocation.next.and_then(|id| state.allocation(id));
     let is_wanted = next.is_some_and(|next| next.status.client == ClientStatus::Pending)
         || state
             .deployment_of(job.current)

@@ -164,7 +164,7 @@ fn rule(
     is_healthy: bool,
     time: Timestamp,
 ) -> Result<Allocation, Refusal> {
-    let member = state.allocations.get(&id).filter(|found| found.is_in(deployment));
+    let member = state.allocation(id).filter(|found| found.is_in(deployment));
     let stranger = || Refusal::Invalid(format!("allocation {id} is not part of the deployment"));
     let mut allocation = member.ok_or_else(stranger)?.clone();
     if let Some(trial) = &mut allocation.trial {

@@ -85,7 +85,7 @@ impl Edits<'_> {
     }
 
     fn edit(&mut self, id: AllocId, edit: impl FnOnce(&mut Allocation)) -> Option<Change> {
-        let stored = self.state.allocations.get(&id)?;
+        let stored = self.state.allocation(id)?;
         let allocation = self.edited.entry(id).or_insert_with(|| stored.clone());
         edit(allocation);
         Some(allocation.clone().into())

@@ -28,6 +28,7 @@ pub(crate) use absence::purge;
 pub(crate) use collect::collect;
 pub(crate) use evaluate::{due, evaluate};
 pub(crate) use nodes::{describe, jobs_of, report, welcome};
+pub(crate) use overlay::settle_leases;
 pub(crate) use plan::plan;
 pub(crate) use reevaluate::reevaluate;
 pub(crate) use stop::{skip_shutdown_delay, stop_allocation};

@@ -81,7 +81,7 @@ pub(crate) fn report(
         return Vec::new();
     }
     let news = statuses.iter().filter_map(|(id, status)| {
-        let known = state.allocations.get(id)?;
+        let known = state.allocation(*id)?;
         // Of one that was lost, only its end is of interest.
         let is_awaited = !known.status.client.is_terminal()
             || (known.absent_since.is_some() && status.client.is_terminal());
@@ -131,7 +131,7 @@ pub(crate) fn jobs_of<'a>(
     state: &State,
     ids: impl Iterator<Item = &'a AllocId>,
 ) -> BTreeSet<JobId> {
-    ids.filter_map(|id| state.allocations.get(id)).map(|found| found.job_id.clone()).collect()
+    ids.filter_map(|id| state.allocation(*id)).map(|found| found.job_id.clone()).collect()
 }
 
 pub(super) fn evaluation_ids(units: &[Unit]) -> Vec<EvalId> {

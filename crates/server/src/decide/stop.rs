@@ -13,7 +13,7 @@ pub(crate) fn stop_allocation(
     no_shutdown_delay: bool,
     chance: &mut Chance,
 ) -> Result<(Vec<Unit>, EvalId), Refusal> {
-    let mut allocation = state.allocations.get(&id).ok_or(Refusal::NotFound)?.clone();
+    let mut allocation = state.allocation(id).ok_or(Refusal::NotFound)?.clone();
     let job = state.visible_job(&allocation.job_id).ok_or(Refusal::NotFound)?;
     let evaluation = chance.pending_evaluation(job.current, Trigger::AllocStop);
     if allocation.is_live() || allocation.may_return() {

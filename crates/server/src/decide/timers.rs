@@ -21,7 +21,6 @@ pub(crate) const TIMERS: &[Timer] = &[
     delayed_evaluations,
     super::children::periodic_launches,
     super::deployments::watch,
-    super::overlay::settle,
     super::absence::review_absent,
     super::drain::watch,
 ];

@@ -85,10 +85,10 @@ impl News {
     }
 
     /// Nearly every change is one of these, so it looks up as little as it can.
-    fn note_allocation(&mut self, state: &State, new: &Allocation) {
+    fn note_allocation(&mut self, state: &State, new: &Arc<Allocation>) {
         let is_new = new.stamps.create_index == state.index;
-        let old = if is_new { None } else { state.allocations.get(&new.id) };
-        if old.into_iter().chain([new]).any(|it| !it.status.services.is_empty()) {
+        let old = if is_new { None } else { state.allocation(new.id) };
+        if old.into_iter().chain([&**new]).any(|it| !it.status.services.is_empty()) {
             self.services.entry(new.id).or_insert_with(|| state.catalog.of(new.id).cloned());
         }
         let kind = allocation_type(old, new);
@@ -99,7 +99,7 @@ impl News {
             }
             _ => state.jobs.get(&new.job_id).and_then(|job| job.versions.get(&new.job_index)),
         };
-        let subject = version.map(|it| Subject::Allocation(new.clone().into(), it.clone()));
+        let subject = version.map(|it| Subject::Allocation(new.clone(), it.clone()));
         self.notes.extend(subject.map(|subject| (kind, Note::Whole(subject))));
     }
 

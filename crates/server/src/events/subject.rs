@@ -12,7 +12,7 @@ pub(crate) const TOPICS: [&str; 7] =
     ["Allocation", "Deployment", "Evaluation", "Job", "Node", "NodePool", "Service"];
 
 pub(crate) enum Subject {
-    Allocation(Box<Allocation>, Arc<JobVersion>),
+    Allocation(Arc<Allocation>, Arc<JobVersion>),
     Deployment(JobId, Box<view::Deployment>),
     Evaluation(JobId, Box<view::Evaluation>),
     Job { version: Arc<JobVersion>, standing: Standing, is_deleted: bool },

@@ -13,7 +13,7 @@ use crate::{Server, decide};
 
 pub(super) async fn list(query: Query) -> Result<Response, Failure> {
     let view = |state: &State, page: &mut Page| {
-        stubs(state, page, state.allocations.values().filter(|found| query.covers(&found.job_id)))
+        stubs(state, page, state.all_allocations().filter(|found| query.covers(&found.job_id)))
     };
     page::list(&query, |state| state.changed.allocations, view).await
 }
@@ -21,11 +21,11 @@ pub(super) async fn list(query: Query) -> Result<Response, Failure> {
 pub(super) async fn read(Path(id): Path<String>, query: Query) -> Result<Response, Failure> {
     let id = id.parse().ok();
     let changed = |state: &State| {
-        let found = id.and_then(|id| state.allocations.get(&id));
+        let found = id.and_then(|id| state.allocation(id));
         found.map_or(state.changed.allocations, |found| found.stamps.modify_index)
     };
     let view = |state: &State| {
-        let found = id.and_then(|id| full(state, state.allocations.get(&id)?));
+        let found = id.and_then(|id| full(state, state.allocation(id)?));
         found.ok_or_else(|| Failure::not_found("alloc not found"))
     };
     query.block(changed, view).await

@@ -66,7 +66,7 @@ async fn relay(
 
 fn node_of(api: &Api, allocation: &str) -> Result<NodeId, Failure> {
     let state = api.server.read();
-    let found = allocation.parse().ok().and_then(|id| state.allocations.get(&id));
+    let found = allocation.parse().ok().and_then(|id| state.allocation(id));
     found.map(|found| found.node_id).ok_or_else(|| {
         let hint = "if it has finished, it may have been collected";
         Failure::not_found(format!("Unknown allocation {allocation:?}; {hint}"))

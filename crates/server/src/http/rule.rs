@@ -103,7 +103,7 @@ impl Rule {
             | Self::Submission(wanted)
             | Self::Anywhere(wanted) => anywhere(rules, wanted),
             Self::Allocation(wanted) => {
-                let found = id.parse().ok().and_then(|id| state.allocations.get(&id));
+                let found = id.parse().ok().and_then(|id| state.allocation(id));
                 owned(rules, wanted, "alloc", found.map(|it| &it.job_id))
             }
             Self::Evaluation(wanted) => {
@@ -180,7 +180,7 @@ fn owned(
 }
 
 fn exec(rules: &Rules, state: &State, id: &str, task: &str) -> Result<(), Failure> {
-    let found = id.parse().ok().and_then(|id| state.allocations.get(&id));
+    let found = id.parse().ok().and_then(|id| state.allocation(id));
     let job = found.map(|it| &it.job_id);
     owned(rules, AllocExec, "alloc", job)?;
     let group = found.and_then(|it| state.version_of(it)?.job.group(&it.group));

@@ -31,7 +31,7 @@ impl State {
             Change::Put(Record::Source(source)) => {
                 self.sources.insert(source.version, source);
             }
-            Change::Put(Record::Allocation(allocation)) => self.put_allocation(*allocation),
+            Change::Put(Record::Allocation(allocation)) => self.put_allocation(allocation),
             Change::Put(Record::Evaluation(evaluation)) => self.put_evaluation(*evaluation),
             Change::Put(Record::Deployment(deployment)) => self.put_deployment(*deployment),
             Change::Put(Record::Node(record)) => self.put_node(*record),
@@ -83,7 +83,7 @@ impl State {
         }
     }
 
-    fn put_allocation(&mut self, new: Allocation) {
+    fn put_allocation(&mut self, new: Arc<Allocation>) {
         let old = self.allocations.remove(&new.id);
         if let Some(old) = &old {
             self.usage.remove(old);

@@ -7,8 +7,6 @@ use std::net::{IpAddr, Ipv4Addr};
 use model::overlay::Lease;
 use model::{Allocation, Node, NodeId, Support};
 
-use super::Chance;
-use super::timers::Tick;
 use crate::record::{Change, NodeRecord, Record, Unit};
 use crate::state::State;
 use pool::{Applicant, Pool};
@@ -24,14 +22,14 @@ pub(super) fn lease(state: &State, node: &Node) -> Option<Lease> {
 }
 
 /// Serves the nodes that say nothing new: after a change of settings, or once a subnet is freed.
-pub(super) fn settle(state: &State, _: &mut Chance) -> Tick {
+pub(crate) fn settle_leases(state: &State) -> Vec<Unit> {
     let (settings, mut pool) = (state.overlay.settings, None);
     let units = state.nodes.values().filter_map(|record| {
         let applicant = Some(applicant(&record.node)).filter(|it| !it.is_content(settings))?;
         let pool = pool.get_or_insert_with(|| Pool::new(settings, state.overlay.leased()));
         amend(record, pool.lease(&applicant))
     });
-    Tick { units: units.collect(), next: None }
+    units.collect()
 }
 
 /// Frees the subnets of earlier settings, once no allocation has an address in any. All go
@@ -46,7 +44,7 @@ pub(super) fn collect(state: &State) -> Vec<Unit> {
             None => allocation.stamps.create_time <= state.started,
         })
     };
-    let on_bridges = state.allocations.values().filter(|it| it.grant.bridge_address);
+    let on_bridges = state.all_allocations().filter(|it| it.grant.bridge_address);
     let mut unfinished = on_bridges.filter(|it| !it.status.client.is_terminal());
     let has_former = |node: &NodeId| lease_of(node).is_some_and(|it| !it.former.is_empty());
     if !state.nodes.keys().any(has_former) || unfinished.any(may_use_one) {
