@@ -108,12 +108,12 @@ fuzz:
 vm-test: dist
 	$(AS_ROOT) scripts/vm-test/run.sh $(DIST) $(CARGO_TARGET_DIR)/vm
 
-# ARGS=--help lists the options. With BOWLINE=PATH that program is measured, and none is built.
+# ARGS=--help lists the options. With MEASURED=PATH that program is measured, and none is built.
 .PHONY: bench bench-docker bench-batch bench-peers bench-scheduler
 bench bench-docker: bench-peers
-bench bench-docker bench-batch: tools $(if $(filter command line,$(origin BOWLINE)),,build)
+bench bench-docker bench-batch: tools $(if $(MEASURED),,static)
 	mkdir -p $(CARGO_TARGET_DIR)/bench
-	$(AS_ROOT) python3 -B -m bench $@ $(BOWLINE) $(CARGO_TARGET_DIR)/bench $(ARGS)
+	$(AS_ROOT) python3 -B -m bench $@ $(or $(MEASURED),$(STATIC)) $(CARGO_TARGET_DIR)/bench $(ARGS)
 
 bench-peers: tools
 	scripts/install-bench-peers.sh
