@@ -49,7 +49,8 @@ PROFILE_DIR := $(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 DIST := $(CARGO_TARGET_DIR)/dist
 STATIC := $(DIST)/bowline
 # These reach only the last crate, so the others are shared with `make build`.
-STATIC_FLAGS := -C target-feature=+crt-static -C strip=symbols
+# At a fixed address, no task's supervisor and no plugin call has to relocate the program first.
+STATIC_FLAGS := -C target-feature=+crt-static -C relocation-model=static -C strip=symbols
 
 .PHONY: static dist dist-test
 static:
