@@ -143,7 +143,7 @@ fn a_bad_token_or_policy_is_refused_by_name() {
         assert_eq!(agent.get("/v1/acl/tokens").as_array().map(Vec::len), Some(1));
 
         agent.end(Signal::TERM);
-        host.write("agent/extra.hcl", "");
+        host.write("agent/extra.hcl", "acl { enabled = false }");
         agent.start_again();
         for line in ["acl bootstrap", "acl token list", "acl token self", "acl policy list"] {
             agent.cli_as("", line).exits(1).complains("ACL support disabled");
