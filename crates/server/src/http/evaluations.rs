@@ -6,7 +6,7 @@ use api::view::{self, EvaluateRequest};
 use axum::body::Bytes;
 use axum::extract::{Path, State as Shared};
 use axum::response::Response;
-use model::{Evaluation, Word};
+use model::{EvalStatus, Evaluation, Word};
 
 use super::page::{self, Page};
 use super::query::{JobPath, Query};
@@ -16,10 +16,17 @@ use crate::decide;
 use crate::state::State;
 
 pub(super) async fn list(query: Query) -> Result<Response, Failure> {
+    let status = query.text("status").map(|word| {
+        EvalStatus::from_word(word).ok_or_else(|| {
+            let words = Vec::from_iter(EvalStatus::words()).join(", ");
+            Failure::bad_request(format!("the parameter `status` must be one of {words}"))
+        })
+    });
+    let status = status.transpose()?;
     let is_wanted = |found: &&Evaluation| {
         query.covers(&found.job_id)
             && query.text("job").is_none_or(|job| job == found.job_id.as_str())
-            && query.text("status").is_none_or(|status| status == found.status.word())
+            && status.is_none_or(|status| status == found.status)
     };
     let view = |state: &State, page: &mut Page| {
         page.of(state.evaluations.values().filter(is_wanted), |found| {

@@ -140,6 +140,8 @@ fn every_list_takes_pages_a_prefix_and_a_filter_and_every_other_route_refuses_a_
         }
         let twice = agent.request("GET", "/v1/jobs?filter=ID==x&filter=", &[], "");
         assert_eq!(twice.status, 400, "{twice:?}");
+        let slip = agent.request("GET", "/v1/evaluations?status=done", &[], "");
+        assert!(slip.status == 400 && slip.body.contains("one of pending, blocked"), "{slip:?}");
 
         for list in ["jobs", "allocations", "deployments", "evaluations", "service/front", "vars"] {
             for (asked, expected) in [("", "default"), ("blue", "blue"), ("*", "blue default")] {
