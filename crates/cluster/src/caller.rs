@@ -78,7 +78,7 @@ impl Caller {
         let (learnt, mut detour) = (self.known().servers.clone(), None);
         let mut queue: VecDeque<_> = learnt.into_iter().chain(self.configured.clone()).collect();
         queue.extend(self.member.address_book.servers());
-        let (mut tried, mut causes) = (Vec::new(), Vec::new());
+        let (mut tried, mut silent, mut causes) = (Vec::new(), Vec::new(), Vec::new());
         let (mut is_refused, mut has_hope) = (false, false);
         while let Some(server) = queue.pop_front() {
             if tried.contains(&server) {
@@ -112,6 +112,7 @@ impl Caller {
                 Ok((Reply::Enrolled { .. }, _)) => "it answered out of turn".to_owned(),
                 Err(error) => {
                     self.doubt(&server);
+                    silent.push(server.clone());
                     explain(&error)
                 }
             };
@@ -119,7 +120,8 @@ impl Caller {
             tried.push(server);
         }
         // Not for a server, whose calls show the leader that it can be reached.
-        if let Some(detour) = detour.filter(|_| self.secret.is_some())
+        if let Some(detour) =
+            detour.filter(|it| self.secret.is_some() && silent.contains(&it.leader))
             && let Some(stream) = self.try_detour(&detour, purpose).await
         {
             let Detour { follower, leader } = detour;
