@@ -11,11 +11,12 @@ use std::time::Duration;
 use testkit::{endpoint, eventually, in_namespace};
 
 use crate::harness::cluster::{Machine, on_machine};
-use crate::harness::story::WAITS;
 use crate::harness::{Agent, Alloc, BRIDGE, NO_RETRY, shell_job};
 
 const PACE: Duration = Duration::from_millis(20);
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(20));
+/// For longer than any run.
+const LASTS: &str = "echo pid $$; exec sleep 864003";
 const KEPT: &str = "disconnect {\n lost_after = \"24h\"\n replace = false\n}";
 
 pub(super) struct Bystanders {
@@ -33,7 +34,7 @@ impl Bystanders {
         for (number, client) in (4..).zip(clients) {
             let group = format!("{BRIDGE}\n{NO_RETRY}\n{KEPT}\n{}", on_machine(number));
             let alloc =
-                client.run_until(&shell_job(&format!("by{number}"), &group, WAITS), "running");
+                client.run_until(&shell_job(&format!("by{number}"), &group, LASTS), "running");
             client.expose(&alloc);
             let socket =
                 in_namespace(&alloc.id, || TcpListener::bind("0.0.0.0:8080")).expect("listen");
