@@ -130,13 +130,19 @@ fn a_restart_and_other_owners_tables_change_nothing() {
 fn a_program_that_fights_is_reported_once_and_no_stopped_allocations_port_comes_back() {
     isolated(|host| {
         let mut scene = Scene::new(host);
-        let fight = "for round in $(seq 3000); do nft flush ruleset; sleep 0.02; done";
-        let fighter = Background::start(host, std::process::Command::new("sh").args(["-c", fight]));
+        let fight = format!(
+            "for round in $(seq 3000); do nft flush ruleset; sleep 0.02; [ ! -e {} ] || exit 0; done",
+            host.dir().join("truce").display()
+        );
+        let mut fighter =
+            Background::start(host, std::process::Command::new("sh").args(["-c", &fight]));
         scene.agent.submit(&shell_job("crowd", &format!("count = 8\n{BRIDGE}"), WAITS));
         let crowd: [_; 8] = scene.agent.wait_for("crowd", "running");
         scene.agent.cli(&["job", "stop", "crowd"]).succeeds();
         scene.agent.process().wait_for_line("another program keeps undoing");
-        drop(fighter);
+        // Killing it could leave a last flush under way.
+        host.write("truce", "");
+        fighter.wait().succeeds();
 
         scene.wait_until_connected();
         let rules = host.sh("nft list ruleset");
