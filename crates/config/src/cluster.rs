@@ -1,7 +1,7 @@
 //! How an agent reaches the others.
 
 use std::fmt;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
 use diagnostic::Diagnostic;
@@ -67,6 +67,16 @@ impl Cluster {
             Some(template) => template.resolve(interfaces, parse_advertised)?,
             None => (Host::Ip(config.reachable(&ips, interfaces)), None),
         };
+        // Every node would route it into its tunnel, and never hear of a better range.
+        if let (Some(overlay), (Host::Ip(IpAddr::V4(own)), _)) = (config.overlay, &advertised)
+            && overlay.range.contains(own)
+        {
+            return Err(Diagnostic::error(format!(
+                "the overlay's range {} holds this server's address, {own}; \
+                 set server.overlay.cidr to a range that no machine uses",
+                overlay.range
+            )));
+        }
         let listen = ips.into_iter().map(|ip| SocketAddr::new(ip, self.port)).collect();
         Ok((listen, with_port(advertised, self.port)))
     }

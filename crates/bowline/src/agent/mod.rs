@@ -1,4 +1,4 @@
-//! `bowline agent` and `bowline config validate`.
+//! `bowline agent`.
 
 mod accord;
 mod campaign;
@@ -20,6 +20,7 @@ mod running;
 mod serving;
 mod systemd;
 mod uplink;
+mod validate;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -32,6 +33,7 @@ use crate::terminal::{self, Diagnostics};
 pub(crate) use embedded::Embedded;
 use reload::Reloader;
 use running::{Agent, Listeners};
+pub(crate) use validate::{ValidateArgs, validate};
 
 #[derive(clap::Args)]
 pub(crate) struct AgentArgs {
@@ -88,13 +90,6 @@ pub(crate) struct AgentArgs {
     meta: Vec<String>,
 }
 
-#[derive(clap::Args)]
-pub(crate) struct ValidateArgs {
-    /// Configuration files or directories, merged in order
-    #[arg(required = true, value_name = "FILE_OR_DIR")]
-    paths: Vec<PathBuf>,
-}
-
 pub(crate) fn run(args: AgentArgs) -> Result<ExitCode> {
     let paths = args.config.clone();
     let flags = flags(args)?;
@@ -126,20 +121,6 @@ async fn serve(config: Config, reloader: Reloader) -> Result<()> {
         }
     }
     agent.stop().await
-}
-
-pub(crate) fn validate(args: ValidateArgs) -> Result<ExitCode> {
-    let config = load(&args.paths, &Flags::default())?.config;
-    // The files may be meant for a machine with other interfaces, so here a failure only warns.
-    let warning = match config.http_addresses(&node::interfaces()?) {
-        Ok(addresses) => addresses.warning,
-        Err(error) => {
-            Some(diagnostic::Diagnostic { severity: diagnostic::Severity::Warning, ..error })
-        }
-    };
-    terminal::report(warning.as_slice());
-    terminal::say("Configuration is valid!")?;
-    Ok(ExitCode::SUCCESS)
 }
 
 pub(crate) fn load(paths: &[PathBuf], flags: &Flags) -> Result<Loaded> {

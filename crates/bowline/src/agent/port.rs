@@ -18,16 +18,6 @@ use crate::terminal::Diagnostics;
 pub(super) async fn open(cluster: &Cluster, config: &Config) -> Result<(Vec<TcpListener>, String)> {
     let addresses = cluster.addresses(config, &node::interfaces()?);
     let (listen, advertised) = addresses.map_err(|error| Diagnostics(vec![error]))?;
-    // Every node would route it into its tunnel, and never hear of a better range.
-    if let (Some(overlay), Ok(own)) = (config.overlay, advertised.parse::<std::net::SocketAddrV4>())
-        && overlay.range.contains(own.ip())
-    {
-        let (range, own) = (overlay.range, own.ip());
-        anyhow::bail!(
-            "the overlay's range {range} holds this server's address, {own}; \
-             set server.overlay.cidr to a range that no machine uses"
-        );
-    }
     let mut sockets = Vec::new();
     for address in listen {
         sockets.push(TcpListener::bind(address).await.map_err(|cause| {

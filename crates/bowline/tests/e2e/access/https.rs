@@ -137,3 +137,38 @@ fn the_agent_is_verified_and_takes_new_certificates_on_sighup() {
         agent.end(Signal::TERM).never_says("cannot be reloaded");
     });
 }
+
+#[test]
+fn validating_a_configuration_opens_its_certificates() {
+    isolated(|host| {
+        certify(host, "old");
+        let etcd = r#"
+            data_dir = "/srv/bowline"
+            cluster_secret = "sixteen letters or more"
+            server {
+              enabled = true
+              etcd {
+                endpoints = ["https://127.0.0.1"]
+                ca_file = "old/nomad-agent-ca.pem"
+                cert_file = "old/global-cli-nomad.pem"
+                key_file = "old/global-cli-nomad-key.pem"
+              }
+            }
+            "#;
+        let validate = |text: &str| {
+            host.write("agent.hcl", text);
+            bowline(host, &[], "config validate agent.hcl")
+        };
+        let sound = etcd.to_owned() + &settings("old", "verify_https_client = true");
+        validate(&sound).succeeds();
+
+        (validate(&sound.replace("nomad-agent-ca.pem", "absent.pem")).exits(1))
+            .complains("Error: cannot run: tls.ca_file: cannot use")
+            .complains("Error: cannot run: server.etcd.ca_file: cannot use");
+        for (key, block) in [("server-nomad-key", "tls"), ("cli-nomad-key", "server.etcd")] {
+            (validate(&sound.replace(&format!("global-{key}"), "nomad-agent-ca-key")).exits(1))
+                .complains(&format!("Error: cannot run: {block}.cert_file and {block}.key_file"))
+                .complains("it is not the key of");
+        }
+    });
+}

@@ -61,6 +61,30 @@ fn a_file_that_cannot_run_says_what_to_add() {
 }
 
 #[test]
+fn validating_warns_of_each_address_that_would_stop_an_agent_on_this_machine() {
+    isolated(|host| {
+        let base = "data_dir = \"/srv/bowline\"\ncluster_secret = \"sixteen letters or more\"\n";
+        let (server, none) = ("server { enabled = true }", "\"{{ GetInterfaceIP `absent` }}\"");
+        let overlay = "server { overlay { cidr = \"10.208.0.0/16\" } }";
+        for (settings, warning) in [
+            (format!("{server} bind_addr = {none}"), "bind_addr: the template matches no"),
+            (format!("{server} addresses {{ consul = {none} }}"), "addresses.consul: the template"),
+            (format!("{server} advertise {{ rpc = {none} }}"), "advertise.rpc: the template"),
+            (client(&format!("enabled = true servers = [{none}]")), "client.servers: the template"),
+            (
+                format!("{server} {overlay} advertise {{ rpc = \"10.208.0.1\" }}"),
+                "holds this server",
+            ),
+        ] {
+            host.write("agent.hcl", format!("{base}{settings}"));
+            let validated = bowline(host, &["config", "validate", "agent.hcl"]).succeeds();
+            let said = validated.complains(warning).stderr;
+            assert_eq!(said.matches("Warning").count(), 1, "{said}");
+        }
+    });
+}
+
+#[test]
 fn a_dev_agent_runs_raw_exec_and_takes_everything_with_it() {
     isolated(|host| {
         host.write("web.hcl", shell_job("web", BRIDGE, WAITS));
