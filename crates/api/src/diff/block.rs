@@ -2,7 +2,7 @@
 //!
 //! It walks whatever the JSON holds, so a new job field is in the diff without being named here.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
@@ -30,7 +30,7 @@ const ITEM_NAMES: [(&str, &str); 11] = [
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Block {
     name: String,
-    /// Tells it from its namesakes: a label, or else all that it holds.
+    /// Tells it from others of its kind: a label, or else all that it holds.
     identity: String,
     /// Name, identity and value. The items of a set share a name.
     fields: Vec<(String, String, String)>,
@@ -59,7 +59,8 @@ impl Block {
             Value::Array(items) if items.iter().all(Value::is_object) => {
                 self.blocks.extend(items.iter().filter_map(|item| Self::item(key, item)));
             }
-            // The order of resolvers matters, which a set would hide.
+            // The order of arguments and of resolvers matters, which a set would hide.
+            Value::Array(_) if key == "Args" => self.flatten(key, value),
             Value::Array(items) if self.name == "DNS" => {
                 let joined = items.iter().map(text).collect::<Vec<_>>().join(",");
                 self.flatten(key, &joined.into());
@@ -117,23 +118,22 @@ fn kind_of<T: PartialEq>(old: Option<&T>, new: Option<&T>) -> DiffType {
     }
 }
 
-/// The items of both lists, matched by key and in its order.
-pub(super) fn pair_up<'a, T, K: Ord>(
+/// The items of both lists, matched by key and in its order. Those that share a key, as checks with
+/// no name do, are matched in turn.
+pub(super) fn pair_up<'a, T, K: Ord + Copy>(
     old: &'a [T],
     new: &'a [T],
     key: impl Fn(&'a T) -> K,
 ) -> Vec<(K, Option<&'a T>, Option<&'a T>)> {
-    let index = |items: &'a [T]| -> std::collections::BTreeMap<_, _> {
-        items.iter().map(|item| (key(item), item)).collect()
-    };
-    let (by_old, by_new) = (index(old), index(new));
-    let keys: BTreeSet<_> = old.iter().chain(new).map(&key).collect();
-    keys.into_iter()
-        .map(|key| {
-            let found = (by_old.get(&key).copied(), by_new.get(&key).copied());
-            (key, found.0, found.1)
-        })
-        .collect()
+    let mut by_key = BTreeMap::<K, (Vec<_>, Vec<_>)>::new();
+    old.iter().for_each(|item| by_key.entry(key(item)).or_default().0.push(item));
+    new.iter().for_each(|item| by_key.entry(key(item)).or_default().1.push(item));
+    let mut pairs = Vec::new();
+    for (key, (old, new)) in by_key {
+        let turns = 0..old.len().max(new.len());
+        pairs.extend(turns.map(|turn| (key, old.get(turn).copied(), new.get(turn).copied())));
+    }
+    pairs
 }
 
 /// Every field, changed or not, and the nested blocks that changed.

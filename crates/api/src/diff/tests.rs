@@ -8,7 +8,7 @@ const TASK: &str = "/TaskGroups/0/Tasks/0";
 fn job(edits: &[(&str, Value)]) -> Job {
     let task = json!({
         "Name": "t", "Driver": "exec", "Config": {"command": "x", "args": ["a"]},
-        "Env": {"V": "1"}, "KillTimeout": 1,
+        "Env": {"V": "1"}, "KillTimeout": 1, "Services": [],
     });
     let network = json!({"Mode": "bridge", "DynamicPorts": [{"Label": "http", "HostNetwork": ""}]});
     let group = json!({"Name": "g", "Count": 2, "Networks": [network], "Tasks": [task]});
@@ -83,4 +83,18 @@ fn a_count_says_which_way_it_goes() {
     let annotation =
         |count: u32| edited("/TaskGroups/0/Count", json!(count)).0.fields[0].annotations.clone();
     assert_eq!([annotation(10), annotation(1)], [["forces create"], ["forces destroy"]]);
+}
+
+#[test]
+fn an_edit_shows_in_the_first_of_two_namesakes_and_in_the_order_of_arguments() {
+    let with = |args: [&str; 2]| {
+        let second = 1_000_000_000;
+        let check = |args: &[&str]| json!({"Type": "script", "Command": "x", "Args": args, "Interval": second, "Timeout": second});
+        let services = json!([{"Name": "s", "Checks": [check(&args), check(&[])]}]);
+        job(&[(&format!("{TASK}/Services"), services)])
+    };
+    let diff = diff(Some(&with(["a", "b"])), &with(["b", "a"]));
+    let checks = &diff.task_groups[0].tasks[0].objects[0].objects;
+    assert_eq!(checks.len(), 1);
+    assert_eq!(changes(&checks[0].fields), ["Args[0]: a => b", "Args[1]: b => a"]);
 }
