@@ -7,19 +7,37 @@ use crate::job as wire;
 
 const MAX_CONSTRAINTS: usize = 1000;
 
-/// The constraints of the job, group or task at `owner`.
+/// The constraints of the job or group at `owner`.
 pub(super) fn read_all(constraints: &[wire::Constraint], owner: &Field) -> Vec<Constraint> {
+    placed(constraints, owner).map(|(constraint, _)| constraint).collect()
+}
+
+pub(super) fn read_of_task(constraints: &[wire::Constraint], task: &Field) -> Vec<Constraint> {
+    let check = |(constraint, at): (Constraint, Field)| {
+        if matches!(constraint.operator, Operator::DistinctHosts | Operator::DistinctProperty) {
+            let message = format!("`{}` cannot be set on a task", constraint.operator);
+            at.error(message, "Move it to the group or the job.".to_owned());
+        }
+        constraint
+    };
+    placed(constraints, task).map(check).collect()
+}
+
+/// Those that count, each with its place among all.
+fn placed<'a>(
+    constraints: &[wire::Constraint],
+    owner: &Field<'a>,
+) -> impl Iterator<Item = (Constraint, Field<'a>)> {
     let items = owner.key("Constraints").items("constraints", constraints, MAX_CONSTRAINTS);
-    let read = |(constraint, at): (&wire::Constraint, Field)| {
+    items.into_iter().filter_map(|(constraint, at)| {
         if is_added_by_nomad(constraint) {
             let target = &constraint.l_target;
             let message = format!("the constraint on {target} has no effect: that is built in");
             at.warn(message, "Nomad adds it to the jobs that it stores. Remove it.".to_owned());
             return None;
         }
-        Some(read("constraint", constraint, &at))
-    };
-    items.into_iter().filter_map(read).collect()
+        Some((read("constraint", constraint, &at), at))
+    })
 }
 
 /// Whether it asks for Consul, or for the plugins of bridge mode, which no node here needs.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use model::{DEFAULT, LogLimits, MAX_CORES, MemoryMax, Operator, Resources, RestartPolicy, Signal};
+use model::{DEFAULT, LogLimits, MAX_CORES, MemoryMax, Resources, RestartPolicy, Signal};
 
 use super::field::{Field, given};
 use super::{artifact, constraint, driver, policy, preference, volume};
@@ -84,7 +84,7 @@ pub(super) fn read(
     let actions = super::lifecycle::read_actions(actions, &at.key("Actions"));
     let env = at.key("Env").variables(env);
     let meta = at.key("Meta").variables(meta);
-    let constraints = read_constraints(constraints, at);
+    let constraints = constraint::read_of_task(constraints, at);
     let volume_mounts = volume::read_mounts(volume_mounts, at);
     let affinities = preference::read_affinities(affinities, at);
     let resources = read_resources(&resources.clone().unwrap_or_default(), &at.key("Resources"));
@@ -142,19 +142,6 @@ fn exposes_identity(identity: &wire::Identity) -> bool {
     *identity != hidden
         || !["", DEFAULT].contains(&identity.name.as_str())
         || identity.audience.iter().any(|audience| audience != "nomadproject.io")
-}
-
-fn read_constraints(constraints: &[wire::Constraint], task: &Field) -> Vec<model::Constraint> {
-    let read = constraint::read_all(constraints, task);
-    for (position, constraint) in read.iter().enumerate() {
-        if matches!(constraint.operator, Operator::DistinctHosts | Operator::DistinctProperty) {
-            task.key("Constraints").item(position).error(
-                format!("`{}` cannot be set on a task", constraint.operator),
-                "Move it to the group or the job.".to_owned(),
-            );
-        }
-    }
-    read
 }
 
 fn read_resources(resources: &wire::Resources, at: &Field) -> Resources {

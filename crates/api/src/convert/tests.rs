@@ -265,4 +265,8 @@ fn the_constraints_that_nomad_adds_are_dropped_by_name() {
     let accepted = convert(job_with(GROUP, json!({"Constraints": constraints}))).unwrap();
     assert_eq!((accepted.job.groups[0].constraints.len(), accepted.warnings.len()), (1, 2));
     assert!(accepted.warnings[0].to_string().contains("${attr.consul.version} has no effect"));
+
+    let constraints = [semver("consul.version", ">= 1.8.0"), json!({"Operand": "distinct_hosts"})];
+    let shown = refusal(TASK, json!({"Constraints": constraints}));
+    assert!(shown.contains("Constraints[1]: `distinct_hosts` cannot be set on a task"), "{shown}");
 }
