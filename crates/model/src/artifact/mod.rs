@@ -1,5 +1,8 @@
 //! Files that a node downloads for a task.
 
+mod archive;
+mod checksum;
+mod query;
 mod source;
 
 use std::collections::BTreeMap;
@@ -7,7 +10,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use source::{Archive, Checksum, Compression, Git, Hash, Http, Origin, Source};
+pub use archive::{Archive, Compression};
+pub use checksum::{Checksum, Hash};
+pub use source::{Git, Http, Origin, Source};
 
 use crate::Text;
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
-use super::Mode;
-use crate::Word;
+use super::query::Query;
+use super::{Archive, Checksum, Mode};
 
 const FORGES: [&str; 3] = ["github.com/", "gitlab.com/", "bitbucket.org/"];
 const USE_HTTP_OR_GIT: &str = "Bowline downloads from http://, https:// and git:: addresses; \
@@ -43,54 +43,6 @@ pub struct Git {
     /// In base 64.
     pub ssh_key: Option<String>,
 }
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Checksum {
-    /// In lower-case hex.
-    Digest(Hash, String),
-    /// The address of a list such as `sha256sum` prints.
-    Listed(String),
-}
-
-crate::words! {
-    Hash { Md5 = "md5", Sha1 = "sha1", Sha256 = "sha256", Sha512 = "sha512" }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Archive {
-    Zip,
-    Tar(Option<Compression>),
-    OneFile(Compression),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Compression {
-    Gzip,
-    Bzip2,
-    Xz,
-    Zstd,
-}
-
-/// By extension, the longer ones first.
-const ARCHIVES: [(&str, Archive); 14] = {
-    use Compression::{Bzip2, Gzip, Xz, Zstd};
-    [
-        ("tar.gz", Archive::Tar(Some(Gzip))),
-        ("tar.bz2", Archive::Tar(Some(Bzip2))),
-        ("tar.xz", Archive::Tar(Some(Xz))),
-        ("tar.zst", Archive::Tar(Some(Zstd))),
-        ("tgz", Archive::Tar(Some(Gzip))),
-        ("tbz2", Archive::Tar(Some(Bzip2))),
-        ("txz", Archive::Tar(Some(Xz))),
-        ("tzst", Archive::Tar(Some(Zstd))),
-        ("tar", Archive::Tar(None)),
-        ("zip", Archive::Zip),
-        ("gz", Archive::OneFile(Gzip)),
-        ("bz2", Archive::OneFile(Bzip2)),
-        ("xz", Archive::OneFile(Xz)),
-        ("zst", Archive::OneFile(Zstd)),
-    ]
-};
 
 impl Source {
     /// An option counts as a parameter of the address, and wins over one of the same name.
@@ -172,7 +124,7 @@ impl Source {
             (_, Some(name)) => name,
             (Origin::Http(http), None) => match http.archive {
                 Some(Archive::OneFile(_)) => {
-                    let stem = archive_of(&http.file_name).map(|(stem, _)| stem);
+                    let stem = Archive::of_file(&http.file_name).map(|(stem, _)| stem);
                     stem.filter(|stem| is_file_name(stem)).unwrap_or(&http.file_name)
                 }
                 _ => &http.file_name,
@@ -197,14 +149,9 @@ fn http(scheme: &str, location: &str, query: &mut Query) -> Result<Http, String>
     let last = location.split_once('/').and_then(|(_, path)| path.rsplit('/').next());
     let own_name = percent_decode_str(last.unwrap_or_default()).decode_utf8_lossy().into_owned();
     let archive = match query.take("archive").as_deref() {
-        None | Some("true") => archive_of(&own_name).map(|(_, archive)| archive),
+        None | Some("true") => Archive::of_file(&own_name).map(|(_, archive)| archive),
         Some("false" | "-") => None,
-        Some(kind) => {
-            Some(ARCHIVES.iter().find(|it| it.0 == kind).map(|it| it.1).ok_or_else(|| {
-                let known = ARCHIVES.map(|it| it.0).join(", ");
-                format!("unknown `archive` {kind:?}; use false, or one of {known}")
-            })?)
-        }
+        Some(kind) => Some(Archive::named(kind)?),
     };
     let file_name = match query.take("filename") {
         Some(name) if is_file_name(&name) => name,
@@ -227,77 +174,16 @@ fn git(url: String, mut query: Query) -> Result<Origin, String> {
         text.parse::<u32>().map_err(|_| format!("the `depth` {text:?} is not a number of commits"))
     });
     let (depth, ssh_key) = (depth.transpose()?.filter(|depth| *depth > 0), query.take("sshkey"));
-    match query.0.first() {
-        Some((name, _)) => {
+    match query.first_left() {
+        Some(name) => {
             Err(format!("a git source has no option {name:?}; it takes ref, depth and sshkey"))
         }
         None => Ok(Origin::Git(Git { url, reference, depth, ssh_key })),
     }
 }
 
-fn archive_of(name: &str) -> Option<(&str, Archive)> {
-    ARCHIVES.iter().find_map(|(extension, archive)| {
-        Some((name.strip_suffix(extension)?.strip_suffix('.')?, *archive))
-    })
-}
-
 fn is_file_name(name: &str) -> bool {
     !["", ".", ".."].contains(&name) && !name.contains(['/', '\0'])
-}
-
-impl Checksum {
-    /// `sha256:HEX`, `file:ADDRESS`, or bare hex, whose length tells the hash.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let (kind, hex) = text.trim().split_once(':').unwrap_or(("", text.trim()));
-        if kind == "file" {
-            return Ok(Self::Listed(hex.to_owned()));
-        }
-        let digits = |hash| match hash {
-            Hash::Md5 => 32,
-            Hash::Sha1 => 40,
-            Hash::Sha256 => 64,
-            Hash::Sha512 => 128,
-        };
-        let by_length = || Hash::ALL.iter().copied().find(|hash| digits(*hash) == hex.len());
-        let hash =
-            if kind.is_empty() { by_length() } else { Hash::from_word(&kind.to_lowercase()) };
-        let hash = hash.ok_or_else(|| {
-            format!(
-                "the checksum {text:?} does not start with md5:, sha1:, sha256:, sha512: or file:"
-            )
-        })?;
-        if hex.len() != digits(hash) || !hex.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Err(format!("the checksum {text:?} is not {} hex digits", digits(hash)));
-        }
-        Ok(Self::Digest(hash, hex.to_ascii_lowercase()))
-    }
-}
-
-/// Each parameter's name, and the parameter as written: a signature may depend on its spelling.
-struct Query(Vec<(String, String)>);
-
-impl Query {
-    fn new(text: &str, options: &BTreeMap<String, String>) -> Self {
-        let name = |pair: &str| pair.split('=').next().unwrap_or_default().to_owned();
-        let written =
-            text.split('&').filter(|it| !it.is_empty()).map(|it| (name(it), it.to_owned()));
-        let encode = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
-        let added = options
-            .iter()
-            .map(|(key, it)| (key.clone(), format!("{}={}", encode(key), encode(it))));
-        Self(written.filter(|(name, _)| !options.contains_key(name)).chain(added).collect())
-    }
-
-    fn take(&mut self, name: &str) -> Option<String> {
-        let (_, pair) = self.0.extract_if(.., |(key, _)| key == name).last()?;
-        let value = percent_decode_str(pair.split_once('=')?.1).decode_utf8_lossy();
-        Some(value.into_owned()).filter(|value| !value.is_empty())
-    }
-
-    fn rest(&self) -> String {
-        let pairs: Vec<_> = self.0.iter().map(|(_, pair)| pair.as_str()).collect();
-        if pairs.is_empty() { String::new() } else { format!("?{}", pairs.join("&")) }
-    }
 }
 
 #[cfg(test)]
