@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use diagnostic::Diagnostic;
 
-use crate::http::{Host, parse_advertised, parse_listen};
+use crate::http::{Host, parse_advertised, parse_listen, with_port};
 use crate::sockaddr::Template;
 use crate::{Config, Interface};
 
@@ -79,13 +79,5 @@ impl Cluster {
         }
         let listen = ips.into_iter().map(|ip| SocketAddr::new(ip, self.port)).collect();
         Ok((listen, with_port(advertised, self.port)))
-    }
-}
-
-pub(crate) fn with_port((host, port): (Host, Option<u16>), default: u16) -> String {
-    let port = port.unwrap_or(default);
-    match host {
-        Host::Ip(ip) => SocketAddr::new(ip, port).to_string(),
-        Host::Name(name) => format!("{name}:{port}"),
     }
 }

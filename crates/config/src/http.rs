@@ -49,16 +49,12 @@ impl Config {
             Some(template) => template.resolve(interfaces, parse_advertised)?,
             None => (Host::Ip(self.reachable(&ips, interfaces)), None),
         };
-        let advertised_port = advertised_port.unwrap_or(*port);
         let mut host_names = vec!["localhost".to_owned()];
         host_names.extend(self.name.as_deref().and_then(host_name));
-        let advertised = match host {
-            Host::Ip(ip) => SocketAddr::new(ip, advertised_port).to_string(),
-            Host::Name(name) => {
-                host_names.push(name.clone());
-                format!("{name}:{advertised_port}")
-            }
-        };
+        if let Host::Name(name) = &host {
+            host_names.push(name.clone());
+        }
+        let advertised = with_port((host, advertised_port), *port);
         host_names.sort();
         host_names.dedup();
         let addresses: Vec<_> = ips.iter().map(|ip| SocketAddr::new(*ip, *port)).collect();
@@ -128,6 +124,14 @@ pub(crate) fn parse_advertised(text: &str) -> Result<(Host, Option<u16>), String
         Some(ip) if ip.is_unspecified() => Err(format!("nobody can connect to {ip}")),
         Some(ip) => Ok((Host::Ip(ip), port)),
         None => Ok((Host::Name(host_name(host).ok_or_else(invalid)?), port)),
+    }
+}
+
+pub(crate) fn with_port((host, port): (Host, Option<u16>), default: u16) -> String {
+    let port = port.unwrap_or(default);
+    match host {
+        Host::Ip(ip) => SocketAddr::new(ip, port).to_string(),
+        Host::Name(name) => format!("{name}:{port}"),
     }
 }
 

@@ -78,9 +78,14 @@ impl Merged {
     }
 
     pub(crate) fn list(&self, key: &str) -> &[String] {
-        match self.values.get(key) {
-            Some(Setting { value: Value::List(items), .. }) => items,
-            _ => &[],
+        self.given_list(key).unwrap_or_default()
+    }
+
+    /// For a key whose default is not the empty list.
+    pub(crate) fn given_list(&self, key: &str) -> Option<&[String]> {
+        match &self.values.get(key)?.value {
+            Value::List(items) => Some(items),
+            _ => None,
         }
     }
 

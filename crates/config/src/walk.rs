@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use diagnostic::did_you_mean;
+use hcl1::{Data, Item, Node};
 
 use crate::merged::{Merged, Setting, Value, parse_bool, parse_number};
 use crate::origin::{Origin, Source};
 use crate::report::Report;
 use crate::schema::{self, Rule, Shape};
-use hcl1::{Data, Item, Node};
 
 pub(crate) fn merge_file(
     source: &Arc<Source>,

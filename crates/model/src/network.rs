@@ -40,6 +40,13 @@ pub enum NetworkMode {
     Cni(String),
 }
 
+impl NetworkMode {
+    /// Whether an allocation in this mode has an address of its own.
+    pub fn has_address(&self) -> bool {
+        !matches!(self, Self::Host | Self::None)
+    }
+}
+
 impl fmt::Display for NetworkMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Network, NetworkMode};
+use crate::Network;
 
 const OF_ALLOCATION: [&str; 10] = [
     "ALLOC_ID",
@@ -33,7 +33,7 @@ const OF_INNER_PORT: [&str; 3] = ["ALLOC_INTERFACE", "ALLOC_IP", "ALLOC_ADDR"];
 
 /// What a group's tasks have in common.
 pub fn of_allocation(network: &Network) -> BTreeSet<String> {
-    let has_address = !matches!(network.mode, NetworkMode::Host | NetworkMode::None);
+    let has_address = network.mode.has_address();
     let kinds = OF_PORT.iter().chain(OF_INNER_PORT.iter().filter(|_| has_address));
     let labelled =
         kinds.flat_map(|kind| network.ports.keys().map(move |label| format!("{kind}_{label}")));

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use model::Text;
 use model::artifact::{Artifact, Mode, Origin, Source};
 
-use super::field::{Field, given};
+use super::field::{Field, given, is_http_token};
+use super::outward::texts;
 use crate::job as wire;
 
 const MAX_ARTIFACTS: usize = 256;
@@ -25,7 +25,7 @@ fn read(artifact: &wire::Artifact, at: &Field) -> Artifact {
         relative_dest,
         chown,
     } = artifact;
-    let texts = |key, map: &BTreeMap<String, String>| {
+    let read_map = |key, map: &BTreeMap<String, String>| {
         map.iter().map(|(name, it)| (name.clone(), at.key(key).key(name).text(it))).collect()
     };
     let source = at.key("GetterSource").text(getter_source.as_deref().unwrap_or_default());
@@ -42,8 +42,7 @@ fn read(artifact: &wire::Artifact, at: &Field) -> Artifact {
         _ => {}
     }
     for (name, value) in getter_headers {
-        let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
-        if name.is_empty() || !name.chars().all(is_token) || value.contains(['\r', '\n']) {
+        if !is_http_token(name) || value.contains(['\r', '\n']) {
             at.key("GetterHeaders").key(name).error(format!("{name:?} is no HTTP header"), None);
         }
     }
@@ -56,8 +55,8 @@ fn read(artifact: &wire::Artifact, at: &Field) -> Artifact {
         source,
         destination: at.key("RelativeDest").text(destination),
         mode,
-        options: texts("GetterOptions", getter_options),
-        headers: texts("GetterHeaders", getter_headers),
+        options: read_map("GetterOptions", getter_options),
+        headers: read_map("GetterHeaders", getter_headers),
         insecure: getter_insecure.unwrap_or(false),
         chown: *chown,
     }
@@ -70,9 +69,6 @@ fn climbs_out(path: &str) -> bool {
 }
 
 pub(super) fn write(artifact: &Artifact) -> wire::Artifact {
-    let texts = |map: &BTreeMap<String, Text>| {
-        map.iter().map(|(key, value)| (key.clone(), value.to_string())).collect()
-    };
     wire::Artifact {
         getter_source: Some(artifact.source.to_string()),
         getter_options: texts(&artifact.options),

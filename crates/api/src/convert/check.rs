@@ -8,9 +8,9 @@ use model::{
     Thresholds,
 };
 
-use super::field::Field;
-use super::outward::nanoseconds;
-use super::service::{optional, or_empty, task, word};
+use super::field::{Field, is_http_token};
+use super::outward::{nanoseconds, or_empty, strings};
+use super::service::{optional, task, word};
 use crate::job as wire;
 
 const MAX_CHECKS: usize = 20;
@@ -172,12 +172,8 @@ fn read_request(
     body: &str,
     at: &Field,
 ) -> HttpRequest {
-    let is_token = |text: &str| {
-        let is_legal = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
-        !text.is_empty() && text.chars().all(is_legal)
-    };
     let method = if method.is_empty() { "GET" } else { method };
-    if !is_token(method) {
+    if !is_http_token(method) {
         at.key("Method").error(format!("{method:?} is not an HTTP method"), None);
     }
     let is_url = ["http://", "https://", "//"].iter().any(|start| path.starts_with(start));
@@ -185,7 +181,7 @@ fn read_request(
         at.key("Path").error("an http check needs a `path`, such as \"/health\"", None);
     }
     let header = |(name, values): (&String, &Vec<String>)| {
-        if !is_token(name) || values.iter().any(|value| value.contains(char::is_control)) {
+        if !is_http_token(name) || values.iter().any(|value| value.contains(char::is_control)) {
             at.key("Header").error(format!("the header {name:?} cannot be sent in HTTP"), None);
         }
         (name.clone(), values.iter().map(Text::from).collect())
@@ -211,7 +207,6 @@ fn read_restart(blocks: [Option<&wire::CheckRestart>; 2], at: &Field) -> Option<
 }
 
 pub(super) fn write(check: &Check) -> wire::Check {
-    let list = |texts: &[Text]| texts.iter().map(Text::to_string).collect::<Vec<_>>();
     let tls = check.probe.tls();
     let common = wire::Check {
         name: check.name.to_string(),
@@ -242,13 +237,13 @@ pub(super) fn write(check: &Check) -> wire::Check {
             wire::Check { grpc_service: service.to_string(), grpc_use_tls: tls.is_some(), ..common }
         }
         Probe::Script { command, args } => {
-            wire::Check { command: command.to_string(), args: list(args), ..common }
+            wire::Check { command: command.to_string(), args: strings(args), ..common }
         }
         Probe::Http { tls, request: HttpRequest { method, path, headers, body } } => wire::Check {
             protocol: if tls.is_some() { "https" } else { "" }.to_owned(),
             method: if method == "GET" { "" } else { method }.to_owned(),
             path: path.to_string(),
-            header: headers.iter().map(|(name, values)| (name.clone(), list(values))).collect(),
+            header: headers.iter().map(|(name, values)| (name.clone(), strings(values))).collect(),
             body: body.to_string(),
             ..common
         },

@@ -162,3 +162,9 @@ impl<'a> Field<'a> {
 pub(super) fn given<T: Default + PartialEq>(value: &Option<T>) -> Option<&T> {
     value.as_ref().filter(|value| **value != T::default())
 }
+
+/// Whether it can be a method, or the name of a header.
+pub(super) fn is_http_token(text: &str) -> bool {
+    let is_legal = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
+    !text.is_empty() && text.chars().all(is_legal)
+}

@@ -1,10 +1,11 @@
 //! The `migrate` and `disconnect` blocks. A group's `migrate` merges over the job's.
 
-use model::{DisconnectPolicy, JobKind, MigratePolicy, Reconcile, format_duration};
+use model::{DisconnectPolicy, JobKind, MigratePolicy, Reconcile};
 
 use super::field::{Field, given};
 use super::job::MAX_COUNT;
 use super::outward::nanoseconds;
+use super::update::check_healthy_times;
 use crate::job as wire;
 
 pub(super) fn merge_migrate(
@@ -43,13 +44,8 @@ pub(super) fn merge_migrate(
 
 /// Checks a group's merged policy. `at` is the innermost block that it has.
 pub(super) fn check_migrate(policy: &MigratePolicy, at: &Field) {
-    if policy.max_parallel > 0 && policy.min_healthy_time >= policy.healthy_deadline {
-        let [least, most] = [policy.min_healthy_time, policy.healthy_deadline].map(format_duration);
-        at.error(
-            format!("`min_healthy_time` ({least}) must be less than `healthy_deadline` ({most})"),
-            "Lower the first or raise the second: no allocation could be healthy in time."
-                .to_owned(),
-        );
+    if policy.max_parallel > 0 {
+        check_healthy_times(policy.min_healthy_time, policy.healthy_deadline, at);
     }
 }
 

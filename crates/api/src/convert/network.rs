@@ -78,7 +78,7 @@ fn read_mode(mode: &str, at: &Field) -> NetworkMode {
 
 fn read_cni_args(cni: &wire::Cni, mode: &NetworkMode, at: &Field) -> BTreeMap<String, Text> {
     let wire::Cni { args } = cni;
-    if matches!(mode, NetworkMode::Host | NetworkMode::None) {
+    if !mode.has_address() {
         let help = "Remove it, or set `mode` to \"bridge\" or \"cni/NAME\".".to_owned();
         at.warn(format!("`cni` has no effect in mode \"{mode}\""), help);
     }

@@ -110,17 +110,16 @@ fn network(network: &model::Network) -> wire::Network {
     };
     let (reserved_ports, dynamic_ports) =
         network.ports.iter().map(port).partition(|port| port.value != 0);
-    let list = |texts: &[Text]| texts.iter().map(Text::to_string).collect();
     wire::Network {
         mode: network.mode.to_string(),
         dns: network.dns.as_ref().map(|dns| wire::Dns {
-            servers: list(&dns.servers),
-            searches: list(&dns.searches),
-            options: list(&dns.options),
+            servers: strings(&dns.servers),
+            searches: strings(&dns.searches),
+            options: strings(&dns.options),
         }),
         reserved_ports,
         dynamic_ports,
-        hostname: network.hostname.as_ref().map(Text::to_string).unwrap_or_default(),
+        hostname: or_empty(&network.hostname),
         cni: (!network.cni_args.is_empty()).then(|| wire::Cni { args: texts(&network.cni_args) }),
         ..Default::default()
     }
@@ -163,7 +162,7 @@ pub(super) fn task(task: &model::Task) -> wire::Task {
             enabled: None,
             disabled: Some(task.logs_disabled),
         }),
-        kill_signal: task.kill_signal.map(|signal| signal.to_string()).unwrap_or_default(),
+        kill_signal: or_empty(&task.kill_signal),
         ..Default::default()
     }
 }
@@ -185,6 +184,14 @@ fn constraints(constraints: &[model::Constraint]) -> Vec<wire::Constraint> {
         operand: constraint.operator.to_string(),
     };
     constraints.iter().map(write).collect()
+}
+
+pub(super) fn or_empty(value: &Option<impl ToString>) -> String {
+    value.as_ref().map(ToString::to_string).unwrap_or_default()
+}
+
+pub(super) fn strings(items: &[impl ToString]) -> Vec<String> {
+    items.iter().map(ToString::to_string).collect()
 }
 
 pub(super) fn texts(map: &BTreeMap<String, Text>) -> BTreeMap<String, String> {

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use model::{
-    AddressMode, DEFAULT, Group, Job, NetworkMode, OnUpdate, Probe, Provider, SERVICE_NAME_RULE,
-    Service, TaskName, Text, Weights, Word, is_service_name,
+    AddressMode, DEFAULT, Group, Job, OnUpdate, Probe, Provider, SERVICE_NAME_RULE, Service,
+    TaskName, Text, Weights, Word, is_service_name,
 };
 
 use super::check;
 use super::field::{Field, given};
+use super::outward::{or_empty, strings, texts};
 use crate::job as wire;
 
 const MAX_SERVICES: usize = 100;
@@ -196,7 +197,7 @@ impl Place<'_> {
                 .unwrap_or_else(|| "Add it to the group's `network`, or give a number.".to_owned());
             at.key("PortLabel").error(format!("the group has no port {port:?}"), help);
         }
-        let has_address = !matches!(network.mode, NetworkMode::Host | NetworkMode::None);
+        let has_address = network.mode.has_address();
         let is_container = |it: &model::Task| {
             Some(&it.name) == self.owner && matches!(it.driver, model::Driver::Docker(_))
         };
@@ -226,19 +227,18 @@ impl Place<'_> {
 }
 
 pub(super) fn write(service: &Service) -> wire::Service {
-    let list = |texts: &[Text]| texts.iter().map(Text::to_string).collect();
     let Weights { passing, warning } = service.weights;
     wire::Service {
         name: service.name.to_string(),
-        tags: list(&service.tags),
-        canary_tags: list(&service.canary_tags),
+        tags: strings(&service.tags),
+        canary_tags: strings(&service.canary_tags),
         port_label: or_empty(&service.port),
         address_mode: service.address_mode.to_string(),
         address: or_empty(&service.address),
         checks: service.checks.iter().map(check::write).collect(),
-        meta: super::outward::texts(&service.meta),
-        canary_meta: super::outward::texts(&service.canary_meta),
-        tagged_addresses: super::outward::texts(&service.tagged_addresses),
+        meta: texts(&service.meta),
+        canary_meta: texts(&service.canary_meta),
+        tagged_addresses: texts(&service.tagged_addresses),
         task_name: or_empty(&service.task),
         on_update: service.on_update.to_string(),
         weights: (service.weights != Weights::default())
@@ -247,8 +247,4 @@ pub(super) fn write(service: &Service) -> wire::Service {
         cluster: DEFAULT.to_owned(),
         ..Default::default()
     }
-}
-
-pub(super) fn or_empty(value: &Option<impl ToString>) -> String {
-    value.as_ref().map(ToString::to_string).unwrap_or_default()
 }

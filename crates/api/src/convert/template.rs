@@ -7,6 +7,7 @@ use model::{ChangeScript, Job, OnChange, TaskPath, Template, TemplateSource, Wai
 use template::Named;
 
 use super::field::{Field, given};
+use super::outward::{nanoseconds, strings};
 use super::task::read_signal;
 use crate::job as wire;
 
@@ -212,7 +213,6 @@ fn check_variables(template: &Template, readable: &[String], at: &Field) {
 }
 
 pub(super) fn write(template: &Template) -> wire::Template {
-    let nanoseconds = |duration: Duration| duration.as_nanos().try_into().ok();
     let (source_path, data) = match &template.source {
         TemplateSource::Data(text) => ("", text.as_str()),
         TemplateSource::File(path) => (path.raw(), ""),
@@ -231,7 +231,7 @@ pub(super) fn write(template: &Template) -> wire::Template {
         change_mode: Some(mode.to_owned()),
         change_script: script.map(|script| wire::ChangeScript {
             command: Some(script.command.to_string()),
-            args: script.args.iter().map(ToString::to_string).collect(),
+            args: strings(&script.args),
             timeout: nanoseconds(script.timeout),
             fail_on_error: Some(script.fail_on_error),
         }),

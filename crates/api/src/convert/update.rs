@@ -1,5 +1,7 @@
 //! The `update` block. A group's merges over the job's, and only the result has to make sense.
 
+use std::time::Duration;
+
 use model::{JobKind, UpdatePolicy, format_duration};
 
 use super::field::{Field, given};
@@ -84,19 +86,10 @@ pub(super) fn check(policy: &UpdatePolicy, at: &Field) {
         }
         return;
     }
-    let [least, healthy, progress] =
-        [policy.min_healthy_time, policy.healthy_deadline, policy.progress_deadline]
-            .map(format_duration);
-    if policy.min_healthy_time >= policy.healthy_deadline {
-        at.error(
-            format!(
-                "`min_healthy_time` ({least}) must be less than `healthy_deadline` ({healthy})"
-            ),
-            "Lower the first or raise the second: no allocation could be healthy in time."
-                .to_owned(),
-        );
-    }
+    check_healthy_times(policy.min_healthy_time, policy.healthy_deadline, at);
     if !policy.progress_deadline.is_zero() && policy.healthy_deadline >= policy.progress_deadline {
+        let [healthy, progress] =
+            [policy.healthy_deadline, policy.progress_deadline].map(format_duration);
         at.error(
             format!(
                 "`healthy_deadline` ({healthy}) must be less than `progress_deadline` ({progress})"
@@ -106,6 +99,17 @@ pub(super) fn check(policy: &UpdatePolicy, at: &Field) {
     }
     if policy.auto_promote && policy.canary == 0 {
         at.key("AutoPromote").error("`auto_promote` needs a `canary` of 1 or more", None);
+    }
+}
+
+pub(super) fn check_healthy_times(least: Duration, deadline: Duration, at: &Field) {
+    if least >= deadline {
+        let [least, most] = [least, deadline].map(format_duration);
+        at.error(
+            format!("`min_healthy_time` ({least}) must be less than `healthy_deadline` ({most})"),
+            "Lower the first or raise the second: no allocation could be healthy in time."
+                .to_owned(),
+        );
     }
 }
 

@@ -16,7 +16,7 @@ pub struct Peer {
     pub release: String,
     /// What all servers should be given alike, by key.
     #[serde(default)]
-    pub settings: std::collections::BTreeMap<String, String>,
+    pub settings: BTreeMap<String, String>,
 }
 
 super::views! {

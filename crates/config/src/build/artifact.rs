@@ -7,9 +7,7 @@ use super::{Reader, values};
 pub(super) fn build(reader: &mut Reader) -> Limits {
     let (merged, default) = (reader.merged, Limits::default());
     let key = |name| format!("client.artifact.{name}");
-    let mut duration = |name| {
-        reader.parse(&key(name), |text| model::parse_duration(text).map_err(|it| it.to_string()))
-    };
+    let mut duration = |name| reader.parse(&key(name), values::duration);
     let (http_timeout, git_timeout) = (duration("http_read_timeout"), duration("git_timeout"));
     let mut size = |name| reader.parse(&key(name), bytes);
     let variables = merged.text(&key("set_environment_variables")).unwrap_or_default();

@@ -22,7 +22,6 @@ const DEFAULT_MAX_KILL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) fn build(reader: &mut Reader, dev: bool) -> Client {
     let merged = reader.merged;
-    let duration = |text: &str| model::parse_duration(text).map_err(|error| error.to_string());
     let meta = merged.under("client.meta");
     drivers::check_options(reader);
     Client {
@@ -54,7 +53,7 @@ pub(super) fn build(reader: &mut Reader, dev: bool) -> Client {
         memory_total_mb: merged.number("client.memory_total_mb"),
         disk_total_mb: merged.number("client.disk_total_mb"),
         max_kill_timeout: reader
-            .parse("client.max_kill_timeout", duration)
+            .parse("client.max_kill_timeout", values::duration)
             .unwrap_or(DEFAULT_MAX_KILL_TIMEOUT),
         garbage: super::garbage::of_client(reader),
         disable_remote_exec: merged.is_on("client.disable_remote_exec"),
@@ -71,7 +70,7 @@ fn networking(reader: &mut Reader) -> Networking {
     let families = [("ipv4", false), ("ipv6", true)];
     let blocks = &reader.merged.host_networks;
     Networking {
-        interface: reader.template("client.network_interface", check_interface),
+        interface: reader.template("client.network_interface", values::interface_name),
         prefers_ipv6: reader.choice("client.preferred_address_family", &families) == Some(true),
         reserved_ports: reader
             .parse("client.reserved.reserved_ports", values::ports)
@@ -84,8 +83,8 @@ fn selector(outer: &mut Reader, name: &str, block: &Merged) -> Selector {
     let mut reader = Reader { merged: block, report: outer.report };
     Selector {
         name: name.to_owned(),
-        interface: reader.template("client.host_network.interface", check_interface),
-        cidr: reader.template("client.host_network.cidr", |text| parse_cidr(text).map(drop)),
+        interface: reader.template("client.host_network.interface", values::interface_name),
+        cidr: reader.template("client.host_network.cidr", parse_cidr),
         reserved_ports: reader
             .parse("client.host_network.reserved_ports", values::ports)
             .unwrap_or_default(),
@@ -105,10 +104,6 @@ fn host_volumes(reader: &mut Reader) -> BTreeMap<String, HostVolume> {
         }
     }
     volumes
-}
-
-fn check_interface(text: &str) -> Result<(), String> {
-    values::interface_name(text).map(drop)
 }
 
 fn bind_wildcard(reader: &mut Reader) -> bool {

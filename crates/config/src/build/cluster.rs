@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::Read;
 
 use super::{Reader, values};
-use crate::cluster::{DEFAULT_PORT, with_port};
-use crate::http::{parse_advertised, parse_listen};
+use crate::cluster::DEFAULT_PORT;
+use crate::http::{parse_advertised, parse_listen, with_port};
 use crate::merged::Merged;
 use crate::sockaddr::Template;
 use crate::{Cluster, Etcd, Hidden};
@@ -22,8 +22,8 @@ pub(super) fn build(reader: &mut Reader, bind: Option<Template>) -> Option<Clust
     let cluster = Cluster {
         etcd: etcd(reader),
         port: reader.port("ports.rpc").unwrap_or(DEFAULT_PORT),
-        listen: reader.template("addresses.rpc", |text| parse_listen(text).map(drop)).or(bind),
-        advertise: reader.template("advertise.rpc", |text| parse_advertised(text).map(drop)),
+        listen: reader.template("addresses.rpc", parse_listen).or(bind),
+        advertise: reader.template("advertise.rpc", parse_advertised),
         servers: SERVER_LISTS.into_iter().flat_map(|key| servers(reader, key)).collect(),
         secret: hidden(reader, "cluster_secret", SHORTEST_SECRET).unwrap_or(Hidden(String::new())),
     };

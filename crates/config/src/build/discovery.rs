@@ -9,7 +9,7 @@ const DNS: (&str, u16) = ("ports.dns", 8600);
 
 pub(super) fn consul_api(reader: &mut Reader) -> ConsulApi {
     warn_of_external_consul(reader);
-    let listen = reader.template("addresses.consul", |text| http::parse_listen(text).map(drop));
+    let listen = reader.template("addresses.consul", http::parse_listen);
     let port = port(reader, API);
     if let Some(origin) = reader.merged.origin("addresses.consul").filter(|_| port.is_none()) {
         let cure = Some("Set ports { consul = ... }.".to_owned());

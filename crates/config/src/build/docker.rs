@@ -6,7 +6,6 @@ use model::driver_docker::Logging;
 use model::{DockerPolicy, DriverPolicy, StrayPolicy};
 
 use super::{Reader, drivers, values};
-use crate::merged::Value;
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -19,14 +18,11 @@ pub(super) fn policy(reader: &mut Reader) -> DockerPolicy {
     let DriverPolicy { disabled, denied_users, .. } = drivers::policy(reader, "docker");
     let text = |name| merged.text(&key(name)).map(str::to_owned);
     let switch = |name| merged.switch(&key(name));
-    let list = |name: &str| match &merged.values.get(&key(name))?.value {
-        Value::List(items) => Some(items.clone()),
-        _ => None,
-    };
+    let list = |name: &str| merged.given_list(&key(name)).map(<[_]>::to_vec);
     let mut duration = |name, least: Duration| {
-        reader.parse(&key(name), |text| match model::parse_duration(text) {
+        reader.parse(&key(name), |text| match values::duration(text) {
             Ok(time) if time < least => Err(format!("{text:?} is less than {least:?}")),
-            other => other.map_err(|error| error.to_string()),
+            other => other,
         })
     };
     let modes = |kind| Some((kind, list(&format!("allowed_modes.{kind}"))?));

@@ -7,7 +7,7 @@ use diagnostic::did_you_mean;
 use model::{Capability, DriverPolicy, Isolation, NamespaceMode, Word};
 
 use super::{Reader, values};
-use crate::merged::{Merged, Value, parse_bool};
+use crate::merged::{Merged, parse_bool};
 
 /// The options that take effect. Nomad still reads `whitelist` and `blacklist`.
 const OPTIONS: [&str; 8] = [
@@ -108,7 +108,7 @@ pub(super) fn isolation(reader: &mut Reader) -> Isolation {
 }
 
 pub(super) fn allow_caps(reader: &mut Reader, key: &str) -> Option<Vec<Capability>> {
-    let Value::List(names) = &reader.merged.values.get(key)?.value else { return None };
+    let names = reader.merged.given_list(key)?;
     let capability = |name: &String| {
         let found = Capability::from_name(name.trim());
         if found.is_none() {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use model::{Keep, Retention};
 
 use super::Reader;
+use super::values::duration;
 use crate::Garbage;
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -53,10 +54,6 @@ pub(super) fn of_client(reader: &mut Reader) -> Garbage {
         disk_percent: percent(reader, "client.gc_disk_usage_threshold").unwrap_or(80),
         inode_percent: percent(reader, "client.gc_inode_usage_threshold").unwrap_or(70),
     }
-}
-
-pub(super) fn duration(text: &str) -> Result<Duration, String> {
-    model::parse_duration(text).map_err(|error| error.to_string())
 }
 
 fn interval(text: &str) -> Result<Duration, String> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use model::{MeshSettings, Verdict};
 
-use super::Reader;
+use super::{Reader, values};
 
 const HOUR: Duration = Duration::from_secs(3600);
 const VERDICTS: [(&str, Verdict); 2] = [("allow", Verdict::Allow), ("deny", Verdict::Deny)];
@@ -18,7 +18,7 @@ pub(super) fn settings(reader: &mut Reader) -> MeshSettings {
 }
 
 fn lifetime(text: &str) -> Result<Duration, String> {
-    let found = model::parse_duration(text).map_err(|error| error.to_string())?;
+    let found = values::duration(text)?;
     let is_sane = (Duration::from_secs(3)..=8760 * HOUR).contains(&found);
     is_sane.then_some(found).ok_or_else(|| format!("{text:?} is not from 3s to 8760h"))
 }

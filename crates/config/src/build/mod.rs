@@ -40,9 +40,9 @@ const LOG_LEVELS: [(&str, LogLevel); 6] = [
 pub(crate) fn config(merged: &Merged, dev: bool, report: &mut Report) -> Config {
     let mut reader = Reader { merged, report };
     let client = client::build(&mut reader, dev);
-    let bind = reader.template("bind_addr", |text| http::parse_listen(text).map(drop));
+    let bind = reader.template("bind_addr", http::parse_listen);
     let cluster = cluster::build(&mut reader, bind.clone());
-    let listen = reader.template("addresses.http", |text| http::parse_listen(text).map(drop));
+    let listen = reader.template("addresses.http", http::parse_listen);
     Config {
         name: reader.parse("name", values::name),
         region: reader.parse("region", values::name).unwrap_or_else(|| "global".into()),
@@ -53,8 +53,7 @@ pub(crate) fn config(merged: &Merged, dev: bool, report: &mut Report) -> Config 
         http: Http {
             port: reader.port("ports.http").unwrap_or(DEFAULT_HTTP_PORT),
             listen: listen.or(bind),
-            advertise: reader
-                .template("advertise.http", |text| http::parse_advertised(text).map(drop)),
+            advertise: reader.template("advertise.http", http::parse_advertised),
         },
         consul: discovery::consul_api(&mut reader),
         access_control: merged.switch("acl.enabled"),
@@ -106,15 +105,15 @@ impl Reader<'_> {
     }
 
     /// Plain text is checked now, by `check`; a template's result only once it is known.
-    fn template(
+    fn template<T>(
         &mut self,
         key: &'static str,
-        check: fn(&str) -> Result<(), String>,
+        check: fn(&str) -> Result<T, String>,
     ) -> Option<Template> {
         let origin = self.merged.origin(key)?;
         self.parse(key, |text| {
             let template = Template::new(key, text, origin.clone())?;
-            template.literal().map_or(Ok(()), check)?;
+            template.literal().map(check).transpose()?;
             Ok(template)
         })
     }

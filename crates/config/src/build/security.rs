@@ -11,9 +11,8 @@ const SHORTEST: &str = "acl.token_min_expiration_ttl";
 const LONGEST: &str = "acl.token_max_expiration_ttl";
 
 pub(super) fn token_lifetimes(reader: &mut Reader) -> RangeInclusive<Duration> {
-    let duration = |text: &str| model::parse_duration(text).map_err(|error| error.to_string());
-    let shortest = reader.parse(SHORTEST, duration).unwrap_or(MINUTE);
-    let longest = reader.parse(LONGEST, duration).unwrap_or(24 * 60 * MINUTE);
+    let shortest = reader.parse(SHORTEST, values::duration).unwrap_or(MINUTE);
+    let longest = reader.parse(LONGEST, values::duration).unwrap_or(24 * 60 * MINUTE);
     if shortest > longest {
         let key = if reader.merged.origin(LONGEST).is_some() { LONGEST } else { SHORTEST };
         let [shortest, longest] = [shortest, longest].map(model::format_duration);

@@ -3,7 +3,6 @@
 use metrics::{HostLabel, Settings};
 
 use super::Reader;
-use crate::merged::Value;
 
 pub(super) fn settings(reader: &mut Reader) -> Settings {
     let merged = reader.merged;
@@ -19,14 +18,14 @@ pub(super) fn settings(reader: &mut Reader) -> Settings {
         task_usage: switch("publish_allocation_metrics", false),
         dispatched_jobs: !switch("disable_dispatched_job_summary_metrics", false),
         allocation_hooks: !switch("disable_allocation_hook_metrics", false),
-        prefixes: prefixes(reader).unwrap_or_default(),
+        prefixes: prefixes(reader),
         shows_others: switch("filter_default", true),
     }
 }
 
-fn prefixes(reader: &mut Reader) -> Option<Vec<(String, bool)>> {
+fn prefixes(reader: &mut Reader) -> Vec<(String, bool)> {
     let key = "telemetry.prefix_filter";
-    let Value::List(rules) = &reader.merged.values.get(key)?.value else { return None };
+    let rules = reader.merged.list(key);
     let read = |rule: &String| {
         let prefix = rule.strip_prefix(['+', '-']);
         if prefix.is_none() {
@@ -34,5 +33,5 @@ fn prefixes(reader: &mut Reader) -> Option<Vec<(String, bool)>> {
         }
         Some((prefix?.to_owned(), rule.starts_with('+')))
     };
-    Some(rules.iter().filter_map(read).collect())
+    rules.iter().filter_map(read).collect()
 }

@@ -2,9 +2,10 @@
 
 use std::ops::RangeInclusive;
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
-use model::{CoreSet, PortSet};
+use model::{ALL_POOLS, CoreSet, PartitionName, PortSet};
 
 /// The kernel's limit.
 const MAX_INTERFACE_BYTES: usize = 15;
@@ -24,10 +25,9 @@ pub(super) fn datacenter(text: &str) -> Result<String, String> {
 }
 
 pub(super) fn node_pool(text: &str) -> Result<String, String> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-    if text == "all" {
+    if text == ALL_POOLS {
         Err("the pool \"all\" stands for every pool, so no node can be in it".into())
-    } else if text.len() > 128 || !text.chars().all(allowed) {
+    } else if text.parse::<PartitionName>().is_err() {
         Err(format!("{text:?} is not up to 128 letters, digits, dashes and underscores"))
     } else {
         Ok(text.to_owned())
@@ -76,6 +76,10 @@ pub(super) fn interface_name(text: &str) -> Result<String, String> {
         ));
     }
     Ok(text.to_owned())
+}
+
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
+    model::parse_duration(text).map_err(|error| error.to_string())
 }
 
 pub(super) fn ports(text: &str) -> Result<PortSet, String> {

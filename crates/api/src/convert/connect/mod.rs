@@ -7,8 +7,8 @@ mod proxy;
 use std::collections::BTreeSet;
 
 use model::{
-    Driver, Group, Hook, Job, Lifecycle, MemoryMax, NetworkMode, Provider, Proxy, Resources, Task,
-    Text, is_service_name,
+    Driver, Group, Hook, Job, Lifecycle, MemoryMax, Provider, Proxy, Resources, Task, Text,
+    is_service_name,
 };
 use serde_json::json;
 
@@ -93,7 +93,7 @@ impl Site<'_> {
             at.error("`connect` asks for nothing", "Add `sidecar_service {}`.".to_owned());
         }
         let sidecar = sidecar_service.as_ref()?;
-        if matches!(self.group.network.mode, NetworkMode::Host | NetworkMode::None) {
+        if !self.group.network.mode.has_address() {
             let cure = "Set the group's network mode to \"bridge\" or \"cni/NAME\".".to_owned();
             at.error("a sidecar needs a network of the group's own", cure);
         }

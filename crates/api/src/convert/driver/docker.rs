@@ -7,11 +7,12 @@ use model::driver_docker::{
     Auth, BindOptions, Device, DockerConfig, Healthchecks, Logging, Mount, MountKind, TmpfsOptions,
     VolumeDriver, VolumeOptions,
 };
-use model::{Capability, Driver, Network, NetworkMode, Text, format_duration, parse_duration};
+use model::{Driver, Network, NetworkMode, Text, format_duration, parse_duration};
 use serde_json::{Value, json};
 
 use super::keys::Keys;
 use crate::convert::field::Field;
+use crate::convert::outward::strings;
 use crate::job::{self as wire, Object};
 
 const MAX_BYTES: u64 = 1 << 50;
@@ -237,10 +238,9 @@ pub(in crate::convert) fn check_network(driver: &Driver, network: &Network, at: 
 }
 
 pub(super) fn write(config: &DockerConfig) -> Object {
-    let names = |list: &[Capability]| list.iter().map(Capability::to_string).collect::<Vec<_>>();
     let mut all = json!(config);
-    all["cap_add"] = json!(names(&config.cap_add));
-    all["cap_drop"] = json!(names(&config.cap_drop));
+    all["cap_add"] = json!(strings(&config.cap_add));
+    all["cap_drop"] = json!(strings(&config.cap_drop));
     all["image_pull_timeout"] = json!(config.image_pull_timeout.map(format_duration));
     as_block(all)
 }

@@ -4,10 +4,11 @@ pub(super) mod docker;
 mod keys;
 
 use model::driver::{ExecConfig, RawExecConfig};
-use model::{Capability, Driver, NamespaceMode, Text};
+use model::{Driver, NamespaceMode, Text};
 use serde_json::{Value, json};
 
 use super::field::Field;
+use super::outward::strings;
 use crate::job::Object;
 use keys::Keys;
 pub(super) use keys::{as_text, objects};
@@ -89,7 +90,6 @@ fn work_dir(keys: &mut Keys) -> Option<Text> {
 }
 
 pub(super) fn write(driver: &Driver) -> Object {
-    let names = |list: &[Capability]| list.iter().map(Capability::to_string).collect::<Vec<_>>();
     let pairs = match driver {
         Driver::Proxy(_) => Vec::new(),
         Driver::Docker(config) => return docker::write(config),
@@ -113,8 +113,8 @@ pub(super) fn write(driver: &Driver) -> Object {
             ("work_dir", json!(work_dir)),
             ("pid_mode", json!(pid_mode)),
             ("ipc_mode", json!(ipc_mode)),
-            ("cap_add", json!(names(cap_add))),
-            ("cap_drop", json!(names(cap_drop))),
+            ("cap_add", json!(strings(cap_add))),
+            ("cap_drop", json!(strings(cap_drop))),
         ],
     };
     let is_set =
