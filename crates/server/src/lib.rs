@@ -33,7 +33,8 @@ pub use access::AccessControl;
 use cipher::Cipher;
 pub use figures::measure;
 pub use http::{
-    CALLERS_NODE, EXPECTS_RULES, Identity, OverTls, Route, Rule, consul_routes, guard, routes,
+    CALLERS_NODE, EXPECTS_RULES, Identity, OverTls, Route, Rule, UNGUARDED, consul_routes, guard,
+    routes,
 };
 pub use key_home::{KEY_RECORD, KeyHome};
 use leader::{Command, Leader};

@@ -17,7 +17,7 @@ pub(super) fn settings(config: &Config, secret: Option<&Secret>) -> BTreeMap<Str
     let allows = config.mesh.default_verdict == Verdict::Allow;
     let all = [
         (SECRET, mark.unwrap_or_default()),
-        ("acl.enabled", config.has_access_control().to_string()),
+        ("acl.enabled", config.access_control.map(|on| on.to_string()).unwrap_or_default()),
         ("server.overlay", overlay.unwrap_or_default()),
         ("server.default_intention_policy", if allows { "allow" } else { "deny" }.to_owned()),
     ];

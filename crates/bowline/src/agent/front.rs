@@ -14,6 +14,7 @@ use cluster::{Purpose, Stream};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use super::events;
 use super::lead::{Lead, STALE, Term};
 use super::own::Own;
 
@@ -52,7 +53,13 @@ impl Front {
                     Way::Here(term) => Some(term.answer(self.purpose, request).await),
                     Way::There(stream, mut lead) => {
                         let abandoned = async move { drop(lead.changed().await) };
-                        cluster::http::pass(request, stream, abandoned).await.ok()
+                        let passed = cluster::http::pass(request, stream, abandoned).await.ok();
+                        passed.map(|answer| match answer.status() {
+                            StatusCode::OK if is_read && head.uri.path() == events::PATH => {
+                                answer.map(events::ending_in_error)
+                            }
+                            _ => answer,
+                        })
                     }
                 };
             if let Some(mut response) = answer

@@ -10,9 +10,11 @@ use config::Config;
 use model::NodeId;
 use node::Node;
 use serde_json::json;
+use tokio::sync::watch;
 
 use super::figures::Figures;
 use super::lead::Lead;
+use super::openness::Openness;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Topic {
@@ -26,18 +28,25 @@ pub(super) struct Own {
     me: Peer,
     is_server: bool,
     pub has_access_control: bool,
+    openness: Openness,
     figures: Figures,
     node: Option<Node>,
 }
 
 impl Own {
-    pub(super) fn new(me: Peer, config: &Config, node: Option<&Node>) -> Self {
+    pub(super) fn new(
+        me: Peer,
+        config: &Config,
+        node: Option<&Node>,
+        leads: watch::Receiver<Lead>,
+    ) -> Self {
         let figures = Figures::new(config, &me.name, node.cloned());
         let node = node.cloned();
         Self {
             me,
             is_server: config.is_server,
             has_access_control: config.has_access_control(),
+            openness: Openness::new(config.access_control, leads),
             figures,
             node,
         }
@@ -57,7 +66,7 @@ impl Own {
 
     /// Whether the leader must first say that the caller may ask.
     pub(super) fn needs_permit(&self, topic: Topic) -> bool {
-        self.has_access_control && topic != Topic::Health
+        topic != Topic::Health && !self.openness.is_open()
     }
 
     pub(super) fn node_id(&self) -> Option<NodeId> {

@@ -126,7 +126,7 @@ impl Agent {
 
         let HttpAddresses { listen, mut host_names, .. } = addresses;
         host_names.push(node::hostname());
-        let own = Arc::new(Own::new(me, &config, node.as_ref()));
+        let own = Arc::new(Own::new(me, &config, node.as_ref(), lead.subscribe()));
         let front = |purpose| guard(Front::router(purpose, &lead, own.clone()), host_names.clone());
         consul::serve(consul_addresses, front(Purpose::Consul)).await;
         let router = front(Purpose::Api);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use acl::Level::Read;
+use axum::Extension;
 use axum::body::Body;
 use axum::extract::{Query as RawQuery, State as Shared};
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
@@ -17,6 +18,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
 use super::Failure;
+use super::gate::EndsItself;
 use super::partitions::is_visible;
 use super::query::Query;
 use crate::Server;
@@ -52,7 +54,7 @@ pub(super) async fn stream(
     });
     let lines = stream::iter([HEARTBEAT.to_owned()]).chain(lines).map(Ok::<_, Infallible>);
     let headers = [(CONTENT_TYPE, "application/json"), (CACHE_CONTROL, "no-cache")];
-    Ok((headers, Body::from_stream(lines)).into_response())
+    Ok((headers, Extension(EndsItself), Body::from_stream(lines)).into_response())
 }
 
 /// `TOPIC` or `TOPIC:KEY`. A service's id may have a colon of its own.
@@ -92,7 +94,7 @@ impl Subscription {
                         "events came faster than they were read; those from index {} on were not sent",
                         self.next
                     ))?,
-                    _ = self.server.wait_until(|_| false) => return Err("the leader has stepped down".into()),
+                    why = self.query.pass.lapse(&self.server) => return Err(why),
                 },
             };
             if commit.index < self.next {

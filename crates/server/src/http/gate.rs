@@ -28,6 +28,10 @@ const SECRET_HEADERS: [&str; 3] = ["x-nomad-token", "x-consul-token", "authoriza
 #[derive(Clone)]
 pub(super) struct Pass(Option<Arc<Admission>>);
 
+/// Marks a stream that waits on [`Pass::lapse`] by itself, in order to say why it ends.
+#[derive(Clone)]
+pub(super) struct EndsItself;
+
 struct Admission {
     rule: Rule,
     target: Target,
@@ -48,7 +52,8 @@ pub(super) async fn admit(
     let admission = Arc::new(Admission { rule, target, digest, caller });
     request.extensions_mut().insert(Pass(Some(admission.clone())));
     let response = next.run(request).await;
-    if response.body().size_hint().exact().is_some() {
+    let is_stream = response.body().size_hint().exact().is_none();
+    if !is_stream || response.extensions().get::<EndsItself>().is_some() {
         return Ok(response);
     }
     let lapse = async move { admission.lapse(&server).await };
@@ -109,12 +114,12 @@ impl Admission {
         Ok(())
     }
 
-    /// Returns once the caller would no longer be admitted.
-    async fn lapse(&self, server: &Server) {
+    /// Gives the refusal once the caller would no longer be admitted, or `None` if the term ends.
+    async fn lapse(&self, server: &Server) -> Option<Failure> {
         loop {
             let seen = server.read().changed.access;
-            if self.renew(&server.read()).is_err() {
-                return;
+            if let Err(refusal) = self.renew(&server.read()) {
+                return Some(refusal);
             }
             let expires = self.caller().token.as_ref().and_then(|token| token.expires);
             let left = expires.map_or(Duration::MAX, |end| {
@@ -122,7 +127,7 @@ impl Admission {
             });
             let change = server.wait_until(|state| state.changed.access > seen);
             if tokio::time::timeout(left, change).await == Ok(false) {
-                return;
+                return None;
             }
         }
     }
@@ -140,6 +145,18 @@ impl Pass {
     /// Judges the caller again, after a wait.
     pub(super) fn renew(&self, state: &State) -> Result<(), Failure> {
         self.0.iter().try_for_each(|admission| admission.renew(state))
+    }
+
+    /// Returns once a stream must end, with the reason.
+    pub(super) async fn lapse(&self, server: &Server) -> String {
+        let refusal = match &self.0 {
+            Some(admission) => admission.lapse(server).await,
+            None => {
+                server.ended().await;
+                None
+            }
+        };
+        refusal.map_or_else(|| "the leader has stepped down".to_owned(), |Failure(_, why)| why)
     }
 
     pub(super) fn may(&self, test: impl FnOnce(&Rules) -> bool) -> bool {

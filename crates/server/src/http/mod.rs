@@ -6,6 +6,7 @@ mod allocations;
 mod children;
 mod consul;
 mod deployments;
+mod entry;
 mod error;
 mod evaluations;
 mod events;
@@ -43,6 +44,7 @@ use tokio::sync::watch;
 
 use crate::Server;
 use Rule::*;
+pub use agent::UNGUARDED;
 pub use consul::consul_routes;
 use error::Failure;
 pub use gate::EXPECTS_RULES;

@@ -1,18 +1,15 @@
 //! The order of a list, and the part of it that one answer holds.
 
-use std::fmt::Display;
-
 use axum::response::{IntoResponse, Response};
 use filter::Filter;
-use model::{Allocation, Deployment, Evaluation, Index, Instance, Partition, Stamps};
+use model::Index;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Failure;
+use super::entry::Entry;
 use super::query::Query;
-use crate::access::{Policy, Token};
-use crate::record::{NodeRecord, VariableRecord};
-use crate::state::{JobRef, State};
+use crate::state::State;
 
 /// The routes that answer through [`list`]. On any other, the guard refuses a `filter`.
 const LISTS: &str = "acl/policies acl/policy/self acl/tokens \
@@ -94,6 +91,12 @@ impl Page<'_> {
         let entries = entries.into_iter().filter(|it| self.query.matches_prefix(it.id()));
         let mut keyed: Vec<_> = entries.map(|entry| (entry.key(), entry)).collect();
         if let Some(first) = self.query.text("next_token") {
+            if !E::could_be_key(first) {
+                return Err(Failure::bad_request(format!(
+                    "the `next_token` {first:?} is not one of this list's; give the \
+                     X-Nomad-NextToken of the page before"
+                )));
+            }
             keyed.retain(|(key, _)| order(first, key).is_le());
         }
         keyed.sort_unstable_by(|(a, _), (b, _)| order(a, b));
@@ -121,90 +124,4 @@ fn overlaid(under: &impl Serialize, over: &impl Serialize) -> Value {
         all.extend(more);
     }
     all
-}
-
-pub(super) trait Entry: Copy {
-    /// What `prefix` is the start of.
-    fn id(self) -> impl Display;
-
-    /// Unique in its list, which is in this order.
-    fn key(self) -> String {
-        self.id().to_string()
-    }
-}
-
-macro_rules! oldest_first {
-    ($($type:ty),*) => {$(
-        impl Entry for &$type {
-            fn id(self) -> impl Display {
-                self.id
-            }
-
-            fn key(self) -> String {
-                let Stamps { create_index, .. } = self.stamps;
-                format!("{create_index:020}.{}", self.id)
-            }
-        }
-    )*};
-}
-
-oldest_first!(Allocation, Deployment, Evaluation, Token);
-
-impl Entry for JobRef<'_> {
-    fn id(self) -> impl Display {
-        &self.record.id
-    }
-
-    fn key(self) -> String {
-        format!("{}.{}", self.record.id.namespace, self.record.id)
-    }
-}
-
-impl Entry for &VariableRecord {
-    fn id(self) -> impl Display {
-        &self.header.id.path
-    }
-
-    fn key(self) -> String {
-        format!("{}.{}", self.header.id.namespace, self.header.id.path)
-    }
-}
-
-impl Entry for &Instance {
-    fn id(self) -> impl Display {
-        &self.service.id
-    }
-
-    fn key(self) -> String {
-        format!("{}.{}", self.job.namespace, self.service.id)
-    }
-}
-
-impl Entry for &NodeRecord {
-    fn id(self) -> impl Display {
-        self.node.id
-    }
-}
-
-impl Entry for &Partition {
-    fn id(self) -> impl Display {
-        &self.name
-    }
-}
-
-impl Entry for &Policy {
-    fn id(self) -> impl Display {
-        &self.name
-    }
-}
-
-/// What a name belongs to, the name, and what it names.
-impl<T: Copy> Entry for (&str, &str, T) {
-    fn id(self) -> impl Display {
-        self.1
-    }
-
-    fn key(self) -> String {
-        format!("{}.{}", self.0, self.1)
-    }
 }

@@ -73,6 +73,8 @@ fn a_search_and_the_event_stream_show_only_what_the_token_may_read() {
         let own: Value = serde_json::from_str(&own).unwrap();
         agent.cli(&["acl", "token", "delete", own["AccessorID"].as_str().unwrap()]).succeeds();
         agent.put("/v1/node/pool/too-late", &json!({}));
-        assert!(std::iter::from_fn(|| of_nodes.line()).all(|line| line["Events"].is_null()));
+        let rest: Vec<_> = std::iter::from_fn(|| of_nodes.line()).collect();
+        assert!(rest.iter().all(|line| line["Events"].is_null()), "{rest:?}");
+        assert_eq!(rest.last().unwrap()["Error"], "Permission denied: ACL token not found");
     });
 }

@@ -75,6 +75,8 @@ pub(crate) fn check_list(agent: &Agent, path: &str, field: &str, least: usize) {
     };
     assert_eq!(one_by_one(""), whole, "{path}");
     assert_eq!(one_by_one("reverse=true"), Vec::from_iter(whole.iter().rev().cloned()), "{path}");
+    let garbage = agent.request("GET", &format!("{path}?next_token=no%20token"), &[], "");
+    assert!(garbage.status == 400 && garbage.body.contains("`next_token`"), "{path}: {garbage:?}");
     let (first, others) = (&whole[0], &whole[1..]);
     assert_eq!(ask(&format!("prefix={}", escaped(first))).0, whole[..1], "{path}");
     assert_eq!(ask("prefix=zzz").0, [""; 0], "{path}");

@@ -40,6 +40,16 @@ fn a_missing_overlay_is_named_before_that_server_leads() {
 }
 
 #[test]
+fn access_control_that_is_turned_off_differs_from_none_that_is_named() {
+    isolated(|host| {
+        let etcd = start_etcd(host, 1);
+        let mut silent = Machine::start(host, 1, &server_on(&etcd));
+        let _off = Machine::start(host, 2, &(server_on(&etcd) + "acl { enabled = false }"));
+        silent.process().wait_for_line("server m2 has another acl.enabled");
+    });
+}
+
+#[test]
 fn a_bootstrapped_cluster_opens_only_when_a_file_says_so() {
     isolated(|host| {
         let mut server = Machine::start(host, 1, &format!("{SERVER}acl {{ enabled = true }}"));

@@ -33,7 +33,7 @@ fn each_agent_has_its_own_metrics_and_passes_the_leaders_events_on() {
         follower.nomad(&["agent-info"]).succeeds().prints("leader = false");
 
         leader.end(Signal::TERM);
-        events.ends();
+        events.ends_with("leader");
         wait_until("a new leader", || {
             scrape(&follower).all("nomad_nomad_job_status_running") == [1.0]
         });
@@ -42,7 +42,7 @@ fn each_agent_has_its_own_metrics_and_passes_the_leaders_events_on() {
         assert_eq!(events.until(|_| true)[0]["Type"], "JobDeregistered");
 
         follower.end(Signal::KILL);
-        events.ends();
+        events.ends_with("leader");
         assert!(scrape(&client).of("bowline_agent_resident_bytes") > 0.0, "with no server at all");
     });
 }

@@ -23,11 +23,11 @@ impl Agent<'_> {
 }
 
 impl Events {
-    /// Waits for the agent to end the stream, or to break it off.
+    /// Waits for the stream to end, with an error that has `text`.
     #[track_caller]
-    pub(crate) fn ends(self) {
-        let fault = self.0.into_iter().find_map(Result::err).map(ureq::Error::from);
-        assert!(!matches!(fault, Some(ureq::Error::Timeout(_))), "the stream stayed open");
+    pub(crate) fn ends_with(mut self, text: &str) {
+        let last = std::iter::from_fn(|| self.line()).last().unwrap_or_default();
+        assert!(last["Error"].as_str().is_some_and(|why| why.contains(text)), "{last}");
     }
 
     /// `None` at the end of the stream.
