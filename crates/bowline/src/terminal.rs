@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use diagnostic::{Diagnostic, Severity};
 
@@ -17,6 +18,7 @@ const RED: u8 = 31;
 const YELLOW: u8 = 33;
 
 static COLOURED: OnceLock<Coloured> = OnceLock::new();
+static HAS_COMPLAINED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, Default)]
 struct Coloured {
@@ -104,15 +106,17 @@ pub(crate) fn error(text: impl Display) {
 
 /// Colours the first line, which says what is wrong.
 fn complain(style: u8, text: impl Display) {
+    HAS_COMPLAINED.store(true, Ordering::Relaxed);
     let text = text.to_string();
     let mut lines: Vec<_> = text.split('\n').map(|line| harmless(line).into_owned()).collect();
     lines[0] = paint(coloured().stderr, style, &lines[0]);
     write_stderr((lines.join("\n") + "\n").as_bytes());
 }
 
+/// Each takes several lines, so a blank one parts it from any earlier warning or error.
 pub(crate) fn report(diagnostics: &[Diagnostic]) {
-    for (position, diagnostic) in diagnostics.iter().enumerate() {
-        if position > 0 {
+    for diagnostic in diagnostics {
+        if HAS_COMPLAINED.load(Ordering::Relaxed) {
             write_stderr(b"\n");
         }
         match diagnostic.severity {
@@ -129,7 +133,7 @@ pub(crate) fn fail(why: &anyhow::Error) -> ExitCode {
     }
     match (why.downcast_ref(), why.downcast_ref::<Diagnostic>()) {
         (Some(Diagnostics(all)), _) => report(all),
-        (_, Some(one)) => error(one),
+        (_, Some(one)) => report(std::slice::from_ref(one)),
         _ => error(format_args!("Error: {why:#}")),
     }
     ExitCode::FAILURE

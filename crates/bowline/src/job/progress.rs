@@ -13,6 +13,9 @@ use crate::terminal::{OutputError, bold, harmless, say};
 /// The exit code when something cannot be placed.
 pub(crate) const UNPLACED: u8 = 2;
 
+/// Each thing that has been said, after what it was said of.
+pub(super) type Told = BTreeSet<(String, String)>;
+
 pub(crate) struct Progress<'a> {
     pub(crate) client: &'a Client,
     pub(crate) style: Style,
@@ -20,6 +23,8 @@ pub(crate) struct Progress<'a> {
 
 pub(crate) struct Outcome {
     pub(crate) code: ExitCode,
+    /// Of the commit that asked for the evaluation.
+    pub(crate) index: u64,
     /// The ids of the allocations that the evaluation made.
     pub(crate) created: BTreeSet<String>,
     /// How many more it could not place.
@@ -74,7 +79,7 @@ impl Progress<'_> {
         let deployment = deployment.filter(|it: &Deployment| {
             code == 0 && (it.status != "successful" || it.modify_index >= eval.create_index)
         });
-        Ok(Outcome { code: code.into(), created, unplaced, deployment })
+        Ok(Outcome { code: code.into(), index: eval.create_index, created, unplaced, deployment })
     }
 
     fn list_placements(&self, eval: &Evaluation) -> Result<BTreeSet<String>> {

@@ -9,7 +9,7 @@ use api::view::{AllocationStub, Deployment, Evaluation};
 use model::{JobKind, Timestamp};
 
 use super::ended;
-use super::progress::Progress;
+use super::progress::{Progress, Told};
 use super::startup::{self, Startup};
 use super::waiting::Waiting;
 use crate::alloc::status::port_advice;
@@ -35,19 +35,37 @@ pub(crate) fn follow_change(flags: &Following, client: &Client, eval: &str) -> R
     let progress = Progress { client, style: flags.style };
     let outcome = progress.follow_evaluation(eval)?;
     match &outcome.deployment {
+        Some(deployment) if deployment.create_index < outcome.index => {
+            let told = old_news(client, deployment, outcome.index)?;
+            follow_from(&progress, deployment, told)
+        }
         Some(deployment) => follow(&progress, deployment),
         None => Ok(outcome.code),
     }
 }
 
+/// What whoever steers a deployment at the commit `index` knows: that its canaries, say, are healthy.
+fn old_news(client: &Client, deployment: &Deployment, index: u64) -> Result<Told> {
+    let mut allocs: Vec<AllocationStub> =
+        client.get(Route::new(&["deployment", "allocations", &deployment.id]))?;
+    allocs.retain(|alloc| alloc.create_index < index && deployment::health(alloc) == "healthy");
+    let news =
+        |alloc: AllocationStub| ["started", "healthy"].map(|it| (alloc.id.clone(), it.into()));
+    Ok(allocs.into_iter().flat_map(news).collect())
+}
+
 /// If it fails and the job is rolled back, that is followed too.
 pub(crate) fn follow(progress: &Progress, deployment: &Deployment) -> Result<ExitCode> {
-    let ended = Follower { progress, told: BTreeSet::new() }.run(deployment)?;
+    follow_from(progress, deployment, Told::new())
+}
+
+fn follow_from(progress: &Progress, deployment: &Deployment, told: Told) -> Result<ExitCode> {
+    let ended = Follower { progress, told }.run(deployment)?;
     if ended.status_description.contains("- rolling back") {
         let route = Route::new(&["job", &ended.job_id, "deployment"]);
         let latest: Option<Deployment> = progress.client.get(route)?;
         if let Some(rollback) = latest.filter(|latest| latest.id != ended.id) {
-            Follower { progress, told: BTreeSet::new() }.run(&rollback)?;
+            Follower { progress, told: Told::new() }.run(&rollback)?;
         }
     }
     Ok(u8::from(ended.status != "successful").into())
@@ -55,8 +73,7 @@ pub(crate) fn follow(progress: &Progress, deployment: &Deployment) -> Result<Exi
 
 struct Follower<'a> {
     progress: &'a Progress<'a>,
-    /// What has been said of each id.
-    told: BTreeSet<(String, String)>,
+    told: Told,
 }
 
 impl Follower<'_> {

@@ -9,7 +9,7 @@ use api::view::{Allocation, AllocationStub, TaskEvent, TaskState};
 use model::{EventKind, JobKind, Word};
 
 use super::ended;
-use super::progress::{Outcome, Progress};
+use super::progress::{Outcome, Progress, Told};
 use crate::client::{Route, Watch};
 use crate::show;
 use crate::terminal;
@@ -115,7 +115,7 @@ pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -
     progress.stage(&format!("Monitoring the allocations of job \"{}\"", job.id))?;
     let mut watch = Watch::new(progress.client, route);
     let mut started = BTreeSet::new();
-    let mut told = BTreeSet::new();
+    let mut told = Told::new();
     let mut settled: Option<Instant> = None;
     loop {
         let mut allocs: Vec<AllocationStub> = match settled {
@@ -164,11 +164,7 @@ pub(super) fn follow(progress: &Progress, job: &model::Job, outcome: &Outcome) -
 }
 
 /// A batch task may yet succeed, so this is no error. Each task once, however many allocations fail.
-fn warn_of_failed_runs(
-    progress: &Progress,
-    alloc: &AllocationStub,
-    told: &mut BTreeSet<(String, String)>,
-) {
+fn warn_of_failed_runs(progress: &Progress, alloc: &AllocationStub, told: &mut Told) {
     for (task, state) in &alloc.task_states {
         let mut unasked =
             state.events.iter().take_while(|it| it.r#type != EventKind::Killing.word());
@@ -190,7 +186,7 @@ fn warn_of_failed_runs(
 pub(super) fn say_what_is_missing(
     progress: &Progress,
     alloc: &AllocationStub,
-    told: &mut BTreeSet<(String, String)>,
+    told: &mut Told,
 ) -> Result<()> {
     let latest = alloc.task_states.values().filter_map(|task| task.events.last());
     for event in latest.filter(|event| event.r#type == EventKind::Template.word()) {

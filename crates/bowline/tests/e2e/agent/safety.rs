@@ -29,9 +29,10 @@ fn by_default_neither_another_machine_nor_an_allocation_reaches_the_api() {
 fn an_address_in_the_configuration_opens_the_api_with_a_warning() {
     isolated(|host| {
         let addresses = "addresses { http = \"127.0.0.1 {{ GetInterfaceIP `eth0` }}\" }";
-        let mut agent = Agent::start(host, addresses);
+        let mut agent = Agent::start(host, &format!("{addresses}\nenable_syslog = true"));
         assert!(reaches_the_api("peer", HOST_IP) && !reaches_the_api("peer", testkit::HOST_IP2));
-        agent.end(Signal::TERM).complains("192.0.2.10:4646 with no access control");
+        let log = agent.end(Signal::TERM).complains("192.0.2.10:4646 with no access control");
+        log.complains("enable_syslog").complains("\n\nWarning: the HTTP API");
     });
 }
 

@@ -33,6 +33,23 @@ fn only_healthy_canaries_can_be_promoted_and_they_then_keep_running() {
 }
 
 #[test]
+fn a_promotion_tells_only_what_comes_of_it() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        agent.run(&web(2, &[QUICK], &says("one"))).succeeds();
+        agent.submit(&web(2, &[QUICK, "canary = 1"], &says("two")));
+        wait_until("a healthy canary", || {
+            agent.deployment("")["TaskGroups"]["g"]["HealthyAllocs"] == 1
+        });
+        let promoted = agent.cli(&["job", "promote", "web"]).succeeds();
+        let told = promoted.never_says("manual promotion").stdout;
+        for news in ["-> \"running\"", "is healthy"] {
+            assert_eq!(told.matches(news).count(), 1, "{told}");
+        }
+    });
+}
+
+#[test]
 fn auto_promote_swaps_a_whole_set_without_anyone_asking() {
     isolated(|host| {
         let agent = Agent::start(host, "");
