@@ -2,6 +2,7 @@
 
 use api::view::{DiffType, FieldDiff, GroupDiff, JobDiff, ObjectDiff, TaskDiff};
 
+use super::padded;
 use crate::terminal::harmless;
 
 /// With `verbose`, what is added or deleted whole is shown in full too.
@@ -74,13 +75,8 @@ impl Page {
                 DiffType::Deleted => format!("{old:?}"),
                 DiffType::Added | DiffType::None => format!("{new:?}"),
             };
-            let name = format!("{name}:");
-            self.line(
-                indent,
-                *r#type,
-                width,
-                format!("{name:names$} {value}{}", brackets(annotations)),
-            );
+            let name = padded(&format!("{name}:"), names);
+            self.line(indent, *r#type, width, format!("{name} {value}{}", brackets(annotations)));
             for (kind, text) in changes {
                 self.line(indent + width + 2, kind, 0, format!("{text:?}"));
             }

@@ -68,10 +68,15 @@ fn columns(rows: impl IntoIterator<Item = Vec<String>>, glue: &str) -> String {
     };
     let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
     let line = |row: &Vec<String>| {
-        let padded = row.iter().zip(&widths).map(|(text, width)| format!("{text:width$}"));
-        padded.collect::<Vec<_>>().join(glue).trim_end().to_owned()
+        let cells = row.iter().zip(&widths).map(|(text, width)| padded(text, *width));
+        cells.collect::<Vec<_>>().join(glue).trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// `format!` panics at a width over 65,535.
+fn padded(text: &str, width: usize) -> String {
+    text.to_owned() + &" ".repeat(width.saturating_sub(text.chars().count()))
 }
 
 pub(crate) fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
@@ -109,6 +114,12 @@ mod tests {
     fn columns_line_up_whatever_a_cell_holds() {
         let text = table(&["ID", "Note", "N"], [row!["café", "", 1], row!["b", "x\ny", 22]]);
         assert_eq!(text, "ID    Note    N\ncafé  <none>  1\nb     x\\ny    22");
+    }
+
+    #[test]
+    fn a_cell_may_have_any_width() {
+        let wide = "x".repeat(70_000);
+        assert_eq!(pairs([row!["a", wide], row!["b", 1]]), format!("a = {wide}\nb = 1"));
     }
 
     #[test]
