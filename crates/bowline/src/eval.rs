@@ -13,6 +13,14 @@ use crate::job::progress::Progress;
 use crate::show::{self, Listed, Style, pairs, placement, row, section, units};
 use crate::terminal::say;
 
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Show an evaluation, and what it could not place
+    Status(StatusArgs),
+    /// List evaluations
+    List(ListArgs),
+}
+
 #[derive(clap::Args)]
 pub(crate) struct StatusArgs {
     /// An evaluation's id, or the start of one
@@ -38,7 +46,14 @@ pub(crate) struct ListArgs {
     listing: Listing,
 }
 
-pub(crate) fn status(args: &StatusArgs) -> Result<ExitCode> {
+pub(crate) fn run(command: &Command) -> Result<ExitCode> {
+    match command {
+        Command::Status(args) => status(args),
+        Command::List(args) => list(args).map(|()| ExitCode::SUCCESS),
+    }
+}
+
+fn status(args: &StatusArgs) -> Result<ExitCode> {
     let client = args.listing.connection.client()?;
     let eval: Evaluation = client.one(&args.evaluation)?;
     if args.monitor {
@@ -55,7 +70,7 @@ pub(crate) fn status(args: &StatusArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub(crate) fn list(args: &ListArgs) -> Result<()> {
+fn list(args: &ListArgs) -> Result<()> {
     let route = Route::new(&["evaluations"])
         .with("reverse", true)
         .with("job", args.job.as_deref().unwrap_or_default())

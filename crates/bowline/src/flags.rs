@@ -1,4 +1,4 @@
-//! Sets of flags that many commands share.
+//! Flags that many commands share.
 
 use crate::client::Connection;
 use crate::show::Style;
@@ -35,4 +35,10 @@ pub(crate) struct Following {
     pub(crate) style: Style,
     #[command(flatten)]
     pub(crate) connection: Connection,
+}
+
+/// The value of a flag such as `-meta`.
+pub(crate) fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    pair.map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
 }

@@ -6,8 +6,7 @@ use anyhow::Result;
 use api::view::{ServiceList, ServiceRegistration};
 
 use crate::client::{Paging, Route};
-use crate::flags::Listing;
-use crate::flags::Showing;
+use crate::flags::{Listing, Showing};
 use crate::show::{self, pairs, row, table};
 use crate::terminal::say;
 

@@ -7,7 +7,7 @@ use crate::client::{Client, Connection, Error, Route, only};
 use crate::job::status::Detail;
 use crate::show::{Listed, Style};
 use crate::terminal::say;
-use crate::{alloc, eval, job, node_status};
+use crate::{alloc, eval, job, node};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -49,7 +49,7 @@ fn describe(client: &Client, prefix: &str, style: Style) -> Result<String> {
         ([one], [], []) => {
             alloc::status::describe(client, &one.id, alloc::status::Detail::Usual, style)
         }
-        ([], [one], []) => node_status::describe(client, &one.id, false, style),
+        ([], [one], []) => node::status::describe(client, &one.id, false, style),
         ([], [], [one]) => Ok(eval::describe(one, style)),
         _ => bail!(
             "Multiple matches found for id {prefix:?}{}{}{}",

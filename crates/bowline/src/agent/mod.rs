@@ -27,10 +27,11 @@ mod validate;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use config::{Config, Flags, Loaded};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::flags::key_and_value;
 use crate::terminal::{self, Diagnostics};
 pub(crate) use embedded::Embedded;
 use reload::Reloader;
@@ -88,8 +89,8 @@ pub(crate) struct AgentArgs {
     #[arg(long, alias = "retry-join", value_name = "HOST[:PORT]", value_delimiter = ',')]
     servers: Vec<String>,
     /// Metadata of the node; may be repeated
-    #[arg(long, value_name = "KEY=VALUE")]
-    meta: Vec<String>,
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    meta: Vec<(String, String)>,
 }
 
 pub(crate) fn run(args: AgentArgs) -> Result<ExitCode> {
@@ -143,12 +144,8 @@ fn keep_nothing(config: &mut Config) {
 }
 
 fn flags(args: AgentArgs) -> Result<Flags> {
-    let pair = |text: &String| match text.split_once('=') {
-        Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
-        _ => bail!("-meta takes KEY=VALUE, not {text:?}"),
-    };
     Ok(Flags {
-        meta: args.meta.iter().map(pair).collect::<Result<_>>()?,
+        meta: args.meta.into_iter().collect(),
         dev: args.dev,
         server: args.server,
         client: args.client,

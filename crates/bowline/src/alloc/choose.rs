@@ -8,7 +8,6 @@ use model::PROXY_PREFIX;
 use crate::client::{Client, Route};
 use crate::show::Style;
 
-/// The flags by which a job's id stands for one of its allocations.
 #[derive(clap::Args)]
 pub(super) struct TaskName {
     /// Only this task, if there are several
@@ -25,6 +24,7 @@ impl TaskName {
     }
 }
 
+/// The flags by which a job's id stands for one of its allocations.
 #[derive(clap::Args)]
 pub(crate) struct ByJob {
     /// Take the job's newest allocation, and a running one if there is any

@@ -3,8 +3,7 @@
 use std::net::IpAddr;
 
 use api::view::{Listener, PortMapping};
-
-use crate::show::endpoint;
+use model::host_and_port;
 
 /// A sentence for each port that no caller can reach, then one that says what does listen.
 pub(super) fn advice(ports: &[PortMapping], listeners: &[Listener]) -> Vec<String> {
@@ -29,7 +28,7 @@ pub(super) fn advice(ports: &[PortMapping], listeners: &[Listener]) -> Vec<Strin
     if !advice.is_empty() && !listeners.is_empty() {
         let open = listeners
             .iter()
-            .map(|at| format!("{} {}", at.protocol, endpoint(&at.address, at.port)));
+            .map(|at| format!("{} {}", at.protocol, host_and_port(&at.address, at.port)));
         advice.push(format!("Listening there: {}", open.collect::<Vec<_>>().join(", ")));
     }
     advice

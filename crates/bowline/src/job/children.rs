@@ -12,7 +12,7 @@ use model::{Payload, Periodic, Timestamp};
 
 use super::progress::Progress;
 use crate::client::{Client, Route, only};
-use crate::flags::Following;
+use crate::flags::{Following, key_and_value};
 use crate::show::{self, pairs, row, section, table, units};
 use crate::terminal::say;
 
@@ -48,11 +48,6 @@ pub(crate) struct LaunchArgs {
 pub(crate) enum PeriodicCommand {
     /// Launch a periodic job now
     Force(LaunchArgs),
-}
-
-fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
-    Ok((key.to_owned(), value.to_owned()))
 }
 
 pub(crate) fn dispatch(args: &DispatchArgs) -> Result<ExitCode> {

@@ -9,8 +9,6 @@ pub(crate) mod units;
 
 pub(crate) use lists::{Listed, allocations, job_status};
 
-use std::net::{IpAddr, SocketAddr};
-
 use api::view::{NetworkStatus, PortMapping, UnixNanos};
 use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
@@ -86,17 +84,9 @@ pub(crate) fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
     Ok(say(String::from_utf8(text)?)?)
 }
 
-/// With brackets around an IPv6 address.
-pub(crate) fn endpoint(address: &str, port: u16) -> String {
-    match address.parse::<IpAddr>() {
-        Ok(ip) => SocketAddr::new(ip, port).to_string(),
-        Err(_) => format!("{address}:{port}"),
-    }
-}
-
 /// Such as `192.0.2.1:9002 -> 80`. With a namespace of its own, a port always leads somewhere.
 pub(crate) fn mapping(port: &PortMapping, own_namespace: bool) -> String {
-    let outer = endpoint(&port.host_ip, port.value);
+    let outer = model::host_and_port(&port.host_ip, port.value);
     if own_namespace || port.to > 0 { format!("{outer} -> {}", port.inner()) } else { outer }
 }
 

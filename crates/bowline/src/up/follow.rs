@@ -12,7 +12,7 @@ use super::output::{self, note};
 use super::{Event, Standing};
 use crate::alloc::logs::{Log, Stream};
 use crate::client::{Client, Route, Watch};
-use crate::show::{self, placement, units};
+use crate::show::{placement, units};
 use crate::terminal;
 
 struct Follower {
@@ -158,7 +158,7 @@ fn announce(alloc: &AllocationStub) {
         note(&format!("{} is running", alloc.name));
     }
     for port in ports {
-        let address = show::endpoint(&port.host_ip, port.value);
+        let address = model::host_and_port(&port.host_ip, port.value);
         note(&format!("{} is running, with port {:?} at http://{address}", alloc.name, port.label));
     }
 }

@@ -71,7 +71,7 @@ fn list(args: &Args, nodes: Vec<Value>) -> Result<()> {
     })?)
 }
 
-pub(crate) fn own_id(client: &Client) -> Result<String> {
+pub(super) fn own_id(client: &Client) -> Result<String> {
     let agent: AgentSelf = client.get(Route::new(&["agent", "self"]))?;
     let id = agent.stats.get("client").and_then(|stats| stats.get("node_id"));
     id.cloned().context("that agent runs no client, so it has no node")

@@ -9,8 +9,9 @@ use api::view::{
     NodeUpdateResponse,
 };
 
+use super::status::own_id;
 use crate::client::{Client, Connection, Route, Watch};
-use crate::node_status::own_id;
+use crate::flags::key_and_value;
 use crate::show::units;
 use crate::terminal::{self, say};
 
@@ -85,8 +86,8 @@ pub(crate) struct DrainArgs {
     #[arg(long = "m", value_name = "TEXT", conflicts_with = "monitor")]
     message: Option<String>,
     /// More to keep with the drain; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", conflicts_with = "monitor")]
-    meta: Vec<String>,
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, conflicts_with = "monitor")]
+    meta: Vec<(String, String)>,
     /// Do not ask, when only the start of an id is given
     #[arg(long)]
     yes: bool,
@@ -115,7 +116,7 @@ pub(crate) fn drain(args: &DrainArgs) -> Result<()> {
     if !args.enable && !args.disable && !args.monitor {
         bail!("give -enable, -disable or -monitor");
     }
-    let (drain_spec, meta) = (args.enable.then(|| spec(args)).transpose()?, meta(args)?);
+    let (drain_spec, meta) = (args.enable.then(|| spec(args)).transpose()?, meta(args));
     let (client, id) = args.target.find()?;
     if args.monitor {
         let node: Node = client.get(Route::new(&["node", &id]))?;
@@ -154,16 +155,10 @@ fn spec(args: &DrainArgs) -> Result<DrainSpec> {
     Ok(DrainSpec { deadline, ignore_system_jobs: args.ignore_system })
 }
 
-fn meta(args: &DrainArgs) -> Result<BTreeMap<String, String>> {
+fn meta(args: &DrainArgs) -> BTreeMap<String, String> {
     let key = if args.enable { "message" } else { "cancel_message" };
-    let mut meta = BTreeMap::from_iter(args.message.clone().map(|text| (key.to_owned(), text)));
-    for pair in &args.meta {
-        let Some((key, value)) = pair.split_once('=') else {
-            bail!("-meta {pair:?} is not KEY=VALUE");
-        };
-        meta.insert(key.to_owned(), value.to_owned());
-    }
-    Ok(meta)
+    let message = args.message.clone().map(|text| (key.to_owned(), text));
+    message.into_iter().chain(args.meta.clone()).collect()
 }
 
 type Allocations = BTreeMap<String, AllocationStub>;
