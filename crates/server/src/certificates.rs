@@ -5,10 +5,9 @@ use std::time::SystemTime;
 
 use mesh::{Authority, Key};
 use model::{Certificate, CertificateRequest, Items, NodeId, Stamps, VariableHeader, VariableId};
-use tokio::sync::oneshot;
 
 use crate::Server;
-use crate::leader::{Command, Leader};
+use crate::leader::Leader;
 use crate::record::{Change, Record, VariableRecord};
 use crate::state::State;
 
@@ -53,20 +52,16 @@ impl Server {
         let sealed = self.cipher.seal(&id, &items)?;
         let new =
             VariableRecord { header: VariableHeader { id, stamps: Stamps::default() }, sealed };
-        let (reply, answer) = oneshot::channel();
         // Another node may have asked first.
         let work = move |leader: &mut Leader| {
-            let written = leader.write(|state, _| {
+            leader.write(|state, _| {
                 Ok(match state.authority.clone() {
                     Some(first) => (Vec::new(), first),
                     None => (vec![vec![Change::Put(Record::Authority(new.clone()))]], new),
                 })
-            });
-            drop(reply.send(written));
+            })
         };
-        let _ = self.leader.send(Command::Run(Box::new(work)));
-        let written = answer.await.map_err(|_| io::Error::other("the server has stopped"))?;
-        Ok(written.map_err(|refusal| io::Error::other(refusal.to_string()))?.0)
+        Ok(self.on_leader(work).await.map_err(io::Error::other)?.0)
     }
 }
 

@@ -27,10 +27,11 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, mpsc};
 use std::{io, thread};
 
 use model::Index;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
 pub use access::AccessControl;
 use cipher::Cipher;
+use decide::Refusal;
 pub use figures::measure;
 pub use http::{
     CALLERS_NODE, EXPECTS_RULES, Identity, OverTls, Route, Rule, UNGUARDED, consul_routes, guard,
@@ -128,6 +129,18 @@ impl Server {
     /// Returns at the end of the term. If the server has not retired, its thread has died.
     pub async fn ended(&self) {
         self.wait_until(|_| false).await;
+    }
+
+    /// Runs `work` on the leader's thread. If the caller stops waiting, what was committed stands.
+    async fn on_leader<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Leader) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let (reply, answer) = oneshot::channel();
+        let work = |leader: &mut Leader| drop(reply.send(work(leader)));
+        // If the leader has gone, so has `reply`, and the wait below says so.
+        let _ = self.leader.send(Command::Run(Box::new(work)));
+        answer.await.map_err(|_| Refusal::Retired)?
     }
 
     fn read(&self) -> RwLockReadGuard<'_, State> {

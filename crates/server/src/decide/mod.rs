@@ -13,6 +13,7 @@ mod overlay;
 pub(crate) mod partitions;
 mod plan;
 mod reevaluate;
+mod refusal;
 mod stop;
 mod submit;
 mod sweep;
@@ -31,8 +32,9 @@ pub(crate) use nodes::{describe, jobs_of, report, welcome};
 pub(crate) use overlay::settle_leases;
 pub(crate) use plan::plan;
 pub(crate) use reevaluate::reevaluate;
+pub(crate) use refusal::Refusal;
 pub(crate) use stop::{skip_shutdown_delay, stop_allocation};
-pub(crate) use submit::{Receipt, Refusal, Submission, deregister, register};
+pub(crate) use submit::{Receipt, Submission, deregister, register};
 pub(crate) use sweep::sweep;
 pub(crate) use timers::TIMERS;
 

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use model::{EvalId, Index, Job, JobId, JobKind, JobVersion, Stamps, Trigger};
+use model::{EvalId, Index, Job, JobId, JobVersion, Stamps, Trigger};
 
-use super::Chance;
+use super::{Chance, Refusal};
 use crate::record::{Change, JobRecord, Record, SourceRecord, Unit};
 use crate::state::{JobRef, State};
 
 /// Leaves room in the commit for the job's record and its evaluation.
-const MAX_JOB_BYTES: usize = store::MAX_COMMIT_BYTES - (8 << 10);
+pub(super) const MAX_JOB_BYTES: usize = store::MAX_COMMIT_BYTES - (8 << 10);
 
 const NO_COPYING: &str = "`migrate` in `ephemeral_disk` keeps files only within a node: an \
     allocation that moves to another starts with an empty disk";
@@ -38,37 +38,6 @@ impl Receipt {
     pub(crate) fn eval_id(&self) -> String {
         self.evaluation.map(|id| id.to_string()).unwrap_or_default()
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
-    #[error("job not found")]
-    NotFound,
-    #[error("{0} not found")]
-    Unknown(String),
-    #[error("the job has no version {number}; it has {kept}")]
-    UnknownVersion { number: u64, kept: String },
-    #[error("{0}")]
-    Invalid(String),
-    #[error("Enforcing job modify index {expected}: {}", match .found {
-        0 => "job does not exist".to_owned(),
-        found => format!("job exists with conflicting job modify index: {found}"),
-    })]
-    Conflict { expected: Index, found: Index },
-    #[error(
-        "cannot update job from type \"{from}\" to \"{to}\"; remove it first, with `job stop -purge`"
-    )]
-    KindChanged { from: JobKind, to: JobKind },
-    #[error(
-        "the job takes {0} bytes, with `meta` counted for each task that gets it; the limit is {MAX_JOB_BYTES}"
-    )]
-    TooLarge(usize),
-    #[error(transparent)]
-    Family(#[from] super::children::Error),
-    #[error(transparent)]
-    Partition(#[from] super::partitions::Error),
-    #[error(transparent)]
-    Store(#[from] store::Error),
 }
 
 pub(crate) fn register(

@@ -7,7 +7,7 @@ use axum::response::Response;
 use model::{Index, Payload};
 
 use super::query::{JobPath, Query};
-use super::submit::decode;
+use super::request::decode_optional;
 use super::{Api, Failure};
 use crate::decide::children::{self, Dispatch, Launched};
 
@@ -20,7 +20,7 @@ pub(super) async fn dispatch(
     body: Bytes,
 ) -> Result<Response, Failure> {
     let DispatchRequest { job_id, payload, meta, id_prefix_template, priority } =
-        if body.is_empty() { DispatchRequest::default() } else { decode(&api, &body)? };
+        decode_optional(&api, &body)?;
     let token = query.text("idempotency_token");
     if !job_id.is_empty() && job_id != parent.as_str() {
         return Err(Failure::bad_request("Job ID does not match name"));

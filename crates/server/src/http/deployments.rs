@@ -14,7 +14,7 @@ use model::{Deployment, JobId};
 use super::Rule;
 use super::page::{self, Page};
 use super::query::{JobPath, Query};
-use super::submit::decode;
+use super::request::{decode, decode_optional};
 use super::{Api, Failure, Table, allocations, jobs};
 use crate::decide::deployments::{self, Order};
 use crate::state::State;
@@ -81,8 +81,7 @@ async fn fail(
     query: Query,
     body: Bytes,
 ) -> Result<Response, Failure> {
-    let FailRequest { deployment_id } =
-        if body.is_empty() { FailRequest::default() } else { decode(&api, &body)? };
+    let FailRequest { deployment_id } = decode_optional(&api, &body)?;
     steer(&query, &id, &deployment_id, Order::Fail).await
 }
 

@@ -29,17 +29,17 @@ impl Failure {
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         let status = match refusal {
-            Refusal::NotFound | Refusal::Partition(partitions::Error::Unknown(..)) => {
-                StatusCode::NOT_FOUND
-            }
-            Refusal::Unknown(_) | Refusal::UnknownVersion { .. } => StatusCode::NOT_FOUND,
-            Refusal::Invalid(_) => StatusCode::BAD_REQUEST,
+            Refusal::NotFound
+            | Refusal::Unknown(_)
+            | Refusal::UnknownVersion { .. }
+            | Refusal::Partition(partitions::Error::Unknown(..)) => StatusCode::NOT_FOUND,
+            Refusal::Invalid(_)
+            | Refusal::KindChanged { .. }
+            | Refusal::TooLarge(_)
+            | Refusal::Family(_)
+            | Refusal::Partition(_) => StatusCode::BAD_REQUEST,
             Refusal::Conflict { .. } => StatusCode::CONFLICT,
-            Refusal::KindChanged { .. } | Refusal::TooLarge(_) | Refusal::Partition(_) => {
-                StatusCode::BAD_REQUEST
-            }
-            Refusal::Family(_) => StatusCode::BAD_REQUEST,
-            Refusal::Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
+            Refusal::Retired | Refusal::Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self(status, refusal.to_string())
     }

@@ -10,7 +10,7 @@ use model::{EvalStatus, Evaluation, Word};
 
 use super::page::{self, Page};
 use super::query::{JobPath, Query};
-use super::submit::decode;
+use super::request::decode_optional;
 use super::{Api, Failure, jobs, versions};
 use crate::decide;
 use crate::state::State;
@@ -82,8 +82,7 @@ pub(super) async fn create(
     query: Query,
     body: Bytes,
 ) -> Result<Response, Failure> {
-    let EvaluateRequest { job_id, eval_options } =
-        if body.is_empty() { EvaluateRequest::default() } else { decode(&api, &body)? };
+    let EvaluateRequest { job_id, eval_options } = decode_optional(&api, &body)?;
     if !job_id.is_empty() && job_id != id.as_str() {
         return Err(Failure::bad_request("`JobID` does not match the path"));
     }

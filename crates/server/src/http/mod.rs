@@ -22,6 +22,7 @@ mod partitions;
 mod policies;
 mod query;
 mod relay;
+mod request;
 mod rule;
 mod search;
 mod services;

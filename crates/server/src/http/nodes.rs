@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::page::{self, Page};
 use super::query::Query;
-use super::submit::decode;
+use super::request::decode;
 use super::{Api, Failure};
 use crate::decide::drain::{self, Order};
 use crate::decide::{self, Refusal};

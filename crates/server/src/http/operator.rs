@@ -11,7 +11,7 @@ use ring::digest::{SHA256, digest};
 use tokio::task::spawn_blocking;
 
 use super::Rule::{Management, Node, Open};
-use super::query::Query;
+use super::query::{Query, index_headers};
 use super::{Api, Failure, Rule, Table};
 use crate::snapshot::{MAX_ARCHIVE_BYTES, Snapshot};
 
@@ -30,13 +30,8 @@ async fn save(query: Query) -> Result<Response, Failure> {
     let index = snapshot.index;
     let packed = spawn_blocking(|| snapshot.pack()).await.map_err(Failure::internal)?;
     let archive = packed.map_err(Failure::internal)?;
-    let headers = [
-        ("digest", format!("sha-256={}", BASE64_STANDARD.encode(digest(&SHA256, &archive)))),
-        ("x-nomad-index", index.to_string()),
-        ("x-nomad-knownleader", "true".to_owned()),
-        ("x-nomad-lastcontact", "0".to_owned()),
-    ];
-    Ok((headers, archive).into_response())
+    let sum = format!("sha-256={}", BASE64_STANDARD.encode(digest(&SHA256, &archive)));
+    Ok((index_headers(index), [("digest", sum)], archive).into_response())
 }
 
 async fn restore(query: Query, body: Body) -> Result<(), Failure> {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::Rule::{self, Filtered, Management};
 use super::page::{self, Page};
 use super::query::Query;
-use super::{Api, Failure, Table, jobs, nodes, rule, submit};
+use super::{Api, Failure, Table, jobs, nodes, request, rule};
 use crate::Server;
 use crate::decide::{Refusal, partitions};
 use crate::state::State;
@@ -81,7 +81,7 @@ async fn apply(
     if body.len() > MAX_REQUEST_BYTES {
         return refuse(format!("a {kind} may take at most {MAX_REQUEST_BYTES} bytes"));
     }
-    let mut fields: api::job::Object = submit::decode(&api, &body)?;
+    let mut fields: api::job::Object = request::decode(&api, &body)?;
     fields.retain(|key, value| key != "Hash" && !is_empty(value));
     let view::Partition { name, description, meta, .. } =
         api::job::strictly(Value::Object(fields)).map_err(Failure::bad_request)?;

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::Rule::{Filtered, Management};
 use super::query::Query;
-use super::submit::decode;
+use super::request::decode;
 use super::{Api, Failure, Table, page};
 use crate::access::{AccessKey, Policy};
 use crate::decide::access;

@@ -11,13 +11,12 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use model::{DEFAULT, Index, JobId, PartitionKind, PartitionName};
 use serde::Serialize;
-use tokio::sync::oneshot;
 
 use super::gate::Pass;
 use super::{Api, Failure};
 use crate::Server;
 use crate::decide::{Chance, Refusal, partitions};
-use crate::leader::{Command, Leader};
+use crate::leader::Leader;
 use crate::record::Unit;
 use crate::state::State;
 
@@ -164,13 +163,7 @@ impl Query {
         &self,
         work: impl FnOnce(&mut Leader) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Failure> {
-        let (reply, answer) = oneshot::channel();
-        let work = |leader: &mut Leader| drop(reply.send(work(leader)));
-        // If the leader has gone, so has `reply`, and the wait below says so.
-        let _ = self.server.leader.send(Command::Run(Box::new(work)));
-        Ok(answer
-            .await
-            .map_err(|_| Failure::internal("this server has stopped leading; try again"))??)
+        Ok(self.server.on_leader(work).await?)
     }
 
     pub(super) fn matches_prefix(&self, id: impl Display) -> bool {
@@ -210,11 +203,14 @@ impl Query {
             let json = write(&view).map_err(Failure::internal)?;
             Ok(([(CONTENT_TYPE, "application/json")], json))
         });
-        let headers = [
-            ("x-nomad-index", index.to_string()),
-            ("x-nomad-knownleader", "true".to_owned()),
-            ("x-nomad-lastcontact", "0".to_owned()),
-        ];
-        (headers, body).into_response()
+        (index_headers(index), body).into_response()
     }
+}
+
+pub(super) fn index_headers(index: Index) -> [(&'static str, String); 3] {
+    [
+        ("x-nomad-index", index.to_string()),
+        ("x-nomad-knownleader", "true".to_owned()),
+        ("x-nomad-lastcontact", "0".to_owned()),
+    ]
 }

@@ -2,7 +2,6 @@
 
 use acl::Capability::{PlanJob, PurgeJob, RegisterJob};
 use api::convert::{Accepted, to_model};
-use api::job::Object;
 use api::view::{
     DeregisterResponse, ParseRequest, PlanRequest, RegisterRequest, RegisterResponse,
     ValidateRequest, ValidateResponse,
@@ -12,15 +11,13 @@ use axum::body::Bytes;
 use axum::extract::{Path, State};
 use axum::response::Response;
 use model::{JobVersion, PartitionName, Timestamp};
-use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::oneshot;
 
-use super::query::{JobPath, Query, check_scope};
+use super::query::{JobPath, Query};
+use super::request::{decode, decode_scoped, refuse_option};
 use super::{Api, Failure, rule};
-use crate::Server;
-use crate::decide::{self, Chance, Receipt, Submission};
-use crate::leader::{Command, Reply};
+use crate::decide::{self, Chance, Submission};
+use crate::leader::Leader;
 use crate::record::SourceRecord;
 
 pub(super) async fn register(
@@ -74,8 +71,12 @@ async fn submit(
         variable_files: submission.variables,
     });
     let check_index = enforce_index.then_some(job_modify_index);
-    let submission = Box::new(Submission { job, source, check_index, preserve_counts });
-    let receipt = ask(&api.server, |reply| Command::Register(submission, reply)).await?;
+    let (id, submission) =
+        (job.id.clone(), Submission { job, source, check_index, preserve_counts });
+    let work = |leader: &mut Leader| {
+        leader.write_job(id, |state, chance| decide::register(state, submission, chance))
+    };
+    let receipt = query.on_leader(work).await?;
 
     let warnings: Vec<_> =
         warnings.iter().map(ToString::to_string).chain(receipt.warning.clone()).collect();
@@ -112,11 +113,7 @@ pub(super) async fn plan(
     Ok(query.answer(plan.index, Ok(plan)))
 }
 
-pub(super) async fn deregister(
-    State(server): State<Server>,
-    JobPath(job): JobPath,
-    query: Query,
-) -> Result<Response, Failure> {
+pub(super) async fn deregister(JobPath(job): JobPath, query: Query) -> Result<Response, Failure> {
     refuse_option(query.parsed::<i64>("eval_priority")?.is_some_and(|n| n != 0), "eval_priority")?;
     let purge = query.flag("purge")?;
     if purge {
@@ -124,11 +121,13 @@ pub(super) async fn deregister(
     }
     if query.flag("no_shutdown_delay")? {
         let job = job.clone();
-        query
-            .write(move |state, _| Ok((crate::decide::skip_shutdown_delay(state, &job), ())))
-            .await?;
+        query.write(move |state, _| Ok((decide::skip_shutdown_delay(state, &job), ()))).await?;
     }
-    let receipt = ask(&server, |reply| Command::Deregister { job, purge, reply }).await?;
+    let work = move |leader: &mut Leader| {
+        leader
+            .write_job(job.clone(), |state, chance| decide::deregister(state, &job, purge, chance))
+    };
+    let receipt = query.on_leader(work).await?;
     let response = DeregisterResponse {
         eval_id: receipt.eval_id(),
         eval_create_index: receipt.index,
@@ -171,29 +170,6 @@ pub(super) async fn parse(
     Ok(Json(api::convert::from_model(&version)))
 }
 
-/// Reads a request, without the keys that Go clients add to every one.
-pub(super) fn decode<T: DeserializeOwned>(api: &Api, body: &[u8]) -> Result<T, Failure> {
-    decode_scoped(api, body).map(|(request, _)| request)
-}
-
-/// The same, with the namespace that the request names.
-fn decode_scoped<T: DeserializeOwned>(
-    api: &Api,
-    body: &[u8],
-) -> Result<(T, Option<PartitionName>), Failure> {
-    let unreadable =
-        |cause| Failure::bad_request(format!("the request's JSON cannot be read: {cause}"));
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    let mut fields: Object = serde_json::from_slice(body).map_err(unreadable)?;
-    let [region, namespace, ..] = ["Region", "Namespace", "SecretID", "Headers"].map(|wanted| {
-        let key = fields.keys().find(|key| key.eq_ignore_ascii_case(wanted))?.clone();
-        fields.remove(&key)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
-    });
-    check_scope(api, region.as_deref(), namespace.as_deref())?;
-    let request = api::job::strictly(Value::Object(fields)).map_err(Failure::bad_request)?;
-    Ok((request, namespace.and_then(|name| name.parse().ok())))
-}
-
 /// The parameter overrides the job, and the request's own key fills in for it.
 fn settle_namespace(job: &mut model::Job, query: &Query, in_body: Option<PartitionName>) {
     let in_body = in_body.filter(|_| job.id.namespace == PartitionName::default());
@@ -217,19 +193,6 @@ fn accept(job: Value, region: &str) -> Result<Accepted, Vec<String>> {
         }
     }
     Ok(accepted)
-}
-
-async fn ask(server: &Server, command: impl FnOnce(Reply) -> Command) -> Result<Receipt, Failure> {
-    let (reply, answer) = oneshot::channel();
-    // If the leader has gone, so has `reply`, and the wait below says so.
-    let _ = server.leader.send(command(reply));
-    Ok(answer.await.map_err(|_| Failure::internal("the server has stopped"))??)
-}
-
-pub(super) fn refuse_option(is_used: bool, name: &str) -> Result<(), Failure> {
-    let refusal =
-        || Failure::bad_request(format!("`{name}` is not supported by this version of Bowline"));
-    if is_used { Err(refusal()) } else { Ok(()) }
 }
 
 fn lines(problems: &[impl ToString]) -> Vec<String> {

@@ -9,16 +9,15 @@ use axum::response::{IntoResponse, Response};
 use model::PartitionKind::Namespace;
 use model::{DEFAULT, Index, Items, Stamps, VariableHeader, VariableId};
 use serde_json::Value;
-use tokio::sync::oneshot;
 
 use super::Rule::{Filtered, Variable};
 use super::page::{self, Page};
 use super::query::Query;
 use super::{Failure, Table};
 use crate::Server;
+use crate::decide::partitions;
 use crate::decide::variables::{self, Outcome};
-use crate::decide::{Refusal, partitions};
-use crate::leader::{Command, Leader};
+use crate::leader::Leader;
 use crate::record::VariableRecord;
 use crate::state::State;
 
@@ -104,20 +103,15 @@ async fn write(
     query: &Query,
 ) -> Result<Response, Failure> {
     let (expected, target) = (query.expected_index()?, id.clone());
-    let (reply, answer) = oneshot::channel();
     // The record is read back by the leader, before any other write can replace it.
     let work = move |leader: &mut Leader| {
-        let written = leader.write(|state, _| {
+        let (outcome, index) = leader.write(|state, _| {
             partitions::require(state, Namespace, target.namespace.as_str())?;
             Ok(variables::write(state, target.clone(), sealed, expected))
-        });
-        let now = leader.decide(|state, _| state.variables.get(&target).cloned());
-        drop(reply.send(written.map(|(outcome, index)| (outcome, index, now))));
+        })?;
+        Ok((outcome, index, leader.decide(|state, _| state.variables.get(&target).cloned())))
     };
-    let _ = server.leader.send(Command::Run(Box::new(work)));
-    let written: Result<_, Refusal> =
-        answer.await.map_err(|_| Failure::internal("the server has stopped"))?;
-    let (outcome, index, now) = written?;
+    let (outcome, index, now) = query.on_leader(work).await?;
     let status = match (outcome, &now) {
         (Outcome::Conflict, _) => StatusCode::CONFLICT,
         (Outcome::Done, Some(_)) => StatusCode::OK,

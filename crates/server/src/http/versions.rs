@@ -13,7 +13,7 @@ use model::{ClientStatus, Group, Index};
 use super::Rule::Job;
 use super::jobs::about;
 use super::query::{JobPath, Query};
-use super::submit::{decode, refuse_option};
+use super::request::{decode, refuse_option};
 use super::{Api, Failure, Table};
 use crate::decide::{Chance, Receipt, Refusal, versions};
 use crate::record::{Remark, Scaling, Unit};
