@@ -3,8 +3,7 @@
 //! Every plan must place all that was asked for and pass the checker. Fails if a target is missed.
 #![allow(clippy::unwrap_used)]
 
-#[allow(dead_code, reason = "the tests use the rest of these builders")]
-#[path = "../tests/scheduling/build.rs"]
+#[path = "../tests/scheduling/build/plain.rs"]
 mod build;
 
 use std::process::ExitCode;

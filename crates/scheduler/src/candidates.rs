@@ -1,11 +1,31 @@
 //! The nodes that one group may still try, drawn at random.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use fastrand::Rng;
 
+use crate::Input;
 use crate::failure::Tally;
+use crate::needs::Needs;
 use crate::ranking::Ranking;
+
+/// Each group's candidates, for one sweep over the allocations.
+pub(crate) struct Decks {
+    by_group: BTreeMap<usize, Candidates>,
+    nodes: usize,
+    rng: Rng,
+}
+
+impl Decks {
+    pub(crate) fn new(input: &Input, rng: Rng) -> Self {
+        Self { by_group: BTreeMap::new(), nodes: input.cluster.members().len(), rng }
+    }
+
+    pub(crate) fn of(&mut self, needs: &Needs) -> &mut Candidates {
+        let deck = || Candidates::new(self.nodes, self.rng.u64(..));
+        self.by_group.entry(needs.position).or_insert_with(deck)
+    }
+}
 
 /// Good for one sweep over a group's allocations: a node that is turned down is not tried again.
 pub(crate) struct Candidates {
@@ -17,7 +37,7 @@ pub(crate) struct Candidates {
 }
 
 impl Candidates {
-    pub(crate) fn new(nodes: usize, seed: u64) -> Self {
+    fn new(nodes: usize, seed: u64) -> Self {
         let deck = Deck { len: nodes, moved: HashMap::new(), rng: Rng::with_seed(seed) };
         Self { deck, ranking: None, rejections: Tally::default() }
     }

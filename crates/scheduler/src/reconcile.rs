@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use model::{
-    Allocation, ClientStatus, Desired, GroupName, Index, JobKind, Rescheduling, Role, Timestamp,
-    classify,
+    Allocation, ClientStatus, Desired, GroupName, Index, JobKind, Node, Rescheduling, Role,
+    Timestamp, classify,
 };
 
 use crate::Input;
@@ -12,6 +12,10 @@ use crate::needs::Needs;
 use crate::pace::{Allowance, Stage};
 use crate::reschedule::{self, Verdict};
 
+pub(crate) const NOT_NEEDED: &str = "alloc not needed due to job update";
+pub(crate) const UPDATING: &str = "alloc is being updated due to job update";
+pub(crate) const ADDRESS_GONE: &str =
+    "alloc is being replaced because its node lost the address of its port";
 pub(crate) const RESCHEDULED: &str = "alloc was rescheduled because it failed";
 
 #[derive(Default)]
@@ -234,4 +238,11 @@ pub(crate) fn edit(input: &Input, needs: &Needs, from: Index) -> Edit {
     } else {
         Edit::InPlace
     }
+}
+
+pub(crate) fn lost_address(node: &Node, allocation: &Allocation) -> bool {
+    // An address that the node still offers is not lost: the replacement would get it again.
+    let offered = |ip| node.host_networks.values().any(|network| network.addresses.contains(ip));
+    let mut addresses = allocation.grant.ports.values().map(|port| &port.host_ip);
+    addresses.any(|ip| !node.addresses.contains(ip) && !offered(ip))
 }

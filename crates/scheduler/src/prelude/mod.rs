@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use model::{Allocation, Desired};
 
 use crate::cluster::Contact;
-use crate::planner::NOT_NEEDED;
+use crate::reconcile::NOT_NEEDED;
 use crate::{Input, Step};
 
 pub(crate) struct Prelude<'a> {

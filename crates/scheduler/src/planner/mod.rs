@@ -1,28 +1,22 @@
 //! Turns what must change into steps, in an order that is valid after each one.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod exchange;
+
 use std::mem;
 
 use fastrand::Rng;
 use model::{Allocation, Node, NodeId, Role};
 
-use crate::candidates::Candidates;
+use crate::candidates::{Candidates, Decks};
 use crate::needs::Needs;
 use crate::pace::{self, Allowance};
 use crate::placer::{Placer, Spot};
-use crate::reconcile::{Edit, Seat, Vacancy, Wanted, reconcile};
+use crate::reconcile::{
+    ADDRESS_GONE, Edit, NOT_NEEDED, Seat, UPDATING, Vacancy, Wanted, lost_address, reconcile,
+};
 use crate::spread::Spread;
 use crate::waiting::{self, Waiting};
 use crate::{Input, Plan, Step, ports};
-
-pub(crate) const NOT_NEEDED: &str = "alloc not needed due to job update";
-pub(crate) const UPDATING: &str = "alloc is being updated due to job update";
-pub(crate) const ADDRESS_GONE: &str =
-    "alloc is being replaced because its node lost the address of its port";
-
-/// Attempts at an exchange that leave out single misfits. Later ones leave out their whole groups,
-/// which bounds the work.
-const FINE_ATTEMPTS: usize = 4;
 
 /// `freed` have given up their grants in earlier steps.
 pub(crate) fn schedule(input: &Input, freed: &[Allocation]) -> Plan {
@@ -97,24 +91,6 @@ struct Planner<'a> {
     plan: Plan,
 }
 
-/// Each group's candidates, for one sweep over the allocations.
-struct Decks {
-    by_group: BTreeMap<usize, Candidates>,
-    nodes: usize,
-    rng: Rng,
-}
-
-impl Decks {
-    fn new(input: &Input, rng: Rng) -> Self {
-        Self { by_group: BTreeMap::new(), nodes: input.cluster.members().len(), rng }
-    }
-
-    fn of(&mut self, needs: &Needs) -> &mut Candidates {
-        let deck = || Candidates::new(self.nodes, self.rng.u64(..));
-        self.by_group.entry(needs.position).or_insert_with(deck)
-    }
-}
-
 impl<'a> Planner<'a> {
     /// Updates the allocation in place if that can be done. False if it needs replacing.
     fn keep(&mut self, wanted: &mut Wanted) -> bool {
@@ -162,69 +138,6 @@ impl<'a> Planner<'a> {
             self.place(needs, new, Some(reason));
             false
         });
-    }
-
-    /// Replaces those that fit only when several make way at once, as when two groups swap static
-    /// ports. None is stopped unless its own replacement has a place.
-    fn exchange(&mut self, outdated: &mut Vec<Wanted>) {
-        let mut party = outdated.clone();
-        party.retain(|wanted| !waiting::is_out_of_reach(self.input, wanted.allocation));
-        if self.input.deployment.is_some() {
-            // Only some may go, and it is those on one node that make way for each other.
-            party.sort_by_key(|wanted| wanted.allocation.node_id);
-            let mut allowance = self.allowance.clone();
-            party.retain(|wanted| allowance.take(wanted.needs.position));
-        }
-        let mut attempts = 0;
-        while party.len() > 1 {
-            let before = self.placer.clone();
-            let placed = self.try_together(&party);
-            if placed.iter().all(Option::is_some) {
-                for wanted in &party {
-                    let reason = self.retire(wanted).to_owned();
-                    self.plan.steps.push(Step::Stop { id: wanted.allocation.id, reason });
-                }
-                for (wanted, new) in party.iter().zip(placed.into_iter().flatten()) {
-                    self.place(wanted.needs, new, None);
-                }
-                let gone: BTreeSet<_> = party.iter().map(|wanted| wanted.allocation.id).collect();
-                return outdated.retain(|wanted| !gone.contains(&wanted.allocation.id));
-            }
-            self.placer = before;
-            attempts += 1;
-            let mut misfit_groups = BTreeSet::new();
-            for (wanted, new) in mem::take(&mut party).into_iter().zip(placed) {
-                match new {
-                    Some(_) => party.push(wanted),
-                    None => _ = misfit_groups.insert(wanted.needs.position),
-                }
-            }
-            if attempts >= FINE_ATTEMPTS {
-                party.retain(|wanted| !misfit_groups.contains(&wanted.needs.position));
-            }
-        }
-    }
-
-    fn try_together(&mut self, party: &[Wanted]) -> Vec<Option<Allocation>> {
-        for wanted in party {
-            self.placer.release(wanted.needs, wanted.allocation);
-        }
-        // Whether an exchange works can turn on the nodes chosen. They do not follow the seed, so
-        // that what fails now does not succeed by chance when nothing has changed.
-        let mut decks = Decks::new(self.input, Rng::with_seed(0));
-        let mut placed = vec![None; party.len()];
-        for moving in [false, true] {
-            let open = party.iter().zip(&mut placed).filter(|(_, new)| new.is_none());
-            for (&Wanted { needs, allocation: old, .. }, new) in open {
-                let spot = if moving {
-                    self.placer.search(needs, decks.of(needs), &[])
-                } else {
-                    self.placer.try_node(needs, old.node_id)
-                };
-                *new = spot.map(|spot| self.allocate(needs, self.seat_of(old), Some(old), spot));
-            }
-        }
-        placed
     }
 
     fn fill(&mut self, vacancies: &mut Vec<Vacancy>) {
@@ -308,13 +221,6 @@ fn node_of<'a>(input: &Input<'a>, allocation: &Allocation) -> Option<&'a Node> {
 fn is_serving(allocation: &Allocation) -> bool {
     allocation.status.client == model::ClientStatus::Running
         && allocation.is_healthy() != Some(false)
-}
-
-pub(crate) fn lost_address(node: &Node, allocation: &Allocation) -> bool {
-    // An address that the node still offers is not lost: the replacement would get it again.
-    let offered = |ip| node.host_networks.values().any(|network| network.addresses.contains(ip));
-    let mut addresses = allocation.grant.ports.values().map(|port| &port.host_ip);
-    addresses.any(|ip| !node.addresses.contains(ip) && !offered(ip))
 }
 
 fn nodes_to_avoid(vacancy: &Vacancy) -> Vec<NodeId> {

@@ -1,4 +1,4 @@
-//! Plain nodes and jobs, for tests to bend.
+//! The plain nodes and jobs that the tests and the benchmark share.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -71,10 +71,6 @@ pub(crate) fn set_network(node: &mut Node, name: &str, addresses: &[&str]) {
     node.addresses = node.host_networks.values().flat_map(|it| it.addresses.clone()).collect();
 }
 
-pub(crate) fn reserve(node: &mut Node, network: &str, ports: &str) {
-    node.host_networks.get_mut(network).unwrap().reserved_ports = ports.parse().unwrap();
-}
-
 pub(crate) fn job(id: &str, groups: impl Into<Vec<Group>>) -> Job {
     Job {
         id: id.parse().unwrap(),
@@ -93,11 +89,6 @@ pub(crate) fn job(id: &str, groups: impl Into<Vec<Group>>) -> Job {
         meta: BTreeMap::new(),
         groups: groups.into(),
     }
-}
-
-/// The job `web`, with one group, `app`.
-pub(crate) fn web(count: u32) -> Job {
-    job("web", [group("app", count)])
 }
 
 /// Asks for 100 of each resource.
@@ -153,17 +144,8 @@ pub(crate) fn with_ports(mut group: Group, ports: &[(&str, Port)]) -> Group {
     group
 }
 
-/// A job whose one group, `app`, has one port, `www`.
-pub(crate) fn serving(id: &str, count: u32, port: Port) -> Job {
-    job(id, [with_ports(group("app", count), &[("www", port)])])
-}
-
 pub(crate) fn dynamic(network: &str) -> Port {
     Port { fixed: None, to: None, host_network: network.into(), ignore_collision: false }
-}
-
-pub(crate) fn fixed(number: u16, network: &str) -> Port {
-    Port { fixed: Some(number), ..dynamic(network) }
 }
 
 pub(crate) fn constraint(attribute: &str, operator: &str, value: &str) -> Constraint {
@@ -182,21 +164,4 @@ pub(crate) fn spread(attribute: &str, targets: &[(&str, u8)]) -> SpreadRule {
         weight: 50,
         targets: targets.iter().map(target).collect(),
     }
-}
-
-pub(crate) fn with_cores(mut group: Group, cores: u16) -> Group {
-    let resources = &mut group.tasks[0].resources;
-    (resources.cpu_mhz, resources.cores) = (0, cores);
-    group
-}
-
-/// An edit that needs new allocations.
-pub(crate) fn change_env(job: &mut Job) {
-    let env = &mut job.groups[0].tasks[0].env;
-    env.insert(format!("EDIT{}", env.len()), "1".into());
-}
-
-/// An edit that running tasks can take.
-pub(crate) fn change_kill_timeout(job: &mut Job) {
-    job.groups[0].tasks[0].kill_timeout += Duration::from_secs(1);
 }
