@@ -17,6 +17,7 @@ mod leader;
 mod links;
 mod node_keys;
 mod overlay;
+mod oversize;
 mod record;
 mod session;
 mod snapshot;

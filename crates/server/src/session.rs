@@ -14,6 +14,7 @@ use crate::answers::Subscription;
 use crate::assignment::assignment;
 use crate::leader::Command;
 use crate::links::Prompt;
+use crate::oversize::{self, MAX_SAID_BYTES};
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -25,6 +26,10 @@ enum Error {
     Protocol(u32),
     #[error("a node must describe itself first, and may speak only for itself")]
     Identity,
+    #[error(
+        "the node's description takes {0} bytes, and the limit is {MAX_SAID_BYTES}; shorten its `meta`"
+    )]
+    TooLarge(usize),
     #[error("the store lacks a job version that one of the node's allocations runs")]
     Damaged,
     #[error(
@@ -107,7 +112,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
         loop {
             tokio::select! {
                 line = self.lines.next() => match line {
-                    Some(line) => self.receive(serde_json::from_str(&line?)?).await?,
+                    Some(line) => self.receive(&line?).await?,
                     None => return Ok(()),
                 },
                 Some(prompt) = async { Some(self.prompts.as_mut()?.recv().await) } => {
@@ -165,11 +170,13 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
         if has_answers { self.answer(node).await } else { Ok(()) }
     }
 
-    async fn receive(&mut self, message: FromNode) -> Result<(), Error> {
-        let command = match message {
+    async fn receive(&mut self, line: &str) -> Result<(), Error> {
+        let is_long = line.len() > MAX_SAID_BYTES;
+        let command = match serde_json::from_str(line)? {
             FromNode::Describe { protocol, .. } if protocol != protocol::VERSION => {
                 return Err(Error::Protocol(protocol));
             }
+            FromNode::Describe { .. } if is_long => return Err(Error::TooLarge(line.len())),
             FromNode::Describe { node, .. } if self.node.is_none_or(|id| id == node.id) => {
                 self.identify(node.id).await?;
                 Command::Describe(node)
@@ -193,7 +200,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
                 }
                 return Ok(());
             }
-            FromNode::Report(statuses) => {
+            FromNode::Report(mut statuses) => {
+                statuses.values_mut().filter(|_| is_long).for_each(oversize::shorten);
                 Command::Report(self.node.ok_or(Error::Identity)?, statuses)
             }
         };

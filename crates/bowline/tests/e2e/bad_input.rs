@@ -99,6 +99,22 @@ fn a_file_beyond_a_limit_is_refused_with_that_limit() {
 }
 
 #[test]
+fn a_job_whose_reasons_for_failing_cannot_be_stored_holds_up_no_other() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let task = "task \"t\" {\n driver = \"raw_exec\"\n config { command = \"true\" }\n}";
+        let groups: String =
+            (0..200).map(|it| format!("group \"g{it}\" {{\n{task}\n}}\n")).collect();
+        let value = "x".repeat(4000);
+        let unmet =
+            format!("constraint {{\n attribute = \"${{node.class}}\"\n value = {value:?}\n}}");
+        let wide = agent.run(&format!("job \"wide\" {{\n{unmet}\n{groups}}}"));
+        wide.exits(1).prints("too much to store at once");
+        agent.run_until(&shell_job("web", "", WAITS), "running");
+    });
+}
+
+#[test]
 fn a_malformed_or_oversized_request_is_refused() {
     isolated(|host| {
         let agent = Agent::start(host, "");

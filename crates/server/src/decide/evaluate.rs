@@ -53,6 +53,13 @@ pub(crate) fn evaluate(state: &State, id: EvalId, chance: &mut Chance) -> Vec<Un
     steps.chain([conclusion]).filter(|unit| !unit.is_empty()).collect()
 }
 
+/// For one whose plan can never be stored.
+pub(crate) fn abandon(state: &State, id: EvalId, why: &str) -> Vec<Unit> {
+    let bare = |old: &Evaluation| Evaluation { failures: BTreeMap::new(), ..old.clone() };
+    let evaluation = state.evaluations.get(&id).map(bare);
+    Vec::from_iter(evaluation.map(|it| vec![closed(&it, EvalStatus::Failed, why)]))
+}
+
 /// Allocations as the steps so far have left them.
 struct Edits<'a> {
     state: &'a State,

@@ -27,7 +27,7 @@ use model::{EvalId, EvalStatus, Evaluation, JobVersion, Stamps, Timestamp, Trigg
 
 pub(crate) use absence::purge;
 pub(crate) use collect::collect;
-pub(crate) use evaluate::{due, evaluate};
+pub(crate) use evaluate::{abandon, due, evaluate};
 pub(crate) use nodes::{describe, jobs_of, report, welcome};
 pub(crate) use overlay::settle_leases;
 pub(crate) use plan::plan;

@@ -30,7 +30,16 @@ impl Leader {
                 let units =
                     self.decide(|state, chance| figures::evaluate(state, *evaluation, chance));
                 failpoint::reach(Step::PlanMade);
-                figures::PLAN_APPLY.time(|| self.commit(&units))?;
+                match figures::PLAN_APPLY.time(|| self.commit(&units)) {
+                    // Trying again would hold up every other job for ever.
+                    Err(error @ store::Error::TooLarge { .. }) => {
+                        let why = format!("its outcome cannot be saved: {error}. Split the job");
+                        let units =
+                            self.decide(|state, _| decide::abandon(state, *evaluation, &why));
+                        self.commit(&units)?;
+                    }
+                    saved => saved?,
+                }
                 failpoint::reach(Step::PlanSaved);
                 self.sweep(job)?;
             }

@@ -149,3 +149,16 @@ fn the_log_names_a_node_that_is_down_and_a_command_purges_it() {
         assert_eq!(server.get("/v1/nodes"), serde_json::json!([]));
     });
 }
+
+#[test]
+fn a_node_whose_description_cannot_be_stored_is_turned_away() {
+    isolated(|host| {
+        let server = Machine::start(host, 1, &(SERVER.to_owned() + &client_of(&[])));
+        // JSON doubles each of these.
+        let meta = format!("client {{ meta {{ a = <<END\n{}END\n}} }}", "\n".repeat(600_000));
+        let mut wordy = Machine::prepare(host, 2, &(client_of(&[1]) + &meta));
+        wordy.launch();
+        wordy.process().wait_for_line("shorten its `meta`");
+        server.run_until(&shell_job("web", "", WAITS), "running");
+    });
+}
