@@ -27,6 +27,7 @@ pub struct Error {
 fn hint(errno: Errno) -> &'static str {
     match errno {
         Errno::PERM => "; this needs root",
+        Errno::INTR => "; the list kept changing, so try again",
         Errno::XFULL => "; a bridge holds at most 1023 ports",
         Errno::OPNOTSUPP | Errno::PROTONOSUPPORT | Errno::NOENT => {
             "; the kernel may lack a module, as it does between an upgrade and the next reboot"

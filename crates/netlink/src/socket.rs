@@ -1,6 +1,8 @@
 //! A netlink socket: requests out, replies in.
 
 use std::os::fd::OwnedFd;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use rustix::buffer::spare_capacity;
 use rustix::io::{Errno, retry_on_intr};
@@ -19,6 +21,8 @@ const ORDINARY_SEND: usize = 64 * 1024;
 /// Holds the notifications of some hundreds of new links.
 const BACKLOG: usize = 4 << 20;
 const DUMP_ATTEMPTS: usize = 4;
+/// How long a list that must be whole gets to stand still.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 #[cfg(feature = "stand-in")]
 thread_local! {
@@ -73,22 +77,57 @@ impl Socket {
         found.ok_or(Errno::BADMSG)
     }
 
-    /// Lists objects. A list that changes meanwhile is read again, though not for ever: on a busy
-    /// host it may never stand still.
+    /// Lists objects without waiting for a busy host. Each one did exist, but a list that kept
+    /// changing may repeat some and lack others, so an absence proves nothing.
     pub(crate) fn dump<T>(
         &mut self,
         message: Message,
         read: impl Fn(&[u8]) -> Option<T>,
     ) -> Result<Vec<T>, Errno> {
-        let request = [message.flagged(DUMP)];
-        let mut found = Vec::new();
-        for _ in 0..DUMP_ATTEMPTS {
-            found.clear();
-            if self.exchange(&request, |body| found.extend(read(body)))? {
-                break;
+        self.dump_until(message, read, |_, attempts| attempts >= DUMP_ATTEMPTS)
+    }
+
+    /// Lists every object, once the kernel can do so with no change in between.
+    pub(crate) fn dump_whole<T>(
+        &mut self,
+        message: Message,
+        read: impl Fn(&[u8]) -> Option<T>,
+    ) -> Result<Vec<T>, Errno> {
+        self.dump_until(message, read, |_, _| false)
+    }
+
+    /// The first object that `read` takes. Only to say that there is none needs a whole list.
+    pub(crate) fn find<T>(
+        &mut self,
+        message: Message,
+        read: impl Fn(&[u8]) -> Option<T>,
+    ) -> Result<Option<T>, Errno> {
+        Ok(self.dump_until(message, read, |found, _| !found.is_empty())?.into_iter().next())
+    }
+
+    /// Reads a list until it is whole, or `will_do` after so many attempts.
+    fn dump_until<T>(
+        &mut self,
+        message: Message,
+        read: impl Fn(&[u8]) -> Option<T>,
+        will_do: impl Fn(&[T], usize) -> bool,
+    ) -> Result<Vec<T>, Errno> {
+        let (request, started) = ([message.flagged(DUMP)], Instant::now());
+        let mut attempts = 0;
+        loop {
+            let mut found = Vec::new();
+            let is_whole = self.exchange(&request, |body| found.extend(read(body)))?;
+            attempts += 1;
+            if is_whole || will_do(&found, attempts) {
+                return Ok(found);
+            } else if attempts < DUMP_ATTEMPTS {
+                continue;
+            } else if started.elapsed() > PATIENCE {
+                return Err(Errno::INTR);
             }
+            // Reading competes for the kernel's lock with the work that it waits for.
+            sleep(started.elapsed() / 16);
         }
-        Ok(found)
     }
 
     /// Sends messages as one datagram and reads up to the first verdict. Tells whether the replies

@@ -41,9 +41,7 @@ pub(crate) fn end(
     if !acts.unwrap_or(false) {
         return Ok(None);
     }
-    let is_container =
-        |port: &Link| port.master == Some(bridge.index) && port.name.starts_with("veth");
-    if routing.links()?.iter().any(is_container) {
+    if routing.has_port(bridge, |port| port.name.starts_with("veth"))? {
         return Ok(Some(format!(
             "ipMasq is off, but {facing} stays masqueraded for the containers that are on it; stop \
              them all, or use another bridge"

@@ -109,10 +109,13 @@ impl Nftables {
     }
 
     /// Applies all of a batch or none of it, and gives the generation that follows. Gives None,
-    /// having changed nothing, when the ruleset is no longer at `seen`.
+    /// having changed nothing, when the ruleset is no longer at `seen`. That holds for an empty
+    /// batch too, so whatever was read since `seen` is whole unless this gives None.
     pub fn commit(&mut self, batch: Batch, seen: Generation) -> Result<Option<Generation>, Error> {
         let mut messages = batch.messages;
-        let Some(last) = messages.pop() else { return Ok(Some(seen)) };
+        let Some(last) = messages.pop() else {
+            return Ok((self.generation()? == seen).then_some(seen));
+        };
         let mark = |kind| Message::new(kind, 0, &[0, 0, 0, SUBSYSTEM]);
         messages.insert(0, mark(BATCH_BEGIN).big(GENERATION, seen.0));
         // Refusals come unasked and in order, so the first verdict is the whole batch's.

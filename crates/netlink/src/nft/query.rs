@@ -1,4 +1,4 @@
-//! Reading the ruleset.
+//! Reading the ruleset. A list may have gaps if the [generation](Nftables::generation) has moved on.
 
 use std::net::IpAddr;
 

@@ -35,14 +35,15 @@ pub struct Address {
 }
 
 impl Address {
-    fn read(body: &[u8]) -> Option<Self> {
+    /// Asked for a family that it lacks, the kernel lists all the others.
+    fn read(body: &[u8], family: Family) -> Option<Self> {
         let [_, prefix, flags, scope] = array(body, 0)?;
         let attributes = Attributes::after(8, body);
         // On a point-to-point link the two differ; IPv6 otherwise sends just the one.
         let address = address_from(attributes.bytes(LOCAL).or(attributes.bytes(REMOTE))?)?;
         Some(Self {
             link: u32::from_ne_bytes(array(body, 4)?),
-            net: IpNet::new(address, prefix).ok()?,
+            net: IpNet::new(address, prefix).ok().filter(|_| Family::of(address) == family)?,
             scope,
             usable: flags & (TENTATIVE | DAD_FAILED) == 0,
             duplicate: flags & DAD_FAILED != 0,
@@ -56,12 +57,25 @@ fn about(kind: u16, link: u32, net: IpNet, flags: u8) -> Message {
     Message::new(kind, 0, &header.concat()).bytes(LOCAL, &address).bytes(REMOTE, &address)
 }
 
+fn listing(family: Family) -> Message {
+    Message::new(GET_ADDRESS, 0, &[family as u8, 0, 0, 0, 0, 0, 0, 0])
+}
+
 impl Routing {
+    /// All of them, so it waits while they, or the links, keep changing.
     pub fn addresses(&mut self, family: Family) -> Result<Vec<Address>, Error> {
-        let request = Message::new(GET_ADDRESS, 0, &[family as u8, 0, 0, 0, 0, 0, 0, 0]);
-        // Asked for a family that it lacks, the kernel lists all the others.
-        let read = |body: &[u8]| Address::read(body).filter(|a| Family::of(a.net.addr()) == family);
-        self.socket.dump(request, read).during(|| "list the addresses".into())
+        let found = self.socket.dump_whole(listing(family), |body| Address::read(body, family));
+        found.during(|| "list the addresses".into())
+    }
+
+    /// One that is there is found at once, however busy the host is.
+    pub fn find_address(
+        &mut self,
+        family: Family,
+        is_wanted: impl Fn(&Address) -> bool,
+    ) -> Result<Option<Address>, Error> {
+        let read = |body: &[u8]| Address::read(body, family).filter(&is_wanted);
+        self.socket.find(listing(family), read).during(|| "list the addresses".into())
     }
 
     /// Adds an address, unless it is there. It is usable at once: duplicate detection is skipped.

@@ -93,18 +93,13 @@ impl DefaultRoute {
 impl Routing {
     /// The preferred default route.
     pub fn default_route(&mut self, family: Family) -> Result<Option<DefaultRoute>, Error> {
-        let header = [[family as u8, 0, 0, 0], [0; 4], [0; 4]].concat();
         let read = |body: &[u8]| DefaultRoute::read(body).filter(|_| body[0] == family as u8);
-        let routes = self.socket.dump(Message::new(GET_ROUTE, 0, &header), read);
-        Ok(routes.during(|| "list the routes".into())?.into_iter().min_by_key(|route| route.metric))
+        Ok(self.list_routes(family, read)?.into_iter().min_by_key(|route| route.metric))
     }
 
     /// The routes of every table.
     pub fn routes(&mut self, family: Family) -> Result<Vec<Route>, Error> {
-        let header = [[family as u8, 0, 0, 0], [0; 4], [0; 4]].concat();
-        let request = Message::new(GET_ROUTE, 0, &header);
-        let routes = self.socket.dump(request, |body| Route::read(body, family));
-        Ok(routes.during(|| "list the routes".into())?.concat())
+        Ok(self.list_routes(family, |body| Route::read(body, family))?.concat())
     }
 
     /// The main table's routes through one link, each with its [source](RouteOptions::source).
@@ -113,13 +108,21 @@ impl Routing {
         family: Family,
         link: u32,
     ) -> Result<Vec<(Route, Option<IpAddr>)>, Error> {
-        let header = [[family as u8, 0, 0, 0], [0; 4], [0; 4]].concat();
         let read = |body: &[u8]| {
             let mut hops = Route::read(body, family).filter(|_| body[4] == MAIN)?.into_iter();
             let source = Attributes::after(12, body).bytes(SOURCE).and_then(address_from);
             Some((hops.find(|route| route.link == link)?, source))
         };
-        let routes = self.socket.dump(Message::new(GET_ROUTE, 0, &header), read);
+        self.list_routes(family, read)
+    }
+
+    fn list_routes<T>(
+        &mut self,
+        family: Family,
+        read: impl Fn(&[u8]) -> Option<T>,
+    ) -> Result<Vec<T>, Error> {
+        let header = [[family as u8, 0, 0, 0], [0; 4], [0; 4]].concat();
+        let routes = self.socket.dump_whole(Message::new(GET_ROUTE, 0, &header), read);
         routes.during(|| "list the routes".into())
     }
 

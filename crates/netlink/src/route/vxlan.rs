@@ -103,7 +103,7 @@ impl Routing {
             Entries::Neighbours => [[family, 0, 0, 0], [0; 4], [0; 4]].concat(),
             Entries::Forwarding => [[family, 0, 0, 0], link.to_ne_bytes(), [0; 4], [0; 4]].concat(),
         };
-        let found = self.socket.dump(Message::new(GET_NEIGHBOUR, 0, &header), read);
+        let found = self.socket.dump_whole(Message::new(GET_NEIGHBOUR, 0, &header), read);
         found.during(|| "list the neighbours".into())
     }
 

@@ -1,5 +1,7 @@
 //! Replies that are larger, or more numerous, than a socket expects.
 
+mod interruptions;
+
 use netlink::Errno;
 use netlink::nft::{Batch, Domain, Nftables, Table};
 use netlink::route::{Event, Monitor, Routing};

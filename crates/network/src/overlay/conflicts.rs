@@ -1,5 +1,7 @@
 //! Addresses that the machine already uses for something else.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use ipnet::{IpNet, Ipv4Net};
 use netlink::Family;
 use netlink::route::Routing;
@@ -62,20 +64,26 @@ impl<'a> Surroundings<'a> {
 
 fn uses(configured: &Settings) -> Result<Vec<Use>, Error> {
     let mut routing = Routing::open()?;
-    let mut links = routing.links()?;
-    links.retain(|link| link.name != Tunnel::DEVICE && link.name != configured.bridge_name);
-    let name = |index| links.iter().find(|link| link.index == index).map(|link| &link.name);
+    let (addresses, routes) = (routing.addresses(Family::V4)?, routing.routes(Family::V4)?);
+    // One by one, since a busy host's list of links may have gaps.
+    let indexes = addresses.iter().map(|it| it.link).chain(routes.iter().map(|it| it.link));
+    let mut names = BTreeMap::new();
+    for index in BTreeSet::from_iter(indexes) {
+        names.extend(routing.link_at(index)?.map(|link| (index, link.name)));
+    }
+    names.retain(|_, name| name != Tunnel::DEVICE && *name != configured.bridge_name);
+    let name = |index| names.get(&index);
 
     let subnet = configured.subnet;
     let what = format!("bridge_network_subnet, {subnet}");
     let mut uses = vec![Use { network: subnet.into(), what, is_route: false }];
-    for address in routing.addresses(Family::V4)? {
+    for address in addresses {
         let network = address.net.trunc();
         let what = name(address.link).map(|name| format!("the network {network} on {name}"));
         uses.extend(what.map(|what| Use { network, what, is_route: false }));
     }
     // Neither a default route counts, nor the two halves that VPNs put in its place.
-    for route in routing.routes(Family::V4)?.iter().filter(|it| it.destination.prefix_len() > 1) {
+    for route in routes.iter().filter(|it| it.destination.prefix_len() > 1) {
         let network = route.destination;
         if route.gateway.is_some() || uses.iter().all(|it| it.network != network) {
             let what = name(route.link).map(|name| format!("the route to {network} on {name}"));

@@ -91,11 +91,11 @@ fn ensure_address(
     others: OtherAddresses,
 ) -> Result<(), Error> {
     let family = Family::of(gateway.addr());
-    let addresses = routing.addresses(family)?.into_iter();
-    let present: Vec<_> = addresses.filter(|it| it.link == bridge.index).map(|it| it.net).collect();
-    if present.contains(&gateway) {
+    if routing.find_address(family, |it| it.link == bridge.index && it.net == gateway)?.is_some() {
         return Ok(());
     }
+    let addresses = routing.addresses(family)?.into_iter().filter(|it| it.link == bridge.index);
+    let present: Vec<_> = addresses.map(|it| it.net).filter(|net| *net != gateway).collect();
     // IPv6 cannot hold one address with two prefix lengths, so the second subnet gets a route.
     let is_twin = |net: &IpNet| family == Family::V6 && net.addr() == gateway.addr();
     if others == OtherAddresses::Keep && present.iter().any(is_twin) {

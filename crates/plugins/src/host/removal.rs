@@ -5,7 +5,7 @@ use std::path::Path;
 
 use netlink::Family;
 use netlink::conntrack::Flows;
-use netlink::route::{self, Routing};
+use netlink::route::{self, Link, Routing};
 
 use super::changes::{Changes, Record};
 use super::gateway::LINK_LOCAL;
@@ -21,10 +21,11 @@ impl Host {
         }
         let _alone = Lock::folder(&self.state, true)?;
         let mut changes = self.changes()?;
-        let links = Routing::open()?.links()?;
-        let find = |name: &str| links.iter().find(|link| link.name == name && link.is_bridge());
-        let index = find(bridge).map(|link| link.index);
-        if index.is_some() && links.iter().any(|link| link.master == index) {
+        let mut routing = Routing::open()?;
+        let link = find_bridge(&mut routing, bridge)?;
+        if let Some(link) = &link
+            && routing.has_port(link, |_| true)?
+        {
             return Ok(());
         }
         let gateways = changes.record.addresses.iter().filter(|(name, _)| name == bridge);
@@ -33,7 +34,7 @@ impl Host {
             .filter(|address| *address != LINK_LOCAL.addr())
             .flat_map(Flows::involving)
             .collect();
-        release_bridge(&mut changes, bridge, index)?;
+        release_bridge(&mut changes, bridge, link.map(|link| link.index))?;
         self.conntrack.forget(&flows)?;
 
         let mut others = changes.record.bridges.clone();
@@ -50,8 +51,10 @@ impl Host {
                 Ok(())
             })?;
         }
-        if others.iter().any(|other| find(other).is_some()) {
-            return Ok(());
+        for other in &others {
+            if find_bridge(&mut routing, other)?.is_some() {
+                return Ok(());
+            }
         }
 
         for family in Family::BOTH {
@@ -71,6 +74,12 @@ impl Host {
         }
         Ok(())
     }
+}
+
+/// The kernel refuses to look for a name that no link can have.
+fn find_bridge(routing: &mut Routing, name: &str) -> Result<Option<Link>, Error> {
+    let link = if cni::is_interface_name(name) { routing.link(name)? } else { None };
+    Ok(link.filter(Link::is_bridge))
 }
 
 fn release_bridge(changes: &mut Changes, bridge: &str, index: Option<u32>) -> Result<(), Error> {

@@ -41,8 +41,7 @@ impl Tunnel {
 
     /// The largest packet that the tunnel of the machine with this address carries whole.
     pub fn mtu(routing: &mut Routing, local: Ipv4Addr) -> Result<u32, Error> {
-        let addresses = routing.addresses(Family::V4)?;
-        let holder = addresses.iter().find(|it| it.net.addr() == local);
+        let holder = routing.find_address(Family::V4, |it| it.net.addr() == local)?;
         let link = holder.map(|it| routing.link_at(it.link)).transpose()?.flatten();
         // An address may be yet to come, or be on loopback and announced to routers.
         let outer = link.filter(|it| !it.loopback).map_or(Self::ETHERNET_MTU, |it| it.mtu);
