@@ -20,9 +20,9 @@ pub(crate) fn validate_backend(key: &str, backend: Option<&str>) -> Result<(), E
 pub(crate) fn add(host: &Host, link: &str, owner: Option<&Call>) -> Result<(), Error> {
     let owner = owner.map(|call| names::owner(call.network(), call.attachment));
     host.rules.edit_links(|edit| {
-        edit.add_link_of(MASQUERADED, link, owner.as_deref());
+        edit.add_link(MASQUERADED, link, owner.as_deref());
         if owner.is_some() {
-            edit.add_link_of(POINT_TO_POINT, link, owner.as_deref());
+            edit.add_link(POINT_TO_POINT, link, owner.as_deref());
         }
         Ok(())
     })

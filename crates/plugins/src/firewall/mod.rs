@@ -137,7 +137,7 @@ impl Firewall {
         }
         let owner = (!side.is_shared()).then(|| names::owner(call.network(), call.attachment));
         let mut blockers = self.0.rules.edit_links(|edit| {
-            config.sets().for_each(|set| edit.add_link_of(set, side.facing, owner.as_deref()));
+            config.sets().for_each(|set| edit.add_link(set, side.facing, owner.as_deref()));
             Ok(edit.blockers().of(side.facing))
         })?;
         if let Some(zone) = self.zone(config)? {

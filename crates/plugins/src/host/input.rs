@@ -7,12 +7,12 @@ use netlink::nft::Expression::{Icmpv6, In, Is, Known, NotIn, Return};
 use netlink::nft::{Domain, Element, Field, Hook, Set, Table};
 use netlink::{Family, octets};
 
+use super::elements::{TCP, UDP, port_key};
 use super::iptables::{ACCEPT_MARKED, FILTER, INPUT};
 use super::layout::{Chain, FORWARDED, PUBLISHED_PORT, accept};
 use super::{Host, legacy, tunnel};
 use crate::Error;
 
-const TCP_AND_UDP: [u8; 2] = [6, 17];
 const NEIGHBOUR_SOLICITATION: u8 = 135;
 const NEIGHBOUR_ADVERTISEMENT: u8 = 136;
 
@@ -25,9 +25,8 @@ pub(super) fn host_ports(family: Family) -> Set {
 }
 
 pub(super) fn elements(port: SocketAddr, owner: &str) -> [(Set, Element); 2] {
-    let [high, low] = port.port().to_be_bytes();
-    TCP_AND_UDP.map(|protocol| {
-        let key = [octets(port.ip()), vec![protocol, 0, 0, 0, high, low, 0, 0]].concat();
+    [TCP, UDP].map(|protocol| {
+        let key = [octets(port.ip()), port_key(protocol, port.port())].concat();
         let element = Element { key, value: Vec::new(), comment: owner.to_owned() };
         (host_ports(Family::of(port.ip())), element)
     })

@@ -11,7 +11,7 @@ use netlink::nft::Expression::{
     SourceNotLocal,
 };
 use netlink::nft::Field::{self, InputName, OutputName};
-use netlink::nft::{Datatype, Expression, Hook, Set};
+use netlink::nft::{Batch, Datatype, Expression, Hook, Set, Table};
 
 use super::input;
 use super::resolvers::RESOLVERS;
@@ -134,6 +134,21 @@ pub(super) struct Chain {
 /// In an order that lets each chain refer to those before it.
 pub(super) fn chains() -> [Chain; 7] {
     [guard(), published(), prerouting(), output(), input::chain(), forward(), postrouting()]
+}
+
+/// Adds the table, its sets and its rules to a batch.
+pub(super) fn install(table: &Table, batch: &mut Batch) {
+    batch.add_table(table);
+    batch.flush_table(table);
+    for set in sets() {
+        batch.add_set(table, &set);
+    }
+    for chain in chains() {
+        batch.add_chain(table, chain.name, chain.hook);
+        for (why, rule) in &chain.rules {
+            batch.append_rule(table, chain.name, rule, &format!("v{VERSION}: {why}"));
+        }
+    }
 }
 
 const PUBLISHED: &str = "published";

@@ -2,6 +2,8 @@
 
 mod blockers;
 mod changes;
+pub(crate) mod edit;
+pub(crate) mod elements;
 mod forwarding;
 mod gateway;
 mod input;
@@ -12,7 +14,7 @@ mod obstacles;
 mod removal;
 pub mod repair;
 mod resolvers;
-pub(crate) mod rules;
+mod rules;
 pub(crate) mod sysctl;
 mod tunnel;
 

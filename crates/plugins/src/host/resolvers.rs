@@ -2,11 +2,12 @@
 
 use std::net::{SocketAddr, UdpSocket};
 
+use netlink::Family;
 use netlink::nft::Datatype::{Ipv4, Port, Protocol};
 use netlink::nft::{Element, Set};
-use netlink::{Family, address_from, octets};
 
-use super::rules::Edit;
+use super::edit::Edit;
+use super::elements::{target_of, target_value};
 use super::{Host, input};
 use crate::{Error, firewall};
 
@@ -23,9 +24,8 @@ pub(super) struct Resolvers {
 impl Resolvers {
     pub(super) fn new(servers: &[SocketAddr], owner: &str) -> Self {
         let elements = |server: &SocketAddr| {
-            let value = [&octets(server.ip())[..], &server.port().to_be_bytes(), &[0, 0]].concat();
             let keyed = input::elements((server.ip(), DNS).into(), owner);
-            keyed.map(|(_, element)| Element { value: value.clone(), ..element })
+            keyed.map(|(_, element)| Element { value: target_value(*server), ..element })
         };
         Self { elements: servers.iter().flat_map(elements).collect() }
     }
@@ -49,11 +49,7 @@ impl Resolvers {
 }
 
 fn is_served(element: &Element) -> bool {
-    let Some((address, [high, low, ..])) = element.value.split_last_chunk::<4>() else {
-        return false;
-    };
-    let port = u16::from_be_bytes([*high, *low]);
-    address_from(address).is_some_and(|address| UdpSocket::bind((address, port)).is_err())
+    target_of(element).is_some_and(|server| UdpSocket::bind(server).is_err())
 }
 
 impl Host {

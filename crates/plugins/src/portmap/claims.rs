@@ -9,8 +9,8 @@ use netlink::route::Routing;
 use super::VIA;
 use super::mapping::Mapping;
 use crate::Error;
+use crate::host::edit::Edit;
 use crate::host::layout::{self, PUBLISHING};
-use crate::host::rules::Edit;
 
 /// Whether nothing claims any of the ports, or leads to the container's address.
 pub(super) fn is_clear(edit: &mut Edit, mappings: &[Mapping]) -> Result<bool, Error> {

@@ -4,10 +4,11 @@ use std::fmt;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use netlink::nft::{Element, Set};
-use netlink::{Family, address_from, octets};
+use netlink::{Family, octets};
 use serde::Deserialize;
 
 use crate::Error;
+use crate::host::elements::{TCP, UDP, port_key, target_value};
 use crate::host::layout;
 
 /// One entry of `runtimeConfig.portMappings`.
@@ -22,8 +23,7 @@ pub(super) struct Requested {
     host_ip: Option<IpAddr>,
 }
 
-const PROTOCOLS: [(&str, u8); 3] = [("tcp", 6), ("udp", UDP), ("sctp", 132)];
-pub(super) const UDP: u8 = 17;
+const PROTOCOLS: [(&str, u8); 3] = [("tcp", TCP), ("udp", UDP), ("sctp", 132)];
 
 /// A mapping in one family.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -72,7 +72,7 @@ impl Mapping {
 
     /// The key of a wildcard mapping, and the end of any other's.
     pub(super) fn port_key(&self) -> Vec<u8> {
-        [[self.protocol, 0, 0, 0], padded(self.host_port)].concat()
+        port_key(self.protocol, self.host_port)
     }
 
     pub(super) fn key(&self) -> Vec<u8> {
@@ -80,23 +80,12 @@ impl Mapping {
     }
 
     pub(super) fn element(&self, comment: &str) -> Element {
-        let value = [octets(self.target.ip()), padded(self.target.port()).to_vec()].concat();
-        Element { key: self.key(), value, comment: comment.to_owned() }
+        Element { key: self.key(), value: target_value(self.target), comment: comment.to_owned() }
     }
 
     pub(super) fn is_on_loopback(&self) -> bool {
         self.family() == Family::V4 && self.host_ip.is_none_or(|ip| ip.is_loopback())
     }
-}
-
-/// The container's address in a map element.
-pub(super) fn target_of(element: &Element) -> Option<IpAddr> {
-    address_from(element.value.split_last_chunk::<4>()?.0)
-}
-
-fn padded(port: u16) -> [u8; 4] {
-    let [high, low] = port.to_be_bytes();
-    [high, low, 0, 0]
 }
 
 impl fmt::Display for Mapping {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use claims::{clear_the_way, is_clear, remove_all};
 use cni::{Added, Call, Plugin, PluginError, Success};
-use mapping::{Mapping, Requested, UDP, target_of};
+use mapping::{Mapping, Requested};
 use netlink::conntrack::Flows;
 use netlink::nft::{Element, Set};
 use netlink::route::Routing;
@@ -20,8 +20,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::doomed::{Doomed, first_error};
+use crate::host::edit::Edit;
+use crate::host::elements::{UDP, target_of};
 use crate::host::layout::{self, PUBLISHING};
-use crate::host::rules::Edit;
 use crate::host::sysctl;
 use crate::reference::{self, Feature};
 use crate::veth::HostSide;
@@ -139,7 +140,7 @@ impl Portmap {
         let side = side.filter(|_| config.snat());
         let add = |edit: &mut Edit| {
             if let Some(side) = &side {
-                edit.add_link_of(PUBLISHING, side.facing, (!side.is_shared()).then_some(&comment));
+                edit.add_link(PUBLISHING, side.facing, (!side.is_shared()).then_some(&comment));
             }
             for (set, element) in mappings.iter().flat_map(|it| config.elements(it, &comment)) {
                 edit.add(set, element);
@@ -178,7 +179,7 @@ impl Portmap {
     fn withdraw(&self, doomed: &Doomed) -> Result<(), Error> {
         let own = || {
             let removed = self.0.rules.edit(|edit| Ok(remove_all(edit, |it| doomed.owns(it))))?;
-            let targets = removed.iter().filter_map(target_of).map(Flows::AnsweredBy);
+            let targets = removed.iter().filter_map(target_of).map(|it| Flows::AnsweredBy(it.ip()));
             Ok(self.0.conntrack.forget(&targets.collect::<Vec<_>>())?)
         };
         first_error([reference::remove(&self.0, Feature::Ports, doomed), own()])
@@ -195,7 +196,8 @@ impl Portmap {
         self.0.rules.edit(|edit| {
             mappings.iter().try_for_each(|mapping| {
                 let found = edit.get(mapping.set(), &mapping.key()).is_some_and(|element| {
-                    own.owns(&element.comment) && target_of(element) == Some(mapping.target.ip())
+                    own.owns(&element.comment)
+                        && target_of(element).is_some_and(|it| it.ip() == mapping.target.ip())
                 });
                 Error::expect(found && edit.is_intact(), || format!("{mapping} is not published"))
             })

@@ -2,9 +2,10 @@
 
 use cni::{Call, Success};
 
-use super::mapping::{Mapping, UDP};
+use super::mapping::Mapping;
 use super::{Config, VIA, mappings};
 use crate::Error;
+use crate::host::elements::UDP;
 use crate::host::layout::PUBLISHING;
 use crate::repair::{Claim, UdpPort};
 use crate::veth::HostSide;

@@ -10,8 +10,8 @@ use netlink::route::Routing;
 use serde_json::Value;
 
 use crate::bridge::needs::Membership;
+use crate::host::elements::link_key;
 use crate::host::layout::{MASQUERADED, POINT_TO_POINT};
-use crate::host::rules::link_key;
 use crate::veth::HostSide;
 use crate::{Error, bridge, firewall, names, portmap};
 

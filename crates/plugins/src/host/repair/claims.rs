@@ -9,9 +9,9 @@ use netlink::nft::{Element, Set};
 use netlink::route::Routing;
 
 use super::{Claim, Signs, links};
+use crate::host::edit::Edit;
 use crate::host::input;
 use crate::host::resolvers::{RESOLVERS, Resolvers};
-use crate::host::rules::Edit;
 use crate::{Error, Host, Tunnel};
 
 /// By the workloads' ids. Only what is listed here is ever put back.

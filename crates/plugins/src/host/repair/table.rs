@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use netlink::Family;
 use netlink::nft::{Batch, Element, Likeness};
-use netlink::{Family, address_from};
 
 use super::{Findings, Pass, note};
 use crate::host::blockers::Blockers;
 use crate::host::changes::Record;
-use crate::host::rules::Edit;
+use crate::host::edit::Edit;
+use crate::host::elements::{port_of, target_of};
 use crate::host::{forwarding, input, layout};
 use crate::portmap::VIA;
 use crate::{Error, firewall};
@@ -17,7 +18,7 @@ impl Pass<'_> {
     pub(super) fn table(&mut self) -> Result<(), Error> {
         let rules = &self.host.rules;
         let mut blueprint = Batch::default();
-        rules.blueprint(&mut blueprint);
+        layout::install(&rules.table, &mut blueprint);
         let likeness = rules.edit_foreign(|it, _| Ok(it.compare(&rules.table, &blueprint)?))?;
         // Held to the end, so that the record of forwarding stays true.
         let mut changes = self.host.changes()?;
@@ -163,13 +164,10 @@ impl Pass<'_> {
         }
     }
 
-    /// A mapping's key ends with its padded port, and its value with its target's.
     fn doubt_flows_of(&mut self, element: &Element) {
-        let Some((target, _)) = element.value.split_last_chunk::<4>() else { return };
-        self.false_targets.extend(address_from(target));
-        if let [.., high, low, _, _] = element.key[..] {
-            self.false_ports.insert(u16::from_be_bytes([high, low]));
-        }
+        let Some(target) = target_of(element) else { return };
+        self.false_targets.push(target.ip());
+        self.false_ports.extend(port_of(element));
     }
 
     fn name_blockers(&mut self, blockers: &Blockers) {

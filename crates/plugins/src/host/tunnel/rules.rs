@@ -8,10 +8,10 @@ use netlink::nft::Expression::{Drop, In, Is, Known, NotIn, Return, Unmark, Vxlan
 use netlink::nft::{Element, Expression, Field, Set};
 
 use super::Tunnel;
+use crate::host::edit::Edit;
+use crate::host::elements::{UDP, link_key, port_key};
 use crate::host::layout::{ACCEPT_MARK, FORWARDED, Rule, accept, comes_from, goes_to, links, set};
-use crate::host::rules::{Edit, link_key};
 
-const UDP: u8 = 17;
 /// A subnet is held as blocks of this size, so that no rule depends on its prefix.
 const BLOCK: u8 = 28;
 
@@ -39,12 +39,11 @@ pub(super) fn fill(edit: &mut Edit, tunnel: Option<&Tunnel>) -> bool {
 
 /// In the order of [`SETS`].
 fn keys(tunnel: &Tunnel) -> [HashSet<Vec<u8>>; 5] {
-    let [high, low] = Tunnel::PORT.to_be_bytes();
     let blocks = tunnel.own.iter().flat_map(|subnet| subnet.subnets(BLOCK)).flatten();
     [
         [link_key(Tunnel::DEVICE)].into(),
         [link_key(&tunnel.bridge)].into(),
-        [vec![UDP, 0, 0, 0, high, low, 0, 0]].into(),
+        [port_key(UDP, Tunnel::PORT)].into(),
         tunnel.members().iter().map(|member| member.octets().to_vec()).collect(),
         blocks.map(|block| block.network().octets().to_vec()).collect(),
     ]
