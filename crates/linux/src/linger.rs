@@ -4,9 +4,8 @@
 //! which after a deletion takes tens of milliseconds. So a child does the work, and the parent ends
 //! as soon as it hears the outcome.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::MetadataExt;
 
 use rustix::process::{Signal, getpid, getppid, set_parent_process_death_signal};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
@@ -14,16 +13,11 @@ use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 /// Runs `work` and gives its exit status, which the caller must end with at once. The work dies
 /// with the caller. A process that has threads, or cannot fork, does the work itself.
 pub fn in_child(work: impl FnOnce() -> u8) -> u8 {
-    // The folder has two links, and one more for each thread.
-    let alone = fs::metadata("/proc/self/task").is_ok_and(|folder| folder.nlink() == 3);
-    let Some((mut listener, mut reporter)) = io::pipe().ok().filter(|_| alone) else {
-        return work();
-    };
+    let Ok((mut listener, mut reporter)) = io::pipe() else { return work() };
     let parent = getpid();
-    // SAFETY: there is no other thread, so the child inherits no lock that is held.
-    match unsafe { libc::fork() } {
-        -1 => work(),
-        0 => {
+    match crate::process::fork() {
+        Err(_) => work(),
+        Ok(None) => {
             let _ = set_parent_process_death_signal(Some(Signal::KILL));
             if getppid() != Some(parent) {
                 return 1;
@@ -37,7 +31,7 @@ pub fn in_child(work: impl FnOnce() -> u8) -> u8 {
             let _ = reporter.write_all(&[status]);
             status
         }
-        _ => {
+        Ok(Some(_)) => {
             drop(reporter);
             let mut status = [0];
             listener.read_exact(&mut status).map_or(1, |()| status[0])

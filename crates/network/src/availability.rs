@@ -6,6 +6,7 @@ use ipnet::IpNet;
 
 use crate::Settings;
 use crate::host::{self, Interface};
+use crate::overlaps::overlap;
 
 const CAP_NET_ADMIN: u64 = 1 << 12;
 const CAP_SYS_ADMIN: u64 = 1 << 21;
@@ -73,8 +74,7 @@ fn fits(settings: &Settings, interfaces: &[Interface]) -> Result<(), Unavailable
     }
     for interface in interfaces.iter().filter(|it| it.name != *name) {
         for network in interface.addresses.iter().map(|address| address.net.trunc()) {
-            let overlaps = |subnet: &IpNet| subnet.contains(&network) || network.contains(subnet);
-            if let Some(subnet) = settings.subnets().find(overlaps) {
+            if let Some(subnet) = settings.subnets().find(|subnet| overlap(*subnet, network)) {
                 let interface = interface.name.clone();
                 return Err(Unavailable::Overlap { subnet, interface, network });
             }

@@ -12,6 +12,7 @@ use netlink::route::{Entries, Mac, Macvlan, MacvlanMode, Routing, TokenBucket, V
 use plugins::Tunnel;
 
 pub use crate::availability::is_privileged;
+use crate::overlaps::overlap;
 use crate::sandbox::TABLE;
 use crate::{Error, Settings};
 
@@ -112,7 +113,7 @@ pub fn overlapping_routes(subnet: IpNet, bridge: &str) -> Result<Vec<(IpNet, Str
     let mut found = Vec::new();
     for route in routing.routes(Family::of(subnet.addr()))? {
         let to = route.destination;
-        if to.prefix_len() > 1 && (to.contains(&subnet) || subnet.contains(&to)) {
+        if to.prefix_len() > 1 && overlap(to, subnet) {
             let link = routing.link_at(route.link)?.filter(|link| link.name != bridge);
             found.extend(link.map(|link| (to, link.name)));
         }

@@ -20,6 +20,7 @@ mod macvlan;
 mod masquerade;
 mod names;
 mod portmap;
+mod program;
 mod ptp;
 mod reference;
 mod sandbox;

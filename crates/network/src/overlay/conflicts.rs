@@ -7,6 +7,7 @@ use netlink::Family;
 use netlink::route::Routing;
 use plugins::Tunnel;
 
+use crate::overlaps::overlap;
 use crate::{Error, Settings};
 
 #[derive(Debug)]
@@ -20,10 +21,6 @@ pub struct Conflict {
 /// What keeps this machine from having `range` for its overlay, the worst first. Changes nothing.
 pub fn conflicts(range: Ipv4Net, configured: &Settings) -> Result<Vec<Conflict>, String> {
     Surroundings::new(configured).conflicts(range)
-}
-
-pub(super) fn overlap(one: IpNet, other: IpNet) -> bool {
-    one.contains(&other) || other.contains(&one)
 }
 
 struct Use {

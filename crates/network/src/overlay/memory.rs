@@ -9,8 +9,9 @@ use ipnet::{IpNet, Ipv4Net};
 use plugins::Tunnel;
 use serde::{Deserialize, Serialize};
 
-use super::conflicts::{Surroundings, overlap};
+use super::conflicts::Surroundings;
 use super::{Grant, Orders};
+use crate::overlaps::overlap;
 use crate::record::VERSION;
 use crate::{Error, Settings};
 

@@ -6,7 +6,7 @@ use std::process::Command;
 use ipnet::IpNet;
 
 use crate::Error;
-use crate::host::legacy::{locate, output};
+use crate::program::{locate, output};
 
 const PROGRAM: &str = "firewall-cmd";
 

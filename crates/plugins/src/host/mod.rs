@@ -10,6 +10,7 @@ mod input;
 mod iptables;
 pub(crate) mod layout;
 pub(crate) mod legacy;
+mod lock;
 mod obstacles;
 mod removal;
 pub mod repair;
@@ -23,8 +24,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use changes::Changes;
-pub(crate) use changes::Lock;
 pub use gateway::{BridgeSpec, OtherAddresses};
+pub(crate) use lock::Lock;
 use netlink::conntrack::Conntrack;
 use rules::Rules;
 pub use tunnel::Tunnel;
