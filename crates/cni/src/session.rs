@@ -73,7 +73,8 @@ impl Session {
         outcome.map_err(|error| Failure { plugin: kind.to_owned(), error })
     }
 
-    /// DEL through `plugins` in reverse, carrying on past failures.
+    /// DEL through `plugins` in reverse, carrying on past failures. The specification would stop,
+    /// and so let one broken plugin keep the link and the lease of those before it.
     pub(crate) fn undo(
         &self,
         runtime: &Runtime,
