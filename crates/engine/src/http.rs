@@ -3,7 +3,7 @@
 //! It speaks HTTP/1.0, whose answers are never chunked and end with the connection. So what follows
 //! the head is a plain socket, whether it carries JSON, a task's output or a terminal.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Engine, Error};
+use crate::{Engine, Error, version};
 
 /// A daemon that starts many containers at once is slow to answer for each.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -27,14 +27,17 @@ pub(crate) fn escaped(text: &str) -> String {
 
 pub(crate) struct Request<'a> {
     engine: &'a Engine,
-    head: String,
+    method: &'static str,
+    target: String,
+    headers: String,
     patience: Option<Duration>,
 }
 
 impl Engine {
-    pub(crate) fn request(&self, method: &str, target: &str) -> Request<'_> {
-        let head = format!("{method} {target} HTTP/1.0\r\nHost: docker\r\n");
-        Request { engine: self, head, patience: Some(PATIENCE) }
+    /// `target` has no version.
+    pub(crate) fn request(&self, method: &'static str, target: &str) -> Request<'_> {
+        let (target, headers) = (target.to_owned(), String::new());
+        Request { engine: self, method, target, headers, patience: Some(PATIENCE) }
     }
 
     pub(crate) fn unreachable(&self, cause: io::Error) -> Error {
@@ -61,7 +64,7 @@ impl Engine {
 impl Request<'_> {
     /// `value` must be one line.
     pub(crate) fn header(mut self, name: &str, value: &str) -> Self {
-        self.head += &format!("{name}: {value}\r\n");
+        self.headers += &format!("{name}: {value}\r\n");
         self
     }
 
@@ -86,12 +89,20 @@ impl Request<'_> {
     }
 
     fn send_body(self, body: impl Read, length: u64) -> Result<UnixStream, Error> {
-        let Self { engine, head, patience } = self.header("Content-Length", &length.to_string());
-        let exchange = || {
+        let Self { engine, method, target, headers, patience } =
+            self.header("Content-Length", &length.to_string());
+        let open = |method: &str, target: &str, headers: &str| {
             let mut stream = UnixStream::connect(&engine.socket)?;
             stream.set_read_timeout(patience)?;
             stream.set_write_timeout(patience)?;
-            stream.write_all(format!("{head}\r\n").as_bytes())?;
+            let head = format!("{method} {target} HTTP/1.0\r\nHost: docker\r\n{headers}\r\n");
+            stream.write_all(head.as_bytes()).map(|()| stream)
+        };
+        let exchange = || {
+            // Nothing follows that is wanted, so the head can be read in one piece.
+            let ping = |target: &str| read_head(&mut BufReader::new(open("GET", target, "")?));
+            let version = version::agree(ping)?;
+            let mut stream = open(method, &format!("{version}{target}"), &headers)?;
             match io::copy(&mut body.take(length), &mut stream) {
                 // It may have refused before it had read all, and its reason is worth having.
                 Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error),
@@ -124,7 +135,7 @@ fn read_head(stream: &mut impl Read) -> io::Result<Vec<u8>> {
     Ok(head)
 }
 
-fn status(head: &[u8]) -> Option<u16> {
+pub(crate) fn status(head: &[u8]) -> Option<u16> {
     str::from_utf8(head.strip_prefix(b"HTTP/1.")?.get(2..5)?).ok()?.parse().ok()
 }
 

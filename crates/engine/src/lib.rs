@@ -1,7 +1,6 @@
 //! A client of Docker's Engine API, on a Unix socket. Internal to Bowline.
 //!
-//! Every call blocks, since a shim has no runtime, and has a connection of its own. Paths name no
-//! API version: none is served by both Docker 20.10 and 29, and a shim may outlive such an upgrade.
+//! Every call blocks, since a shim has no runtime, and has a connection of its own.
 
 mod containers;
 mod http;
@@ -9,6 +8,7 @@ mod images;
 mod inside;
 mod output;
 mod system;
+mod version;
 
 use std::io;
 use std::path::PathBuf;
