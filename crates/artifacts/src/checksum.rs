@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
+use data_encoding::HEXLOWER;
 use model::artifact::{Checksum, Hash};
 use sha2::Digest;
 
@@ -27,7 +28,7 @@ fn digest<D: Digest>(path: &Path) -> io::Result<String> {
         let length = chunk.len();
         file.consume(length);
     }
-    Ok(state.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(HEXLOWER.encode(&state.finalize()))
 }
 
 /// In lines of `HEX  NAME`, of `SHA256 (NAME) = HEX`, or of the hex alone.

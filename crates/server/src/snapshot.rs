@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 
+use data_encoding::HEXLOWER;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
@@ -118,8 +119,6 @@ fn files(archive: &[u8]) -> io::Result<BTreeMap<String, Vec<u8>>> {
 }
 
 fn sums(meta: &[u8], state: &[u8]) -> Vec<u8> {
-    let hex = |bytes| {
-        digest(&SHA256, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>()
-    };
+    let hex = |bytes| HEXLOWER.encode(digest(&SHA256, bytes).as_ref());
     format!("{}  meta.json\n{}  state.bin\n", hex(meta), hex(state)).into()
 }

@@ -72,7 +72,11 @@ pub(super) fn archive() -> Option<Vec<u8>> {
         _ => return None,
     };
     let program = executable(machine, &[&code.concat(), NAMESPACE.as_bytes(), b"\0"].concat());
-    Some(tar(&PROGRAM[1..], &program))
+    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_ustar());
+    header.set_size(program.len() as u64);
+    header.set_mode(0o555);
+    archive.append_data(&mut header, &PROGRAM[1..], &program[..]).ok()?;
+    archive.into_inner().ok()
 }
 
 /// An ELF file with one segment, which is all of it.
@@ -91,20 +95,4 @@ fn executable(machine: u16, code: &[u8]) -> Vec<u8> {
     file.extend([0, BASE, BASE, size, size, 0x1_0000].map(u64::to_le_bytes).concat());
     file.extend(code);
     file
-}
-
-fn tar(name: &str, contents: &[u8]) -> Vec<u8> {
-    const BLOCK: usize = 512;
-    const CHECKSUM_AT: usize = 148;
-    let (mode, size) = (0o555, contents.len());
-    // The owner, the group and the time are 0, and the checksum counts as spaces.
-    let header =
-        format!("{name:\0<100}{mode:07o}\0{0:07o}\0{0:07o}\0{size:011o}\0{0:011o}\0        0", 0);
-    let checksum = format!("{:06o}\0", header.bytes().map(u32::from).sum::<u32>());
-    let mut archive = header.into_bytes();
-    archive[CHECKSUM_AT..][..checksum.len()].copy_from_slice(checksum.as_bytes());
-    archive.resize(BLOCK, 0);
-    archive.extend(contents);
-    archive.resize(archive.len().next_multiple_of(BLOCK) + 2 * BLOCK, 0);
-    archive
 }

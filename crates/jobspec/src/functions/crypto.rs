@@ -1,5 +1,6 @@
 //! Hashes, identifiers and decryption.
 
+use data_encoding::HEXLOWER;
 use num_bigint::BigUint;
 use sha2::Digest;
 use uuid::Uuid;
@@ -28,7 +29,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 
 fn hash<D: Digest>(arguments: &Arguments) -> Result<Value> {
     let digest = D::digest(arguments.text(0)?.as_bytes());
-    Ok(digest.iter().map(|byte| format!("{byte:02x}")).collect::<String>().into())
+    Ok(HEXLOWER.encode(&digest).into())
 }
 
 fn uuidv5(arguments: &Arguments) -> Result<Value> {

@@ -11,6 +11,7 @@ use hyper::header::{CONNECTION, HOST, USER_AGENT};
 use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use model::{CheckStatus, CheckTls, HttpRequest, host_and_port};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
@@ -93,12 +94,8 @@ pub(crate) async fn http(
 }
 
 fn escaped(path: &str) -> String {
-    let escape = |byte: u8| match byte {
-        b'!'..=b'~' if !b"\"<>`".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    let path: String = path.strip_prefix('/').unwrap_or(path).bytes().map(escape).collect();
-    format!("/{path}")
+    const SPECIAL: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
+    format!("/{}", utf8_percent_encode(path.strip_prefix('/').unwrap_or(path), SPECIAL))
 }
 
 fn build(asked: &HttpRequest, host: &str, path: &str) -> Result<Request<Full<Bytes>>, Fault> {

@@ -6,6 +6,7 @@ mod iptables;
 use std::net::IpAddr;
 
 use cni::Call;
+use data_encoding::HEXLOWER;
 use iptables::Wanted;
 use netlink::Family;
 use netlink::nft::{Domain, InstalledRule, Table};
@@ -59,8 +60,7 @@ impl Feature {
 
 /// The first hexadecimal digits of a text's SHA-512.
 pub(crate) fn digest(text: &str, digits: usize) -> String {
-    let bytes = Sha512::digest(text);
-    let mut hex: String = bytes.iter().take(digits).map(|byte| format!("{byte:02x}")).collect();
+    let mut hex = HEXLOWER.encode(&Sha512::digest(text));
     hex.truncate(digits);
     hex
 }

@@ -2,6 +2,7 @@
 
 use base64::engine::GeneralPurpose;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
+use data_encoding::HEXLOWER;
 use gotmpl::Value;
 use md5::{Digest, Md5};
 use ring::{digest, hmac};
@@ -50,7 +51,7 @@ fn hash(call: &Call, algorithm: &'static digest::Algorithm) -> Result {
 }
 
 fn hex(bytes: &[u8]) -> Value {
-    text(bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+    text(HEXLOWER.encode(bytes))
 }
 
 fn parse_json(call: &Call) -> Result {

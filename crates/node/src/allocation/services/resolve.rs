@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use data_encoding::HEXLOWER;
 use model::{
     AddressMode, AllocAddress, Check, CheckState, CheckStatus, Probe, Registration,
     SERVICE_NAME_RULE, Service, TaskName, Text, Timestamp, is_service_name,
@@ -79,7 +80,7 @@ impl Site<'_> {
             };
             let namesakes = trials.iter().filter(|other| other.check.name == check.name).count();
             let hash = digest(&SHA256, format!("{id}\0{}\0{namesakes}", check.name).as_bytes());
-            let id = hash.as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect();
+            let id = HEXLOWER.encode(&hash.as_ref()[..16]);
             trials.push(Trial { id, check, host, port });
         }
         let list = |texts: &[Text]| texts.iter().map(|text| self.text(text)).collect();
