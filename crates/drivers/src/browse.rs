@@ -6,14 +6,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use linux::fs::path_of;
-use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
-use rustix::io::Errno;
 
 use crate::AllocDir;
+use crate::task_file::open_beneath;
 
 const MAX_PATH_BYTES: usize = 4096;
-/// The kernel gives up on a path with `..` if anything at all is renamed meanwhile.
-const ATTEMPTS: usize = 16;
 
 /// Something in an allocation's folder. Its methods block.
 pub struct Entry {
@@ -31,7 +28,7 @@ impl AllocDir {
         let root = File::open(self.path())?;
         let root_path = fs::read_link(path_of(&root))?;
         let look = |path: &Path| {
-            let handle = open_beneath(&root, path)?;
+            let handle = open_beneath(&root, path)?.ok_or_else(outside)?;
             let path = fs::read_link(path_of(&handle))?;
             match path.strip_prefix(&root_path) {
                 Ok(inside) if is_secret(inside) => Err(denied("a task's secrets are never served")),
@@ -45,19 +42,6 @@ impl AllocDir {
             Vec::from_iter(path.ancestors().skip(1).filter(|it| it.iter().count() > 1));
         on_the_way.into_iter().rev().try_for_each(|folder| look(folder).map(drop))?;
         look(&path)
-    }
-}
-
-fn open_beneath(root: &File, path: &Path) -> io::Result<File> {
-    let (flags, rules) =
-        (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::BENEATH | ResolveFlags::NO_MAGICLINKS);
-    let mut attempts = (0..ATTEMPTS).map(|_| openat2(root, path, flags, Mode::empty(), rules));
-    match attempts
-        .find(|outcome| !matches!(outcome, Err(Errno::AGAIN)))
-        .unwrap_or(Err(Errno::AGAIN))
-    {
-        Err(Errno::XDEV) => Err(outside()),
-        outcome => Ok(outcome?.into()),
     }
 }
 

@@ -6,7 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use linux::fs::open_plain;
-use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
+
+use crate::task_file::open_beneath;
 
 /// The task's `local` folder, then its directory, then the path as given or each folder of
 /// `PATH`. Even an absolute path is first tried inside the task's directory, as Nomad does.
@@ -42,8 +43,8 @@ pub(crate) fn make_executable(candidates: &[PathBuf], seen_as: &Path, task_dir: 
 
 fn add_execute_permission(dir: &File, path: &Path) -> io::Result<()> {
     let (parent, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
-    let (flags, confined) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::BENEATH);
-    let parent = openat2(dir, Path::new(".").join(parent), flags, Mode::empty(), confined)?;
+    let parent = open_beneath(dir, &Path::new(".").join(parent))?;
+    let parent = parent.ok_or(io::ErrorKind::PermissionDenied)?;
     let file = open_plain(parent, name, File::options().read(true))?;
     let mode = file.metadata()?.permissions().mode() & 0o777;
     if mode & 0o111 != 0 {

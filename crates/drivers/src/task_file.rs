@@ -5,7 +5,7 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use linux::fs::{open_dir, open_plain, path_of};
@@ -18,7 +18,7 @@ use rustix::io::Errno;
 
 use crate::{AllocDir, Drivers, view};
 
-/// The kernel gives up on a path with `..` in a link if anything at all is renamed meanwhile.
+/// The kernel gives up on a path with `..`, also in a link, if anything at all is renamed meanwhile.
 const TRIES: usize = 16;
 
 /// Its methods block.
@@ -70,11 +70,11 @@ impl TaskFile {
     }
 
     pub fn metadata(&self) -> io::Result<Metadata> {
-        File::from(self.open(0)?).metadata()
+        self.open(0)?.metadata()
     }
 
     pub fn read(&self, most_bytes: usize) -> io::Result<Vec<u8>> {
-        let handle = File::from(self.open(0)?);
+        let handle = self.open(0)?;
         if !handle.metadata()?.is_file() {
             return Err(io::Error::other("it is not a plain file"));
         }
@@ -89,7 +89,7 @@ impl TaskFile {
     /// The nearest folder above it that exists.
     pub fn folder(&self) -> io::Result<OwnedFd> {
         let nearest = (1..self.path.parts.len()).find_map(|up| self.open(up).ok());
-        nearest.map_or_else(|| open_dir(CWD, &self.base), Ok)
+        nearest.map_or_else(|| open_dir(CWD, &self.base), |folder| Ok(folder.into()))
     }
 
     /// A reader sees the old contents or the new. A link in the file's place is replaced.
@@ -131,7 +131,7 @@ impl TaskFile {
                 Err(Errno::EXIST) => {}
                 Err(error) => return Err(error.into()),
             }
-            folder = self.open(up)?;
+            folder = self.open(up)?.into();
         }
         Ok(folder)
     }
@@ -141,17 +141,19 @@ impl TaskFile {
         self.path.parts.iter().rev().skip(up).rev().collect()
     }
 
-    /// A path descriptor, which has none of the effects of opening a device or a FIFO.
-    fn open(&self, up: usize) -> io::Result<OwnedFd> {
-        let (base, path) = (open_dir(CWD, &self.base)?, self.below(up));
-        let confined = ResolveFlags::BENEATH | ResolveFlags::NO_MAGICLINKS;
-        let open =
-            |_| openat2(&base, &path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), confined);
-        match (0..TRIES).map(open).find(|opened| !matches!(opened, Err(Errno::AGAIN))) {
-            Some(Err(Errno::XDEV)) => {
-                Err(io::Error::other("a symbolic link leads out of the task's directory"))
-            }
-            opened => Ok(opened.unwrap_or(Err(Errno::AGAIN))?),
-        }
+    fn open(&self, up: usize) -> io::Result<File> {
+        let leads_out = || io::Error::other("a symbolic link leads out of the task's directory");
+        open_beneath(open_dir(CWD, &self.base)?, &self.below(up))?.ok_or_else(leads_out)
+    }
+}
+
+/// A path descriptor, which has none of the effects of opening a device or a FIFO. `None` if the
+/// path leads out of `dir`.
+pub(crate) fn open_beneath(dir: impl AsFd, path: &Path) -> io::Result<Option<File>> {
+    let confined = ResolveFlags::BENEATH | ResolveFlags::NO_MAGICLINKS;
+    let open = |_| openat2(&dir, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), confined);
+    match (0..TRIES).map(open).find(|opened| !matches!(opened, Err(Errno::AGAIN))) {
+        Some(Err(Errno::XDEV)) => Ok(None),
+        opened => Ok(Some(opened.unwrap_or(Err(Errno::AGAIN))?.into())),
     }
 }

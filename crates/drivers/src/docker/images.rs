@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 
 use model::driver_docker::DockerConfig;
 use model::{Driver, Support};
-use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 
 use super::{Docker, Error, credentials, lock, network, reference};
+use crate::task_file::open_beneath;
 use crate::{Launch, StartError};
 
 const FILE: &str = "docker-images.json";
@@ -209,12 +209,27 @@ impl Docker {
 
 /// A plain file and its length. No link may lead out of the allocation's folder, `root`.
 fn open_inside(root: &Path, path: &Path) -> io::Result<(File, u64)> {
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let opened = openat2(File::open(root)?, path, flags, Mode::empty(), ResolveFlags::BENEATH);
-    let file = File::from(opened.map_err(|errno| match errno {
-        rustix::io::Errno::XDEV => io::Error::other("it lies outside the allocation"),
-        other => other.into(),
-    })?);
-    let found = file.metadata()?;
-    if found.is_file() { Ok((file, found.len())) } else { Err(io::Error::other("it is no file")) }
+    let handle = open_beneath(File::open(root)?, path)?;
+    let handle = handle.ok_or_else(|| io::Error::other("it lies outside the allocation"))?;
+    let found = handle.metadata()?;
+    if !found.is_file() {
+        return Err(io::Error::other("it is no file"));
+    }
+    Ok((File::open(linux::fs::path_of(&handle))?, found.len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::UnixListener;
+
+    use super::*;
+
+    /// A socket stands in for a device, since an attempt to open one fails in other words.
+    #[test]
+    fn an_archive_that_is_no_file_is_refused_unopened() {
+        let dir = tempfile::tempdir().unwrap();
+        UnixListener::bind(dir.path().join("image.tar")).unwrap();
+        let refusal = open_inside(dir.path(), "image.tar".as_ref()).unwrap_err();
+        assert_eq!(refusal.to_string(), "it is no file");
+    }
 }
