@@ -33,6 +33,7 @@ pub(super) static ALL: &[Function] = &[
     ("sprig_has", 2..=2, contains),
     ("sprig_compact", 1..=1, |call| keep(call, Value::is_truthy)),
     ("sprig_without", 1..=ANY, |call| {
+        spend_on_pairs(call)?;
         keep(call, |item| !call.after(1).arguments.iter().any(|other| same(item, other)))
     }),
     ("sprig_uniq", 1..=1, |call| {
@@ -91,6 +92,11 @@ fn found(call: &Call) -> Result<(usize, usize)> {
     Ok((wanted.iter().filter(|item| holds(whole, item)).count(), wanted.len()))
 }
 
+/// For comparing each item of the first argument with each of the others.
+fn spend_on_pairs(call: &Call) -> Result<()> {
+    call.run.spend(call.value(0).len().unwrap_or(0).saturating_mul(call.arguments.len()))
+}
+
 fn joined(lists: &[&[Value]]) -> Value {
     list(lists.concat())
 }
@@ -100,6 +106,7 @@ fn keep(call: &Call, mut stays: impl FnMut(&Value) -> bool) -> Result {
 }
 
 fn pick(call: &Call, named_stay: bool) -> Result {
+    spend_on_pairs(call)?;
     let is_named = |key: &str| call.after(1).arguments.iter().any(|it| it.as_str() == Some(key));
     Ok(map(call.map(0)?.clone().into_iter().filter(|(key, _)| is_named(key) == named_stay)))
 }

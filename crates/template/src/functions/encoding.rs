@@ -28,7 +28,10 @@ pub(super) static ALL: &[Function] = &[
     ("toUnescapedJSON", 1..=1, |call| json(call, false).map(text)),
     ("toUnescapedJSONPretty", 1..=1, |call| json(call, true).map(text)),
     ("parseYAML", 1..=1, yaml::parse),
-    ("toYAML", 1..=1, |call| Ok(text(yaml::write(call.value(0))))),
+    ("toYAML", 1..=1, |call| {
+        call.reserve(indentation(call.value(0), 0))?;
+        Ok(text(yaml::write(call.value(0))))
+    }),
     ("toTOML", 1..=1, |call| toml::write(call, call.map(0)?).map(text)),
     ("sprig_b64enc", 1..=1, |call| Ok(text(BASE64_STANDARD.encode(call.text(0)?)))),
     ("sprig_b64dec", 1..=1, |call| decode(call, &BASE64_STANDARD)),
@@ -91,9 +94,24 @@ fn to_json(value: &Value) -> Json {
 }
 
 fn json(call: &Call, is_pretty: bool) -> Result<String> {
+    if is_pretty {
+        call.reserve(indentation(call.value(0), 0))?;
+    }
     let write = if is_pretty { serde_json::to_string_pretty } else { serde_json::to_string };
     let written = write(&to_json(call.value(0))).map_err(|why| why.to_string())?;
     Ok(written.replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029"))
+}
+
+/// About how many spaces lead the lines of a value that is laid out, which can far exceed its size.
+fn indentation(value: &Value, depth: usize) -> usize {
+    let inner = |item| indentation(item, depth + 1);
+    let below = match value {
+        Value::String(text) => 2 * depth * text.matches('\n').count(),
+        Value::List(items) => items.iter().map(inner).sum(),
+        Value::Map(entries) => entries.values().map(inner).sum(),
+        _ => 0,
+    };
+    2 * depth + below
 }
 
 /// As Go does, for JSON that ends up in a page.

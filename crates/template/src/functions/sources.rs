@@ -86,6 +86,8 @@ fn variables(call: &Call, must_have_some: bool) -> Result {
         Some(Answer::Variables(headers)) => &headers[..],
         _ => &[],
     };
+    // Each is kept until the render ends.
+    call.run.spend(headers.len() * 64 * value::OVERHEAD)?;
     let mut state = call.run.state();
     if headers.is_empty() && must_have_some {
         state.missing.insert(query);

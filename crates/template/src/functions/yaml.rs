@@ -70,15 +70,25 @@ fn mapping(keys_and_values: &[Value]) -> Result {
     for pair in keys_and_values.as_chunks().0 {
         match pair {
             [Value::List(_) | Value::Map(_), _] => return Err("a key is a list or a map".into()),
-            [Value::String(key), Value::Map(merged)] if &**key == "<<" => {
-                for (key, value) in merged.iter() {
-                    entries.entry(key.clone()).or_insert_with(|| value.clone());
-                }
+            [Value::String(key), Value::List(sources)] if &**key == "<<" => {
+                sources.iter().try_for_each(|source| merge(&mut entries, source))?;
+            }
+            [Value::String(key), source @ Value::Map(_)] if &**key == "<<" => {
+                merge(&mut entries, source)?;
             }
             [key, value] => _ = entries.insert(key.to_string().into(), value.clone()),
         }
     }
     Ok(map(entries))
+}
+
+/// A key that is there already wins.
+fn merge(entries: &mut Map, source: &Value) -> Result<()> {
+    let Value::Map(source) = source else { return Err("`<<` takes only maps".into()) };
+    for (key, value) in source.iter() {
+        entries.entry(key.clone()).or_insert_with(|| value.clone());
+    }
+    Ok(())
 }
 
 /// What a word means without quotes.

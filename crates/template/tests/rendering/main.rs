@@ -16,14 +16,17 @@ fn id(path: &str) -> VariableId {
     VariableId { namespace: Default::default(), path: path.to_owned() }
 }
 
-/// `a` has the item `next`, which is `hunter2`, and `gone` is known to be absent.
+/// `a` has the item `next`, which is `hunter2`, `gone` is known to be absent, and 5,000 variables
+/// start with `many`.
 fn render(text: &str) -> (Outcome, Read) {
     let header = VariableHeader { id: id("a"), stamps: Stamps::default() };
+    let many = (Query::Variables(id("many")), Answer::Variables(vec![header.clone(); 5000]));
     let found = Answer::Variable(header, Items([("next".into(), "hunter2".into())].into()));
     let answers = [("a", found), ("gone", Answer::Absent)];
+    let answers = answers.map(|(path, it)| (Query::Variable(id(path)), it)).into_iter();
     let inputs = Inputs {
         namespace: Default::default(),
-        answers: answers.map(|(path, it)| (Query::Variable(id(path)), Arc::new(it))).into(),
+        answers: answers.chain([many]).map(|(query, it)| (query, Arc::new(it))).collect(),
         env: Box::new(|_| None),
         file: Box::new(|path| Ok(format!("in {path}"))),
         sockaddr: Box::new(|_| Err("no addresses".into())),
@@ -108,7 +111,19 @@ fn runaway_templates_end() {
     let copies = "{{ range $i := 99999 }}{{ $m := scratch.Get `m` }}\
                   {{ scratch.MapSet `m` (print $i) 1 }}{{ end }}";
     let large = |rest| format!("{{{{ $x := sprig_repeat 4000000 `a` }}}}{rest}");
+    let nested = |inner: &str, write: &str| {
+        format!(
+            "{{{{ $x := {inner} }}}}{{{{ range 50 }}}}{{{{ $x = sprig_list $x }}}}{{{{ end }}}}\
+             {{{{ $_ := {write} $x }}}}"
+        )
+    };
+    let pairs = |call: &str| format!("{{{{ $_ := {call} {} }}}}", "`x` ".repeat(3000));
     for (text, complaint) in [
+        (nested(r#"sprig_repeat 100000 "a\n""#, "toYAML"), "larger than"),
+        (nested("loop 100000", "toJSONPretty"), "larger than"),
+        (pairs("sprig_without (loop 100000)"), "too much work"),
+        (pairs("sprig_omit (sprig_split `` (sprig_repeat 100000 `a`))"), "too much work"),
+        ("{{ range 999 }}{{ $_ := nomadVarList `many` }}{{ end }}".into(), "too much work"),
         (large("{{ range 999999 }}{{ if eq $x $x }}{{ end }}{{ end }}"), "too much work"),
         (large("{{ printf (sprig_repeat 250 `%[1]s`) $x | len }}"), "larger than"),
         (large("{{ regexMatch `(a{40}){40}b` $x }}"), "too much work"),
@@ -141,6 +156,14 @@ fn what_is_written_as_yaml_reads_back() {
         "{{{{ $v := parseJSON `{hard}` }}}}{{{{ eq (toJSON $v) ($v | toYAML | parseYAML | toJSON) }}}}"
     );
     assert_eq!(render(&text).0, Outcome::Text("true".into()));
+}
+
+#[test]
+fn yaml_merges_a_list_of_maps_and_the_first_key_wins() {
+    let yaml = "a: &a {x: 1}\nb: &b {x: 2, k: 2, z: 2}\nc:\n  <<: [*a, *b]\n  z: 3";
+    let merged = render(&format!("{{{{ (parseYAML `{yaml}`).c | toJSON }}}}")).0;
+    assert_eq!(merged, Outcome::Text(r#"{"k":2,"x":1,"z":3}"#.into()));
+    assert!(fault("{{ parseYAML `<<: [1]` }}").contains("only maps"));
 }
 
 #[test]
