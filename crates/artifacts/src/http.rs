@@ -103,7 +103,8 @@ fn redirect(from: &Uri, to: &str) -> String {
     match to.as_bytes() {
         [b'/', b'/', ..] => format!("{scheme}:{to}"),
         [b'/', ..] => format!("{scheme}://{authority}{to}"),
-        _ if to.starts_with("http://") || to.starts_with("https://") => to,
+        [b'?', ..] => format!("{scheme}://{authority}{}{to}", from.path()),
+        _ if to.split_once("://").is_some_and(|(start, _)| !start.contains(['/', '?'])) => to,
         _ => format!("{scheme}://{authority}{folder}/{to}"),
     }
 }
@@ -114,5 +115,25 @@ fn explain(error: ureq::Error) -> String {
     match text.contains("certificate") {
         true => format!("{text}; add its authority to the node's trusted ones, or set `insecure`"),
         false => text.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_redirect_is_read_from_where_it_came() {
+        let from = Uri::from_static("https://a:1/b/c?d");
+        for (to, whole) in [
+            ("e f", "https://a:1/b/e%20f"),
+            ("e?to=http://f", "https://a:1/b/e?to=http://f"),
+            ("?e", "https://a:1/b/c?e"),
+            ("/e", "https://a:1/e"),
+            ("//e/f", "https://e/f"),
+            ("HTTP://e/f", "HTTP://e/f"),
+        ] {
+            assert_eq!(redirect(&from, to), whole);
+        }
     }
 }
