@@ -9,6 +9,7 @@ mod docker;
 mod launch;
 mod logs;
 mod name_files;
+mod process;
 pub mod protocol;
 mod run_dir;
 pub mod spec;

@@ -12,8 +12,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use linux::process::{boot_id, parent, start_ticks};
-use rustix::process::{Pid, Signal, kill_process_group};
+use linux::process::boot_id;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -113,10 +112,7 @@ impl RunDir {
         }
         run.unlock();
         // Recovery would take it for a task whose shim has died, and kill it.
-        if is_of_this_boot(&started)?
-            && main_process(&started).and_then(parent).map(Pid::as_raw_pid)
-                == Some(started.shim_pid)
-        {
+        if is_of_this_boot(&started)? && started.is_child_of_its_shim() {
             return Err(Error::Copy { path: path.to_owned(), pid: started.pid });
         }
         Ok(None)
@@ -135,8 +131,10 @@ impl RunDir {
         if !self.file(STARTED).try_exists().map_err(self.failure("look for", STARTED))? {
             return Ok(State::NotStarted);
         }
-        if let Some(started) = self.read(STARTED)? {
-            kill_orphaned(&started)?;
+        if let Some(started) = self.read::<Started>(STARTED)?
+            && is_of_this_boot(&started)?
+        {
+            started.kill_all()?;
         }
         let exited = Exited {
             version: VERSION,
@@ -237,42 +235,6 @@ fn failure(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error
 
 fn is_of_this_boot(started: &Started) -> Result<bool, Error> {
     Ok(boot_id().map_err(failure("read the boot id in", Path::new("/proc")))? == started.boot_id)
-}
-
-/// The task's main process, if it is still there. Ask only about this boot's.
-fn main_process(started: &Started) -> Option<Pid> {
-    let same =
-        |pid: &Pid| started.start_ticks.is_some() && start_ticks(*pid) == started.start_ticks;
-    Pid::from_raw(started.pid.max(0)).filter(|pid| !pid.is_init()).filter(same)
-}
-
-impl Started {
-    /// The main process's folder in `/proc`, which can never come to mean another process.
-    pub(crate) fn open_process(&self) -> io::Result<File> {
-        let dir = File::open(format!("/proc/{}", self.pid)).ok();
-        dir.filter(|_| main_process(self).is_some())
-            .ok_or_else(|| io::Error::new(ErrorKind::NotFound, "the task has ended"))
-    }
-
-    pub fn usage(&self) -> linux::cgroup::Usage {
-        self.cgroups.usage()
-    }
-
-    /// Signals the main process. It needs no shim, so it works with those of any version.
-    pub fn signal(&self, number: i32) -> io::Result<()> {
-        let signal = Signal::from_named_raw(number).ok_or(ErrorKind::InvalidInput)?;
-        Ok(rustix::process::pidfd_send_signal(self.open_process()?, signal)?)
-    }
-}
-
-fn kill_orphaned(started: &Started) -> Result<(), Error> {
-    if !is_of_this_boot(started)? {
-        return Ok(());
-    }
-    if let Some(leader) = main_process(started) {
-        let _ = kill_process_group(leader, Signal::KILL);
-    }
-    Ok(started.cgroups.destroy()?)
 }
 
 #[cfg(test)]
