@@ -38,10 +38,9 @@ impl Scope {
         let facts = wanted.facts.clone();
         let cores = assigned.grant.cores.clone();
         let mut scope = Self { node, facts, variables: BTreeMap::new(), addressless: None, cores };
-        let name = format!("{}.{}[{}]", shape.job_id, shape.group, assigned.ordinal);
         scope.set("ALLOC_ID", assigned.id);
         scope.set("SHORT_ALLOC_ID", assigned.id.short());
-        scope.set("ALLOC_NAME", name);
+        scope.set("ALLOC_NAME", wanted.name());
         scope.set("ALLOC_INDEX", assigned.ordinal);
         scope.set("GROUP_NAME", &shape.group);
         scope.set("JOB_ID", &shape.job_id);

@@ -5,6 +5,7 @@
 
 mod allocation;
 mod answers;
+mod changes;
 mod database;
 mod environment;
 mod facts;
@@ -25,6 +26,7 @@ mod restart;
 mod saved;
 mod state_dir;
 mod trust;
+mod upkeep;
 mod volumes;
 
 use std::collections::BTreeMap;
@@ -111,7 +113,7 @@ struct Shared {
     checks: Semaphore,
     trust: trust::Trust,
     reloadable: Arc<Reloadable>,
-    upkeep: watch::Sender<repair::Upkeep>,
+    upkeep: watch::Sender<upkeep::Upkeep>,
     dns: OnceLock<Arc<dns::Keeper>>,
     outbox: Outbox,
     /// Whether it has taken an assignment on a connection that is still open.
@@ -119,7 +121,7 @@ struct Shared {
     /// `None` until a server has sent it.
     catalog: watch::Sender<Option<Arc<model::Catalog>>>,
     answers: Arc<answers::Answers>,
-    changes: Arc<http::Changes>,
+    changes: Arc<changes::Changes>,
 }
 
 impl Node {
@@ -152,7 +154,7 @@ impl Node {
         let reloadable = Arc::new(Reloadable::new(client.clone())?);
         let grace = Grace::at_start(&allocations, &boot_id);
         let shared = Arc::new(Shared {
-            changes: http::Changes::start()?,
+            changes: changes::Changes::start()?,
             description: fingerprint::start(
                 header.node,
                 &settings,

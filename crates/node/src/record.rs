@@ -1,11 +1,11 @@
 //! What the node remembers, so that it recovers before any server answers.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use model::protocol::{AssignedAlloc, Generation};
-use model::{AllocId, AllocSpec, AllocStatus, NodeId, TaskName, Timestamp};
+use model::{AllocId, AllocSpec, AllocStatus, NetworkMode, NodeId, TaskName, Timestamp};
 use network::{Attachment, Intent};
 use serde::{Deserialize, Serialize};
 use store::Operation;
@@ -46,6 +46,19 @@ impl Wanted {
     /// Those that its ports are on.
     pub(crate) fn host_addresses(&self) -> impl Iterator<Item = IpAddr> {
         self.assigned.grant.ports.values().map(|port| port.host_ip)
+    }
+
+    /// None unless it is in host mode.
+    pub(crate) fn host_ports(&self) -> Vec<SocketAddr> {
+        let is_host_mode = self.spec.replace.network.mode == NetworkMode::Host;
+        let ports = self.assigned.grant.ports.values().filter(|_| is_host_mode);
+        ports.map(|port| SocketAddr::new(port.host_ip, port.host_port)).collect()
+    }
+
+    /// Such as `web.app[0]`.
+    pub(crate) fn name(&self) -> String {
+        let shape = &self.spec.replace;
+        format!("{}.{}[{}]", shape.job_id, shape.group, self.assigned.ordinal)
     }
 }
 

@@ -1,37 +1,16 @@
 //! Runs the network's self-repair, and tells of what it does.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::net::SocketAddr;
+use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
-use model::{AllocId, NetworkMode, NodeEvents, Timestamp};
 use network::repair::{Holdings, Report};
 use tokio::sync::Semaphore;
 
-use crate::allocation::Allocation;
 use crate::record::{Progress, Sandbox, Wanted};
 use crate::{Error, Shared, blocking, figures, spawn_thread};
 
 const ORPHAN_SWEEP: Duration = Duration::from_secs(600);
-
-/// The part of the node's description that comes of its work, and not of the machine.
-#[derive(Default)]
-pub(crate) struct Upkeep {
-    capacity: (u32, BTreeSet<AllocId>),
-    events: NodeEvents,
-    pub(crate) overlay: model::overlay::Standing,
-    pub(crate) refuses_store: bool,
-}
-
-impl Upkeep {
-    pub(crate) fn add_to(&self, node: &mut model::Node) {
-        (node.bridge_capacity, node.in_old_subnet) = self.capacity.clone();
-        node.overlay = self.overlay.clone();
-        node.refuses_store = self.refuses_store;
-        node.network_events = self.events.clone();
-    }
-}
 
 impl Shared {
     /// Takes up the networks of the allocations in the database, and then launches those.
@@ -98,20 +77,6 @@ impl Shared {
         std::mem::replace(&mut *present, fresh).close();
     }
 
-    pub(crate) fn publish_capacity(&self) {
-        let (room, outsiders) = self.network.capacity();
-        let now = (room, outsiders.iter().filter_map(|id| id.parse().ok()).collect());
-        self.upkeep.send_if_modified(|it| std::mem::replace(&mut it.capacity, now) != it.capacity);
-    }
-
-    /// For the log, and for `node status`, whose events begin with a capital.
-    pub(crate) fn record_event(&self, line: &str) {
-        tracing::warn!("{line}");
-        let mut message = line.to_owned();
-        message.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
-        self.upkeep.send_modify(|upkeep| upkeep.events.record(Timestamp::now(), &message));
-    }
-
     async fn collect_network_orphans(self: Arc<Self>) {
         loop {
             let node = self.clone();
@@ -122,41 +87,6 @@ impl Shared {
             });
             lines.await.iter().for_each(|line| self.record_event(line));
             tokio::time::sleep(ORPHAN_SWEEP).await;
-        }
-    }
-}
-
-impl Wanted {
-    /// None unless it is in host mode.
-    fn host_ports(&self) -> Vec<SocketAddr> {
-        let is_host_mode = self.spec.replace.network.mode == NetworkMode::Host;
-        let ports = self.assigned.grant.ports.values().filter(|_| is_host_mode);
-        ports.map(|port| SocketAddr::new(port.host_ip, port.host_port)).collect()
-    }
-}
-
-impl Allocation {
-    /// Opens the ports of an allocation in host mode to the node's containers, or closes them.
-    pub(crate) async fn expose_host_ports(&self, node: &Shared, is_open: bool) {
-        let (id, ports) = {
-            let wanted = self.wanted.borrow();
-            (wanted.assigned.id, wanted.host_ports())
-        };
-        if ports.is_empty() {
-            return;
-        }
-        let (network, ports) = (node.network.clone(), if is_open { ports } else { Vec::new() });
-        // The next repair tries again.
-        if let Err(error) = blocking(move || network.set_host_ports(&id.to_string(), ports)).await {
-            tracing::warn!(alloc = %id.short(), "{error}");
-        }
-    }
-
-    /// Whether it runs in a subnet that the bridge had before, and so holds none of today's addresses.
-    pub(crate) fn is_in_old_subnet(&self, node: &Shared) -> bool {
-        match &self.progress.borrow().sandbox {
-            Sandbox::Ready(intent, attachment) => node.network.is_in_old_subnet(intent, attachment),
-            _ => false,
         }
     }
 }

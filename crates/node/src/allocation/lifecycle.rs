@@ -30,7 +30,7 @@ impl Allocation {
         // Taken now, before any new allocation can ask for it.
         let has_sandbox = !matches!(self.progress.borrow().sandbox, Sandbox::Absent);
         let addresses = self.node.bridge_addresses();
-        let holds_one = has_sandbox && self.needs_address() && !self.is_in_old_subnet(&self.node);
+        let holds_one = has_sandbox && self.needs_address() && !self.is_in_old_subnet();
         let address = holds_one.then(|| addresses.try_acquire_owned().ok());
         async move {
             if !self.is_over() {
@@ -91,7 +91,7 @@ impl Allocation {
 
         let dir = self.dir.clone();
         blocking(move || dir.drop_secrets()).await;
-        self.expose_host_ports(&self.node, false).await;
+        self.expose_host_ports(false).await;
         self.release_containers().await;
         self.remove_sandbox().await;
         self.node.database.flush().await;
@@ -177,7 +177,7 @@ impl Allocation {
         self.take_over_files(is_first_time).await?;
         self.make_sandbox().await?;
         self.require_services()?;
-        self.expose_host_ports(&self.node, true).await;
+        self.expose_host_ports(true).await;
         self.node.database.flush().await;
         failpoint::reach(Step::NetworkSaved);
         let (path, dir) = (self.private_dir(), self.dir.clone());

@@ -9,6 +9,7 @@ mod ending;
 mod handover;
 mod health;
 mod lifecycle;
+mod network_view;
 mod news;
 mod order;
 mod payload;

@@ -15,9 +15,7 @@ pub(super) async fn results(
     Path(id): Path<String>,
 ) -> Result<Json<BTreeMap<String, CheckResult>>, Failure> {
     let allocation = find(&node, &id).await?;
-    let wanted = allocation.wanted.borrow().clone();
-    let shape = &wanted.spec.replace;
-    let name = format!("{}.{}[{}]", shape.job_id, shape.group, wanted.assigned.ordinal);
+    let name = allocation.wanted.borrow().name();
     let mut results = BTreeMap::new();
     for service in &allocation.progress.borrow().status.services {
         let each = service.checks.iter().map(|check| CheckResult::new(&name, service, check));

@@ -1,6 +1,5 @@
 //! The `/v1/client` routes, which only the node that runs an allocation can answer.
 
-mod changes;
 mod checks;
 mod control;
 mod exec;
@@ -21,7 +20,6 @@ use model::{AllocId, TaskName};
 
 use crate::allocation::Allocation;
 use crate::{Node, Shared, blocking};
-pub(crate) use changes::Changes;
 pub(crate) use stats::usage_of;
 
 /// A caller may hear of an allocation from the server a moment before the node does.

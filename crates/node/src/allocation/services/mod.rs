@@ -140,10 +140,8 @@ impl Allocation {
         let scope = match owner.and_then(|name| spec.replace.tasks.get_key_value(name)) {
             None => self.scope().with_meta(&spec.services.meta),
             Some((name, task)) => {
-                let paths = self.dir.task_paths(name, &task.driver);
-                let cgroup_parent = self.node.drivers.cgroup_parent();
                 let rendered = Task::new(self, name).template_env().unwrap_or_default();
-                self.scope().of_task(name, task, &paths, cgroup_parent).with(rendered)
+                self.task_scope(name, task).with(rendered)
             }
         };
         let own = self.progress.borrow().status.address.clone();
