@@ -186,13 +186,16 @@ impl Client {
             return Ok(response);
         }
         let status = response.status().as_u16();
-        let message = self.read(response, MAX_REFUSAL_BYTES)?;
-        let message = String::from_utf8_lossy(&message).trim().to_owned();
+        Err(self.refusal(status, &self.read(response, MAX_REFUSAL_BYTES)?))
+    }
+
+    fn refusal(&self, status: u16, body: &[u8]) -> Error {
+        let message = String::from_utf8_lossy(body).trim().to_owned();
         // A web server's page, or what any server in Go says of a path that it lacks.
         if message.starts_with('<') || message == "404 page not found" {
-            return Err(Error::Stranger { address: self.connection.address.clone(), status });
+            return Error::Stranger { address: self.connection.address.clone(), status };
         }
-        Err(Error::Refused { status, message })
+        Error::Refused { status, message }
     }
 
     fn run(
