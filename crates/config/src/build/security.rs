@@ -41,7 +41,13 @@ pub(super) fn tls(reader: &mut Reader) -> Option<Tls> {
     let (cert_file, key_file) = (file("tls.http", "cert_file"), file("tls.http", "key_file"));
     let client_ca_file = match merged.is_on("tls.verify_https_client") {
         true => Some(file("tls.verify_https_client", "ca_file")?),
-        false => None,
+        false => {
+            if let Some(origin) = merged.origin("tls.ca_file") {
+                let why = "callers need no certificate until tls.verify_https_client is true";
+                reader.report.unused("tls.ca_file", why, origin, None);
+            }
+            None
+        }
     };
     let only_tls13 = only_tls13.unwrap_or(false);
     Some(Tls { cert_file: cert_file?, key_file: key_file?, client_ca_file, only_tls13 })

@@ -32,6 +32,8 @@ fn https_names_what_it_lacks() {
         assert_one(&errors(load(&text)), &[said, "agent.hcl:1:"]);
     }
     assert_one(&warnings(load(&format!("tls {{ {FILES} }}"))), &["until tls.http is true"]);
+    let unasked = format!("tls {{ http = true, ca_file = \"/a\", {FILES} }}");
+    assert_one(&warnings(load(&unasked)), &["until tls.verify_https_client is true"]);
 }
 
 #[test]
