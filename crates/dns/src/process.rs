@@ -28,7 +28,7 @@ const NOBODY: u32 = 65534;
 const LAST_ORDERS: Duration = Duration::from_secs(15);
 
 pub(crate) fn main() -> ExitCode {
-    let Ok((agent, _)) = linux::process::take_standard_streams() else { return ExitCode::FAILURE };
+    let Ok((agent, ..)) = linux::process::take_standard_streams() else { return ExitCode::FAILURE };
     let agent = UnixStream::from(agent);
     let started = Process::start(&agent);
     let _ = handover::send(&agent, &started.as_ref().err().map(ToString::to_string), []);

@@ -185,7 +185,7 @@ impl AllocDir {
         let open_secrets = || {
             let dir = open_dir(CWD, self.task_dir(task))?;
             fchmod(&dir, Mode::from_raw_mode(PRIVATE))?;
-            Ok(fchmod(open_dir(&dir, "secrets")?, Mode::from_raw_mode(OPEN))?)
+            Ok(fchmod(open_dir(&dir, secrets::NAME)?, Mode::from_raw_mode(OPEN))?)
         };
         open_secrets().map_err(|cause| DirError::Create { path: self.task_dir(task), cause })
     }

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use linux::cgroup::Limits;
+use linux::crowded::Template;
 use model::driver::ExecConfig;
 use model::{
     AllocId, AllocatedPort, CoreSet, Dns, Driver, LogLimits, NamespaceMode, Resources, TaskName,
@@ -59,7 +61,10 @@ impl Launch {
 
 impl Drivers {
     /// Checks the launch against the node's settings, and makes the task's folders. Blocks.
-    pub(crate) fn prepare(&self, launch: Launch) -> Result<Spec, StartError> {
+    pub(crate) fn prepare(
+        &self,
+        launch: Launch,
+    ) -> Result<(Spec, Option<Arc<Template>>), StartError> {
         let (user, privileges, container, oom_score_adj) = match &launch.driver {
             Driver::RawExec(config) => {
                 let (user, privileges) = self.raw_exec_user(launch.user.as_deref())?;
@@ -82,11 +87,12 @@ impl Drivers {
         let program = program(driver, environment(env, &user), seen_as)?;
         command::make_executable(&program.candidates, seen_as, &task_dir);
         let Launch { netns, hostname, hosts_file, resolv_conf, .. } = launch;
-        Ok(Spec {
+        let mut spec = Spec {
             program,
             privileges,
             network: Network { netns, hostname, hosts_file, resolv_conf },
             container,
+            own_mounts: None,
             cgroups: (*self.cgroups).clone(),
             cgroup_name: cgroup_name(alloc_id, task.as_str()),
             limits: Limits {
@@ -97,7 +103,10 @@ impl Drivers {
             cores: launch.cores.map(|cores| cores.to_string()),
             oom_score_adj,
             logs,
-        })
+        };
+        let template = spec.has_mounts().then(|| self.templates.get()).flatten();
+        spec.own_mounts = template.as_ref().map(|_| alloc_dir.path().to_owned());
+        Ok((spec, template))
     }
 
     /// The same for another command in a task that is running. Blocks.

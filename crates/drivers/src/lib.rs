@@ -15,6 +15,7 @@ mod secrets;
 mod session;
 mod settings;
 mod task_file;
+mod templates;
 mod user;
 mod view;
 mod visit;
@@ -34,7 +35,7 @@ pub use docker::{Docker, DockerSettings, Images, PULL_PROGRESS, Presence};
 pub use error::{RecoverError, StartError};
 pub use launch::Launch;
 pub use linux::cgroup::{MemoryUsage, Usage, Version as CgroupVersion};
-pub use run::{Exit, Recovered, Run};
+pub use run::{Exit, Recovered, Run, blocking};
 pub use session::{Finished, Input, Output, Session};
 pub use settings::Settings;
 pub use shim::spec::VolumeBind;
@@ -47,6 +48,7 @@ pub struct Drivers {
     settings: Arc<Settings>,
     cgroups: Arc<Cgroups>,
     docker: Arc<Docker>,
+    templates: Arc<templates::Templates>,
 }
 
 impl Drivers {
@@ -54,6 +56,7 @@ impl Drivers {
         Ok(Self {
             cgroups: Cgroups::discover(settings.cgroup_parent())?.into(),
             docker: Docker::new(settings.docker.clone()).into(),
+            templates: templates::Templates::without(settings.crowded.clone()).into(),
             settings: settings.into(),
         })
     }
@@ -98,10 +101,13 @@ impl Drivers {
         let (drivers, dir) = (self.clone(), run_dir.to_owned());
         let shim = if let Driver::Docker(config) = launch.driver.clone() {
             let work = self.prepare_container(run_dir, launch, *config).await?;
-            run::blocking(move || run::spawn_shim(&dir, &work)).await?
+            run::blocking(move || run::spawn_shim(&dir, &work, None)).await?
         } else {
-            let work = move || drivers.prepare(launch).map(|spec| Work::Process(spec.into()));
-            run::blocking(move || run::spawn_shim(&dir, &work()?)).await?
+            run::blocking(move || {
+                let (spec, template) = drivers.prepare(launch)?;
+                run::spawn_shim(&dir, &Work::Process(spec.into()), template)
+            })
+            .await?
         };
         Run::launch(run_dir, shim).await
     }

@@ -1,5 +1,7 @@
 //! What the operator allows the drivers to do.
 
+use std::path::PathBuf;
+
 use model::{DriverPolicy, Isolation};
 
 use crate::DockerSettings;
@@ -12,6 +14,8 @@ pub struct Settings {
     pub isolation: Isolation,
     /// A path from the cgroup root. `None` is `nomad.slice`.
     pub cgroup_parent: Option<String>,
+    /// [Folders](linux::crowded) of whose mounts a task sees only its allocation's.
+    pub crowded: Vec<PathBuf>,
 }
 
 impl Settings {

@@ -1,6 +1,6 @@
 //! The namespaces and privileges of a single-threaded process that is about to become a task.
 
-use std::io;
+use std::{io, panic};
 
 use rustix::process::{Gid, Uid};
 use rustix::thread::{self, CapabilitySet, CapabilitySets, UnshareFlags};
@@ -25,6 +25,14 @@ pub fn unshare(namespace: Namespace) -> io::Result<()> {
     };
     // SAFETY: none of these flags splits the descriptor table.
     Ok(unsafe { thread::unshare_unsafe(flag) }?)
+}
+
+/// For work that changes namespaces, which must not outlast it.
+pub(crate) fn on_own_thread<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
+    std::thread::scope(|scope| {
+        let worker = std::thread::Builder::new().spawn_scoped(scope, work)?;
+        worker.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+    })
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

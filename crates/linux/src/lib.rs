@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 pub mod cgroup;
+pub mod crowded;
 pub mod etc;
 pub mod fs;
 pub mod isolation;
@@ -13,5 +14,6 @@ pub mod netns;
 pub mod nss;
 pub mod process;
 pub mod signal;
+pub mod socket;
 pub mod tree;
 pub mod xtables;

@@ -45,6 +45,14 @@ impl Mount {
         Ok(Self(mount::open_tree(dir, path.as_ref(), flags)?))
     }
 
+    /// A second view of `path` alone, which neither sends nor receives mounts.
+    pub(crate) fn bare(path: &Path) -> io::Result<Self> {
+        let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
+        let mount = Self(mount::open_tree(CWD, path, flags)?);
+        mount.set(Attributes::empty(), MountPropagationFlags::PRIVATE, 0)?;
+        Ok(mount)
+    }
+
     /// A new file system.
     pub fn new(kind: &str, options: &[(&str, &str)], attributes: Attributes) -> io::Result<Self> {
         let context = mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
@@ -61,17 +69,22 @@ impl Mount {
 
     /// Adds `attributes` to every mount of the tree.
     pub fn restrict(&self, attributes: Attributes) -> io::Result<()> {
-        self.set_attributes(attributes, libc::AT_RECURSIVE)
+        self.set(attributes, MountPropagationFlags::empty(), libc::AT_RECURSIVE)
     }
 
     /// Makes the top mount read-only, and leaves those below it as they are.
     pub fn seal(&self) -> io::Result<()> {
-        self.set_attributes(Attributes::MOUNT_ATTR_RDONLY, 0)
+        self.set(Attributes::MOUNT_ATTR_RDONLY, MountPropagationFlags::empty(), 0)
     }
 
-    fn set_attributes(&self, attributes: Attributes, flags: i32) -> io::Result<()> {
+    fn set(
+        &self,
+        attributes: Attributes,
+        propagation: MountPropagationFlags,
+        flags: i32,
+    ) -> io::Result<()> {
         // The kernel's `mount_attr`: what to set, what to clear, propagation, user namespace.
-        let request = [u64::from(attributes.bits()), 0, 0, 0];
+        let request = [u64::from(attributes.bits()), 0, u64::from(propagation.bits()), 0];
         let (fd, flags) = (self.0.as_raw_fd(), flags | libc::AT_EMPTY_PATH);
         let (address, size) = (request.as_ptr(), size_of_val(&request));
         // SAFETY: the path is a C string, and `request` is live and as large as stated.

@@ -2,14 +2,16 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
-use std::{panic, thread};
 
 use rustix::io::Errno;
 use rustix::mount::{self, MountPropagationFlags, UnmountFlags};
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use rustix::thread::{LinkNameSpaceType, UnshareFlags};
+
+use crate::isolation::on_own_thread;
+use crate::socket::socket_option;
 
 const OWN: &str = "/proc/thread-self/ns/net";
 const NSFS_MAGIC: rustix::fs::FsWord = 0x6e73_6673;
@@ -143,13 +145,6 @@ fn unmount(path: &Path) -> io::Result<()> {
     }
 }
 
-fn on_own_thread<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
-    thread::scope(|scope| {
-        let worker = thread::Builder::new().spawn_scoped(scope, work)?;
-        worker.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
-    })
-}
-
 fn own_cookie() -> io::Result<u64> {
     let socket = rustix::net::socket_with(
         AddressFamily::UNIX,
@@ -160,20 +155,4 @@ fn own_cookie() -> io::Result<u64> {
     let mut cookie = [0; 8];
     socket_option(socket.as_fd(), libc::SOL_SOCKET, SO_NETNS_COOKIE, &mut cookie)?;
     Ok(u64::from_ne_bytes(cookie))
-}
-
-/// Reads an option that rustix lacks. The kernel may read `buffer` before it fills it.
-pub(crate) fn socket_option(
-    socket: BorrowedFd,
-    level: libc::c_int,
-    option: libc::c_int,
-    buffer: &mut [u8],
-) -> io::Result<()> {
-    let mut length = libc::socklen_t::try_from(buffer.len()).map_err(io::Error::other)?;
-    let (fd, value) = (socket.as_raw_fd(), buffer.as_mut_ptr().cast());
-    // SAFETY: the kernel touches at most `length` bytes at `value`, which is all of `buffer`.
-    match unsafe { libc::getsockopt(fd, level, option, value, &raw mut length) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
 }

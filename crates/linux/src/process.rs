@@ -43,9 +43,9 @@ pub fn exec(program: &CStr, args: &[CString], env: &[CString]) -> Errno {
     Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::INVAL)
 }
 
-/// Takes standard input and output, points all three streams at `/dev/null`, and closes every
+/// Takes the three standard streams, points them at `/dev/null`, and closes every
 /// other inherited descriptor. For the very start of `main`, before anything opens a file.
-pub fn take_standard_streams() -> io::Result<(OwnedFd, OwnedFd)> {
+pub fn take_standard_streams() -> io::Result<(OwnedFd, OwnedFd, OwnedFd)> {
     require_one_thread()?;
     let names = fs::read_dir("/proc/self/fd")?.flatten().map(|entry| entry.file_name());
     let open: Vec<i32> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
@@ -60,11 +60,12 @@ pub fn take_standard_streams() -> io::Result<(OwnedFd, OwnedFd)> {
     }
     let input = fcntl_dupfd_cloexec(io::stdin().as_fd(), 3)?;
     let output = fcntl_dupfd_cloexec(io::stdout().as_fd(), 3)?;
+    let errors = fcntl_dupfd_cloexec(io::stderr().as_fd(), 3)?;
     let null = fs::File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null)?;
     rustix::stdio::dup2_stdout(&null)?;
     rustix::stdio::dup2_stderr(&null)?;
-    Ok((input, output))
+    Ok((input, output, errors))
 }
 
 /// Repeats `finished`, which kills processes, until it is true or they have had their time.

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use rustix::net::{AddressFamily, SocketFlags, SocketType, ipproto, socket_with};
 
-use crate::netns::socket_option;
+use crate::socket::socket_option;
 
 const GET_INFO: libc::c_int = 64;
 const GET_ENTRIES: libc::c_int = 65;

@@ -18,6 +18,8 @@ pub enum Error {
     Host(#[from] plugins::Error),
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: io::Error },
+    #[error("cannot make the link {}: {cause}", path.display())]
+    Link { path: PathBuf, cause: io::Error },
     #[error("CNI network {network:?} cannot be used: {why}")]
     Unusable { network: String, why: String },
     #[error("{0:?} cannot name a network namespace")]

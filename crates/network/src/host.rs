@@ -62,6 +62,13 @@ pub fn snapshot() -> Result<Snapshot, Error> {
             addresses.entry(found.link).or_default().push(Address { net: found.net, scope });
         }
     }
+    let mut links: Vec<_> = own_links(&mut routing)?.collect();
+    // A busy host's list has gaps, and an address that seems to be gone stops allocations.
+    for index in addresses.keys() {
+        if links.iter().all(|link| link.index != *index) {
+            links.extend(routing.link_at(*index)?.filter(|link| !is_ours(link)));
+        }
+    }
     let interface = |link: Link| Interface {
         index: link.index,
         up: link.up,
@@ -76,7 +83,7 @@ pub fn snapshot() -> Result<Snapshot, Error> {
         addresses: addresses.remove(&link.index).unwrap_or_default(),
         name: link.name,
     };
-    let mut interfaces: Vec<_> = own_links(&mut routing)?.map(interface).collect();
+    let mut interfaces: Vec<_> = links.into_iter().map(interface).collect();
     interfaces.sort_by_key(|interface| interface.index);
     let mut default = |family| -> Result<_, Error> {
         let index = routing.default_route(family)?.map(|route| route.link);

@@ -1,7 +1,6 @@
 //! Making, checking and removing sandboxes.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -13,12 +12,11 @@ use plugins::{BridgeSpec, OtherAddresses};
 
 use crate::record::{NamespaceOwner, VERSION, check_version};
 use crate::{Attachment, Error, Intent, Settings, Unavailable};
-use crate::{address, availability, listeners, plan, survey};
+use crate::{address, availability, listeners, pin, plan, survey};
 
 pub(crate) const TABLE: &str = "bowline";
 /// Where libcni looks.
 pub(crate) const CACHE: &str = "/var/lib/cni/results";
-const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
 /// The node's sandboxes. Keep one for the life of the process.
 pub struct Network {
@@ -55,7 +53,7 @@ impl Network {
     /// Changes nothing.
     pub fn new(settings: Settings) -> Self {
         let host = Arc::new(plugins::Host::new(TABLE));
-        let boot_id = fs::read_to_string(BOOT_ID).unwrap_or_default().trim().to_owned();
+        let boot_id = linux::process::boot_id().unwrap_or_default();
         // Unlike the file's path, this stays this very program after an upgrade.
         let mut runtime =
             plugins::runtime(&host).with_stand_in(format!("/proc/{}/exe", std::process::id()));
@@ -134,7 +132,7 @@ impl Network {
         let _in_use = self.host.in_use()?;
         let cookie = cookie.map_or_else(|| self.make_namespace(intent), Ok)?;
         failpoint::reach(Step::NamespaceMade);
-        let mut added = self.attach(intent).map_err(|error| match remove_namespace(intent) {
+        let mut added = self.attach(intent).map_err(|error| match pin::remove(intent) {
             Ok(()) => error,
             Err(also) => Error::Several(vec![error, also]),
         })?;
@@ -144,14 +142,12 @@ impl Network {
     }
 
     fn make_namespace(&self, intent: &Intent) -> Result<u64, Error> {
-        let path = intent.namespace();
-        self.host.make_namespace_folder(path.parent().unwrap_or(path))?;
         if !intent.configured && intent.list.name == plan::NETWORK {
             self.host.make_folder(&Path::new(plan::LEASES).join(plan::NETWORK))?;
         }
         // A plain file may have outlived its mount.
-        Namespace::remove(path)?;
-        Ok(Namespace::create(path)?)
+        pin::remove(intent)?;
+        Ok(Namespace::create(&self.prepare_pin(intent)?)?)
     }
 
     fn attach(&self, intent: &Intent) -> Result<cni::Added, Error> {
@@ -238,9 +234,7 @@ impl Network {
         let arguments = cni::Attachment { netns, ..intent.arguments.clone() };
         let detached = self.runtime_for(intent).del(&intent.list, &arguments, None);
         failpoint::reach(Step::NetworkDetached);
-        Error::gather(
-            detached.err().map(Error::from).into_iter().chain(remove_namespace(intent).err()),
-        )
+        Error::gather(detached.err().map(Error::from).into_iter().chain(pin::remove(intent).err()))
     }
 
     /// Removes the bridge, rules, folders and settings that Bowline made or changed, unless
@@ -290,13 +284,6 @@ fn shortfall(intent: &Intent, choice: &address::Choice) -> Option<String> {
          family; use a host network of the other family",
         port.host_port, port.host_ip
     ))
-}
-
-fn remove_namespace(intent: &Intent) -> Result<(), Error> {
-    match intent.namespace_owner {
-        NamespaceOwner::Agent => Ok(Namespace::remove(intent.namespace())?),
-        NamespaceOwner::Other => Ok(()),
-    }
 }
 
 /// Without the input, which can hold secrets.

@@ -34,14 +34,12 @@ impl Network {
         pid: i32,
     ) -> Result<(), Error> {
         check_version(intent.version.max(attachment.version))?;
-        let path = intent.namespace();
-        if Namespace::open(path)?.is_none()
+        if Namespace::open(intent.namespace())?.is_none()
             && let Some(found) = Namespace::open(format!("/proc/{pid}/ns/net").as_ref())?
             && found.cookie()? == attachment.namespace_cookie
         {
             let _in_use = self.host.in_use()?;
-            self.host.make_namespace_folder(path.parent().unwrap_or(path))?;
-            found.pin(path)?;
+            found.pin(&self.prepare_pin(intent)?)?;
         }
         Ok(())
     }

@@ -93,9 +93,14 @@ fn mounts(table: &str) -> impl Iterator<Item = (&str, String)> {
 /// The device and the mount point that hold `dir`.
 pub(crate) fn volume_of(dir: &Path) -> (String, String) {
     let (table, dir) = (read("/proc/self/mounts"), dir.canonicalize().unwrap_or_default());
-    let above = mounts(&table).filter(|(_, point)| dir.starts_with(point));
-    let nearest = above.max_by_key(|(_, point)| point.len());
-    nearest.map(|(device, point)| (device.to_owned(), point)).unwrap_or_default()
+    let above = || mounts(&table).filter(|(_, point)| dir.starts_with(point));
+    let nearest = above().max_by_key(|(_, point)| point.len());
+    // The agent mounts its folder on itself, which makes no other disk of it.
+    let is_its_disk = |device: &str| {
+        device.starts_with("/dev/") && nearest.as_ref().is_some_and(|(it, _)| *it == device)
+    };
+    let volume = above().find(|(device, _)| is_its_disk(device)).or(nearest);
+    volume.map(|(device, point)| (device.to_owned(), point)).unwrap_or_default()
 }
 
 /// The local disks, each once; and that of `alloc_dir`, which is among them whatever it is. A

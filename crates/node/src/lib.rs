@@ -30,11 +30,11 @@ mod upkeep;
 mod volumes;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::{io, panic};
 
-use drivers::Drivers;
+use drivers::{Drivers, blocking};
 use model::{AllocId, NodeId};
 use network::Network;
 use store::{Sqlite, Store};
@@ -148,6 +148,7 @@ impl Node {
             },
             isolation: client.isolation.clone(),
             cgroup_parent: client.cgroup_parent.clone(),
+            crowded: vec![settings.alloc_dir.clone(), network::PINS.into()],
         })?;
         let bridge = network_settings(client);
         let network = Arc::new(Network::new(bridge.clone()));
@@ -255,14 +256,4 @@ pub fn hostname() -> String {
 fn spawn_thread(name: &str, work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
     let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(work);
     spawned.map(drop).map_err(|cause| Error::System { action: "start a thread", cause })
-}
-
-/// Runs work that blocks on a thread that may.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
-        Ok(value) => value,
-        Err(Ok(cause)) => panic::resume_unwind(cause),
-        // The runtime is shutting down, and will not ask for the answer.
-        Err(Err(_)) => std::future::pending().await,
-    }
 }

@@ -1,6 +1,9 @@
 //! The container's interface: its addresses and routes.
 
+use std::fs::File;
+use std::io;
 use std::net::IpAddr;
+use std::os::unix::fs::FileExt;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -11,6 +14,7 @@ use netlink::route::{Link, Mac, Route, RouteOptions, Routing};
 use crate::host::sysctl;
 use crate::{Error, sandbox};
 
+const NO_LINK_LOCAL: &str = "1";
 const PATIENCE: Duration = Duration::from_secs(10);
 const CARRIER_POLL: Duration = Duration::from_micros(250);
 const DETECTION_POLL: Duration = Duration::from_millis(20);
@@ -22,6 +26,29 @@ pub(crate) struct Manners {
     /// Every address is ours to give: take none from routers, and send as little as possible,
     /// since a bridge copies each broadcast to every port.
     pub(crate) quiet: bool,
+}
+
+/// An interface that is kept from making its link-local address. The kernel announces one to every
+/// port of a bridge while it holds the lock that each further step of an ADD needs.
+pub(crate) struct HeldLinkLocal {
+    setting: File,
+    usual: String,
+}
+
+impl HeldLinkLocal {
+    /// Runs inside the namespace. `None` if the interface has no IPv6.
+    pub(crate) fn of(name: &str) -> Option<Self> {
+        let path = sysctl::path(&sysctl::key(Family::V6, name, "addr_gen_mode"));
+        let setting = File::options().read(true).write(true).open(path).ok()?;
+        let usual = io::read_to_string(&setting).ok()?;
+        setting.write_all_at(NO_LINK_LOCAL.as_bytes(), 0).ok()?;
+        Some(Self { setting, usual })
+    }
+
+    pub(crate) fn release(self) -> Result<(), Error> {
+        let written = self.setting.write_all_at(self.usual.as_bytes(), 0);
+        written.map_err(Error::file("restore", "addr_gen_mode".as_ref()))
+    }
 }
 
 /// Raises the interface and gives it the result's addresses. Runs inside the namespace.
@@ -38,8 +65,7 @@ pub(crate) fn raise(
         (has_ipv6, "ndisc_notify", "1"),
         (true, "accept_dad", if manners.detect_duplicates { "1" } else { "0" }),
         (manners.quiet, "accept_ra", "0"),
-        // No link-local address.
-        (manners.quiet && !has_ipv6, "addr_gen_mode", "1"),
+        (manners.quiet && !has_ipv6, "addr_gen_mode", NO_LINK_LOCAL),
     ];
     for (_, setting, value) in settings.into_iter().filter(|(wanted, ..)| *wanted) {
         sysctl::write_if_present(&sysctl::key(Family::V6, name, setting), value)?;

@@ -40,7 +40,7 @@ pub fn runtime(host: &Arc<Host>) -> cni::Runtime {
     cni::Runtime::default()
         .with("loopback", loopback::Loopback)
         .with("bridge", bridge::Bridge(Arc::clone(host)))
-        .with("host-local", host_local::HostLocal::default())
+        .with("host-local", host_local::HostLocal)
         .with("ptp", ptp::Ptp(Arc::clone(host)))
         .with("macvlan", macvlan::Macvlan(Arc::clone(host)))
         .with("static", fixed::Static)

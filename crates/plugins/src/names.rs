@@ -59,7 +59,7 @@ fn local_mac(bits: u64) -> Mac {
 }
 
 /// FNV-1a, then stirred so that the last bytes reach the high bits.
-fn hash(bytes: &[u8]) -> u64 {
+pub(crate) fn hash(bytes: &[u8]) -> u64 {
     let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
     let hash = bytes.iter().fold(0xcbf2_9ce4_8422_2325, step);
     (hash ^ hash >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15)

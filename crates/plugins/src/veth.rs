@@ -89,7 +89,8 @@ pub(crate) fn gc(host: &Host, call: &Call) -> Result<(), Error> {
 }
 
 fn collect(doomed: &Doomed) -> Result<(), Error> {
-    let links = Routing::open()?.links()?;
+    // A link that was missed would lose its lease.
+    let links = Routing::open()?.every_link()?;
     let orphans = links.iter().filter(|link| is_host_veth(&link.name) && doomed.owns(&link.alias));
     first_error(orphans.map(|link| Ok(route::delete_link(&link.name)?)))
 }

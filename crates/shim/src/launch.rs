@@ -1,9 +1,8 @@
 //! A shim's life, from leaving the agent to the moment its task runs.
 
 use std::env;
-use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::ExitCode;
 
@@ -12,33 +11,15 @@ use linux::isolation::{Namespace, unshare};
 use linux::{process, signal};
 use rustix::fs::Mode;
 use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, setsid, umask, waitpid};
-use serde::de::DeserializeOwned;
 
 use crate::control::Control;
+use crate::handshake::{Failure, await_exec, cannot, read_spec};
 use crate::logs::{Output, Pipes};
 use crate::name_files::NameFiles;
 use crate::protocol::{self, Greeting, Started, VERSION};
 use crate::spec::{Spec, Work};
 use crate::supervisor::Supervisor;
 use crate::{RunDir, docker, task};
-
-/// Why a task never ran.
-#[derive(Debug, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Failure {
-    pub(crate) message: String,
-    /// Whether the same job would fail the same way again.
-    pub(crate) permanent: bool,
-}
-
-impl Failure {
-    pub(crate) fn passing(error: impl Display) -> Self {
-        Self { message: error.to_string(), permanent: false }
-    }
-}
-
-pub(crate) fn cannot(action: &str) -> impl FnOnce(io::Error) -> Failure {
-    move |cause| Failure::passing(format_args!("the shim cannot {action}: {cause}"))
-}
 
 pub(crate) fn main() -> ExitCode {
     // There is nobody to tell more: the agent sees the connection close.
@@ -47,24 +28,27 @@ pub(crate) fn main() -> ExitCode {
 
 fn run() -> io::Result<()> {
     let child_events = leave_agent()?;
-    let (listener, lock) = process::take_standard_streams()?;
+    let (listener, lock, template) = process::take_standard_streams()?;
     let listener = UnixListener::from(listener);
     let dir = RunDir::inherited(lock, env::args_os().nth(1).unwrap_or_default().into());
     let (mut agent, _) = listener.accept()?;
     let spec = match read_spec(&agent)? {
         Work::Process(spec) => spec,
-        Work::Docker(spec) => return docker::run(&spec, &dir, listener, agent),
+        Work::Docker(spec) => {
+            drop(template);
+            return docker::run(&spec, &dir, listener, agent);
+        }
     };
     let launched = match fork(&spec) {
         Ok(Side::Task { cgroups, pipes, shim }) => {
             // Through /proc/self/fd, an open folder would be a way out of the task's root.
             drop((dir, listener, agent));
-            task::run(&spec, &cgroups, pipes.as_ref(), shim)
+            task::run(&spec, &cgroups, pipes.as_ref(), template, shim)
         }
         Ok(Side::Shim(held)) => held.release(&spec, &dir, child_events),
         Err(failure) => Err(failure),
     };
-    drop(spec);
+    drop((spec, template));
     match launched {
         Ok((started, supervisor)) => {
             let mut control = Control::new(listener, &Greeting::Started(started), agent)?;
@@ -87,12 +71,6 @@ fn leave_agent() -> io::Result<File> {
     rustix::thread::set_name(c"bowline-shim")?;
     set_child_subreaper(Some(getpid()))?;
     signal::child_events()
-}
-
-pub(crate) fn read_spec<T: DeserializeOwned>(agent: &UnixStream) -> io::Result<T> {
-    let mut line = Vec::new();
-    BufReader::new(agent).read_until(b'\n', &mut line)?;
-    Ok(serde_json::from_slice(&line)?)
 }
 
 enum Side {
@@ -172,16 +150,4 @@ impl HeldTask {
             }
         }
     }
-}
-
-/// A successful exec closes the socket in silence.
-pub(crate) fn await_exec(mut task: UnixStream) -> Result<(), Failure> {
-    let mut report = Vec::new();
-    // Both calls fail if the child has given up already, and its report is read all the same.
-    let _ = task.write_all(b"go");
-    let _ = task.read_to_end(&mut report);
-    if report.is_empty() {
-        return Ok(());
-    }
-    Err(serde_json::from_slice(&report).unwrap_or_else(Failure::passing))
 }

@@ -6,6 +6,7 @@
 
 mod control;
 mod docker;
+mod handshake;
 mod launch;
 mod logs;
 mod name_files;

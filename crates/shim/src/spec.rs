@@ -36,6 +36,9 @@ pub struct Spec {
     pub network: Network,
     /// `None` leaves the task in the host's file system.
     pub container: Option<Container>,
+    /// If given, the shim's standard error is a [template](linux::crowded::Template), and these
+    /// are the mounts to take along to it.
+    pub own_mounts: Option<PathBuf>,
     pub cgroups: Cgroups,
     pub cgroup_name: String,
     pub limits: Limits,
@@ -44,6 +47,13 @@ pub struct Spec {
     pub oom_score_adj: u16,
     /// `None` discards the output.
     pub logs: Option<Logs>,
+}
+
+impl Spec {
+    /// Whether the task gets a mount namespace.
+    pub fn has_mounts(&self) -> bool {
+        self.container.is_some() || crate::task::name_files(&self.network).next().is_some()
+    }
 }
 
 /// Paths are as the task sees them.

@@ -19,7 +19,7 @@ use rustix::process::{DumpableBehavior, Pid, Signal, WaitOptions};
 use rustix::process::{kill_process_group, set_dumpable_behavior, setsid, waitpid};
 use serde::{Deserialize, Serialize};
 
-use crate::launch::{Failure, await_exec, read_spec};
+use crate::handshake::{Failure, await_exec, read_spec};
 use crate::protocol::{self, Started};
 use crate::spec::{Privileges, Program};
 use crate::task::{self, Place};

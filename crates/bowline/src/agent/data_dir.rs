@@ -4,6 +4,7 @@ use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
@@ -17,6 +18,7 @@ pub(super) struct DataDir {
     /// The kernel lets go of it when the process ends, in whatever way.
     _lock: File,
     temporary: Option<TempDir>,
+    apart: OnceLock<PathBuf>,
 }
 
 impl DataDir {
@@ -32,11 +34,24 @@ impl DataDir {
                 (dir.path().to_owned(), Some(dir))
             }
         };
-        Ok(Self { _lock: lock(&path)?, path, temporary })
+        Ok(Self { _lock: lock(&path)?, path, temporary, apart: OnceLock::new() })
     }
 
     pub(super) fn is_temporary(&self) -> bool {
         self.temporary.is_some()
+    }
+
+    /// Keeps the allocations' mounts out of each other's tasks, until the last of them has gone.
+    pub(super) fn set_apart(&self, alloc_dir: &Path) {
+        // An agent that may not mount puts no mounts there either.
+        let _ = linux::crowded::set_apart(self.apart.get_or_init(|| alloc_dir.to_owned()));
+    }
+}
+
+impl Drop for DataDir {
+    fn drop(&mut self) {
+        // While tasks run it stays, for the next agent.
+        let _ = self.apart.get().map(|alloc_dir| linux::crowded::rejoin(alloc_dir));
     }
 }
 

@@ -104,6 +104,7 @@ impl Agent {
                 is_temporary: data_dir.is_temporary(),
                 client,
             };
+            data_dir.set_apart(&settings.alloc_dir);
             Ok(Node::start(settings, saved)?)
         };
         let node = client.map(start_node).transpose()?;

@@ -1,11 +1,13 @@
 //! The one connection to a task's shim, new or found again, which closes when the shim ends.
 
 use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
 use std::os::unix::net;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use linux::crowded::Template;
 use shim::protocol::{self, Greeting, Request, Started};
 use shim::spec::Work;
 use shim::{RunDir, State};
@@ -25,7 +27,7 @@ const LOOK_AGAIN: Duration = Duration::from_millis(2);
 
 impl Run {
     pub(crate) async fn launch(run_dir: &Path, shim: NewShim) -> Result<Self, StartError> {
-        let NewShim { mut child, connection, spec } = shim;
+        let NewShim { mut child, connection, spec, template: _in_use } = shim;
         let error = match greeting(connection, &spec).await {
             Ok((Greeting::Started(started), connection)) => {
                 return Ok(Self::follow(run_dir, &started, connection, Some(child)));
@@ -61,15 +63,23 @@ pub(crate) struct NewShim {
     child: Child,
     connection: net::UnixStream,
     spec: Vec<u8>,
+    template: Option<Arc<Template>>,
 }
 
 /// Blocks until the shim has been executed.
-pub(crate) fn spawn_shim(run_dir: &Path, work: &Work) -> Result<NewShim, StartError> {
+pub(crate) fn spawn_shim(
+    run_dir: &Path,
+    work: &Work,
+    template: Option<Arc<Template>>,
+) -> Result<NewShim, StartError> {
     let spec = protocol::line(work).map_err(|error| StartError::Shim(error.into()))?;
-    let (command, connection) = RunDir::prepare_shim(run_dir)?;
+    let (mut command, connection) = RunDir::prepare_shim(run_dir)?;
+    if let Some(template) = &template {
+        command.stderr(template.as_fd().try_clone_to_owned().map_err(StartError::Shim)?);
+    }
     let child = Command::from(command).spawn().map_err(StartError::Shim)?;
     failpoint::reach(failpoint::Step::ShimSpawned);
-    Ok(NewShim { child, connection, spec })
+    Ok(NewShim { child, connection, spec, template })
 }
 
 pub(crate) async fn recover(run_dir: &Path) -> Result<Recovered, RecoverError> {

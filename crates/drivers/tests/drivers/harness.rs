@@ -49,7 +49,14 @@ impl<'a> Node<'a> {
         };
         Self {
             host,
-            settings: Settings { raw_exec, exec, docker, isolation, cgroup_parent: None },
+            settings: Settings {
+                raw_exec,
+                exec,
+                docker,
+                isolation,
+                cgroup_parent: None,
+                crowded: vec![host.dir().join("data/alloc")],
+            },
             alloc_dir: AllocDir::new(host.dir().join("data/alloc/one")),
             runtime: Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap(),
             // Too long for a socket's address.

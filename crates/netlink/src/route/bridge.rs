@@ -2,13 +2,13 @@
 
 use std::ops::RangeInclusive;
 
+use super::address::NEW_NEIGHBOUR;
 use super::link::{DELETE_LINK, FAMILY_DATA, INFO, INFO_DATA, INFO_KIND, NEW_LINK, named};
 use super::{Mac, Routing};
 use crate::message::{CREATE, Message};
 use crate::{During, Error};
 
 const SET_LINK: u16 = 19;
-const NEW_NEIGHBOUR: u16 = 28;
 const FAMILY: u8 = 7;
 
 pub(super) const INFO_PORT_DATA: u16 = 5;

@@ -146,10 +146,33 @@ pub(super) fn named(kind: u16, name: &str) -> Message {
     Message::new(kind, 0, &header(0, 0, 0)).text(NAME, name)
 }
 
+/// With any extra, the kernel makes room for the largest link.
+fn listing() -> Message {
+    Message::new(GET_LINK, 0, &header(0, 0, 0)).native(EXTRAS, SKIP_STATISTICS)
+}
+
 impl Routing {
+    /// On a busy host some may be missing.
     pub fn links(&mut self) -> Result<Vec<Link>, Error> {
-        let request = Message::new(GET_LINK, 0, &header(0, 0, 0)).native(EXTRAS, SKIP_STATISTICS);
-        self.socket.dump(request, Link::read).during(|| "list the interfaces".into())
+        self.socket.dump(listing(), Link::read).during(|| "list the interfaces".into())
+    }
+
+    /// None is missing, so it waits while they keep changing.
+    pub fn every_link(&mut self) -> Result<Vec<Link>, Error> {
+        self.socket.dump_whole(listing(), Link::read).during(|| "list the interfaces".into())
+    }
+
+    /// Unlike an absence from [`Routing::links`], false is certain.
+    pub fn has_port(
+        &mut self,
+        bridge: &Link,
+        is_wanted: impl Fn(&Link) -> bool,
+    ) -> Result<bool, Error> {
+        let read = |body: &[u8]| {
+            Link::read(body).filter(|link| link.master == Some(bridge.index) && is_wanted(link))
+        };
+        let found = self.socket.find(listing().native(MASTER, bridge.index), read);
+        Ok(found.during(|| format!("list the ports of {}", bridge.name))?.is_some())
     }
 
     pub fn link(&mut self, name: &str) -> Result<Option<Link>, Error> {

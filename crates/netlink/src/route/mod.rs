@@ -6,7 +6,6 @@ mod kinds;
 mod link;
 mod monitor;
 mod neighbours;
-mod search;
 mod settings;
 mod table;
 mod traffic;

@@ -2,13 +2,12 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
+use super::address::{DELETE_NEIGHBOUR, NEW_NEIGHBOUR};
 use super::link::{ADDRESS, INFO, INFO_DATA, INFO_KIND, MTU, NEW_LINK, named};
 use super::{Link, Mac, Routing};
 use crate::message::{Attributes, CREATE, EXCLUSIVE, Message, REPLACE, array};
 use crate::{During, Errno, Error, Family, address_from, tolerate};
 
-const NEW_NEIGHBOUR: u16 = 28;
-const DELETE_NEIGHBOUR: u16 = 29;
 const GET_NEIGHBOUR: u16 = 30;
 
 const NETWORK_ID: u16 = 1;

@@ -17,7 +17,7 @@ use linux::netns::Namespace;
 use netlink::Family;
 use netlink::route::{Mac, Routing, Veth};
 
-use crate::container::{self, Manners};
+use crate::container::{self, HeldLinkLocal, Manners};
 use crate::doomed::{Doomed, first_error};
 use crate::veth::{self, HostSide};
 use crate::{Error, Host, ipam, masquerade, names, reference, sandbox};
@@ -82,8 +82,7 @@ impl Bridge {
         let facing = HostSide::on_bridge(name, &result).facing;
         let index = routing.link(facing)?.map(|link| link.index);
         for gateway in shared::gateways(&config, &result) {
-            let addresses = routing.addresses(Family::of(gateway.addr()))?;
-            let found = addresses.iter().any(|it| Some(it.link) == index && it.net == gateway);
+            let found = index.map_or(Ok(false), |index| routing.has_address(index, gateway))?;
             Error::expect(found, || format!("{facing} no longer has address {gateway}"))?;
         }
         if config.masquerade && !result.ips.is_empty() {
@@ -146,11 +145,12 @@ impl Attaching<'_> {
             for ip in &result.ips {
                 routing.forget_neighbour(shared.facing().index, ip.address.addr())?;
             }
-            if !config.leave_down {
-                self.namespace.run(|| self.configure(routing, &veth, &result))??;
-            }
+            let configure = || self.configure(routing, &veth, &result, shared.facing().mac);
+            let held = if config.leave_down { None } else { self.namespace.run(configure)?? };
             // Asking for the bridge again also makes the kernel act on its new carrier.
-            routing.link_at(veth.bridge)?.ok_or_else(|| Error::Vanished(config.bridge().to_owned()))
+            let bridge = routing.link_at(veth.bridge)?;
+            held.map(HeldLinkLocal::release).transpose()?;
+            bridge.ok_or_else(|| Error::Vanished(config.bridge().to_owned()))
         })?;
 
         let on_host = |name: &str, mac: Option<Mac>| Interface {
@@ -168,10 +168,19 @@ impl Attaching<'_> {
     }
 
     /// Runs inside the namespace.
-    fn configure(&self, outside: &mut Routing, veth: &Veth, result: &Success) -> Result<(), Error> {
+    fn configure(
+        &self,
+        outside: &mut Routing,
+        veth: &Veth,
+        result: &Success,
+        gateway_mac: Option<Mac>,
+    ) -> Result<Option<HeldLinkLocal>, Error> {
         // Behind a gateway of the agent's, each address has always had the same MAC.
         let quiet = !self.host.is_drop_in && self.config.is_gateway() && self.mac.is_none();
         let manners = Manners { detect_duplicates: self.config.detect_duplicates, quiet };
+        let has_ipv6 = result.ips.iter().any(|ip| ip.address.addr().is_ipv6());
+        let is_needless = !quiet && !has_ipv6 && !manners.detect_duplicates;
+        let held = is_needless.then(|| HeldLinkLocal::of(veth.peer_name)).flatten();
         let mut inside = Routing::open()?;
         let link = container::raise(&mut inside, veth.peer_name, result, manners)?;
         container::add_routes(&mut inside, link.index, result)?;
@@ -183,7 +192,12 @@ impl Attaching<'_> {
         if !quiet && !result.ips.is_empty() {
             inside.announce(veth.peer_name, veth.peer_mac)?;
         }
-        Ok(())
+        if let Some(mac) = gateway_mac.filter(|_| quiet) {
+            for gateway in result.ips.iter().filter_map(|ip| ip.gateway) {
+                inside.greet_neighbour(link.index, gateway, mac)?;
+            }
+        }
+        Ok(held)
     }
 }
 

@@ -91,7 +91,7 @@ fn ensure_address(
     others: OtherAddresses,
 ) -> Result<(), Error> {
     let family = Family::of(gateway.addr());
-    if routing.find_address(family, |it| it.link == bridge.index && it.net == gateway)?.is_some() {
+    if routing.has_address(bridge.index, gateway)? {
         return Ok(());
     }
     let addresses = routing.addresses(family)?.into_iter().filter(|it| it.link == bridge.index);

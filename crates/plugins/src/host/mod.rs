@@ -101,6 +101,14 @@ impl Host {
         Ok(())
     }
 
+    /// Makes a folder that is [set apart](linux::crowded::set_apart).
+    pub fn make_crowded_folder(&self, folder: &Path) -> Result<(), Error> {
+        self.make_folder(folder)?;
+        let mut changes = self.changes()?;
+        changes.update(|record| record.mounts.insert(folder.to_owned()))?;
+        linux::crowded::set_apart(folder).map(drop).map_err(Error::file("mount", folder))
+    }
+
     /// Changes a kernel setting, and notes its old value.
     pub(crate) fn set_sysctl(&self, key: &str, value: &str) -> Result<(), Error> {
         let old = sysctl::read(key)?;

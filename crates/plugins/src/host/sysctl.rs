@@ -9,7 +9,7 @@ use netlink::Family;
 use crate::{Error, Host};
 
 /// An absolute path stays as it is.
-fn path(key: &str) -> PathBuf {
+pub(crate) fn path(key: &str) -> PathBuf {
     Path::new("/proc/sys/net").join(key)
 }
 

@@ -1,20 +1,20 @@
 //! The host-local plugin: leases addresses, and keeps the leases as files.
 
+mod index;
 mod range;
 mod resolv;
 mod store;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fs;
 use std::net::IpAddr;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
 use cni::{Added, Call, Dns, IpConfig, Plugin, PluginError, Route, Success, Version};
 use range::{RangeSet, Written};
 use serde::Deserialize;
+use store::Store;
 pub(crate) use store::clear_if_unused;
-use store::{Seen, Store};
 
 use crate::Error;
 use crate::doomed::{Doomed, first_error};
@@ -72,21 +72,18 @@ struct Args {
     cni: Requests,
 }
 
-#[derive(Default)]
-pub(crate) struct HostLocal {
-    seen: Mutex<HashMap<PathBuf, Seen>>,
-}
+pub(crate) struct HostLocal;
 
 impl Plugin for HostLocal {
     fn add(&self, call: &Call) -> Result<Added, PluginError> {
-        Ok(self.lease(call)?.into())
+        Ok(lease(call)?.into())
     }
 
     fn del(&self, call: &Call) -> Result<(), PluginError> {
         let release = |store: &mut Store| {
             held(store, call)?.into_iter().try_for_each(|address| store.release(address))
         };
-        self.with_store(call, release)?;
+        with_store(call, release)?;
         Ok(())
     }
 
@@ -97,7 +94,7 @@ impl Plugin for HostLocal {
 
     fn gc(&self, call: &Call) -> Result<(), PluginError> {
         let doomed = Doomed::by_gc(call)?;
-        self.with_store(call, |store| {
+        with_store(call, |store| {
             let orphans = store.all()?.into_iter().filter(|(_, holder)| {
                 let mut lines = holder.lines();
                 doomed.includes(lines.next().unwrap_or_default(), lines.next())
@@ -108,77 +105,71 @@ impl Plugin for HostLocal {
     }
 
     fn status(&self, call: &Call) -> Result<(), PluginError> {
-        self.readiness(call).map_err(Error::unavailable)
+        readiness(call).map_err(Error::unavailable)
     }
 
     fn leases(&self, call: &Call) -> Result<Vec<IpAddr>, PluginError> {
-        Ok(self.with_store(call, |store| held(store, call))?.unwrap_or_default())
+        Ok(with_store(call, |store| held(store, call))?.unwrap_or_default())
     }
 }
 
-impl HostLocal {
-    fn lease(&self, call: &Call) -> Result<Success, Error> {
-        let config: Config = call.parse()?;
-        let sets = RangeSet::all(&config.ranges())?;
-        let in_ipv4 = sets.iter().filter(|set| set.is_ipv4()).count();
-        if call.version() < Version::V0_3_0 && in_ipv4.max(sets.len() - in_ipv4) > 1 {
-            return Err(Error::Config("two addresses of a family need cniVersion 0.3.0".into()));
-        }
-        let Config { ipam, runtimeconfig, args } = config;
-        let dns = ipam.resolvconf.as_deref().map_or(Ok(Dns::default()), resolv::read)?;
-        // The interface plugin's key passes through here too.
-        let from_args = crate::sandbox::args(call)?.get("IP").copied();
-        let asked = runtimeconfig.ips.iter().chain(&args.cni.ips).map(String::as_str);
-        let asked = requested(asked.chain(from_args), &sets)?;
-
-        let folder = folder(call)?;
-        fs::create_dir_all(&folder).map_err(Error::file("make folder", &folder))?;
-        let holder = holder(call);
-        let ips = self.with_store(call, |store| {
-            if let Some(&address) = store.held_by(&holder)?.first() {
-                let container = call.attachment.container_id.clone();
-                return Err(Error::Duplicate { container, address });
-            }
-            let mut ips: Vec<IpConfig> = Vec::new();
-            for (index, set) in sets.iter().enumerate() {
-                let lease = take(store, &holder, index, set, asked[index]).map_err(|error| {
-                    error.after_undoing(
-                        ips.iter().try_for_each(|ip| store.release(ip.address.addr())),
-                    )
-                })?;
-                ips.push(lease);
-            }
-            Ok(ips)
-        })?;
-        Ok(Success { ips: ips.unwrap_or_default(), routes: ipam.routes, dns, ..Success::default() })
+fn lease(call: &Call) -> Result<Success, Error> {
+    let config: Config = call.parse()?;
+    let sets = RangeSet::all(&config.ranges())?;
+    let in_ipv4 = sets.iter().filter(|set| set.is_ipv4()).count();
+    if call.version() < Version::V0_3_0 && in_ipv4.max(sets.len() - in_ipv4) > 1 {
+        return Err(Error::Config("two addresses of a family need cniVersion 0.3.0".into()));
     }
+    let Config { ipam, runtimeconfig, args } = config;
+    let dns = ipam.resolvconf.as_deref().map_or(Ok(Dns::default()), resolv::read)?;
+    // The interface plugin's key passes through here too.
+    let from_args = crate::sandbox::args(call)?.get("IP").copied();
+    let asked = runtimeconfig.ips.iter().chain(&args.cni.ips).map(String::as_str);
+    let asked = requested(asked.chain(from_args), &sets)?;
 
-    fn readiness(&self, call: &Call) -> Result<(), Error> {
-        let ranges = call.parse::<Config>()?.ranges();
-        // They may come with each ADD.
-        if ranges.is_empty() {
-            return Ok(());
+    let folder = folder(call)?;
+    fs::create_dir_all(&folder).map_err(Error::file("make folder", &folder))?;
+    let holder = holder(call);
+    let ips = with_store(call, |store| {
+        if let Some(&address) = store.held_by(&holder)?.first() {
+            let container = call.attachment.container_id.clone();
+            return Err(Error::Duplicate { container, address });
         }
-        let leases = self.with_store(call, |store| store.all())?.unwrap_or_default();
-        let taken: HashSet<_> = leases.into_iter().map(|(address, _)| address).collect();
-        let is_full = |set: &&RangeSet| set.after(None).all(|address| taken.contains(&address));
-        (RangeSet::all(&ranges)?.iter().find(is_full))
-            .map_or(Ok(()), |set| Err(Error::Exhausted(set.to_string())))
-    }
+        let mut ips: Vec<IpConfig> = Vec::new();
+        for (index, set) in sets.iter().enumerate() {
+            let lease = take(store, &holder, index, set, asked[index]).map_err(|error| {
+                error.after_undoing(ips.iter().try_for_each(|ip| store.release(ip.address.addr())))
+            })?;
+            ips.push(lease);
+        }
+        Ok(ips)
+    })?;
+    Ok(Success { ips: ips.unwrap_or_default(), routes: ipam.routes, dns, ..Success::default() })
+}
 
-    /// None when the network has no folder.
-    fn with_store<T>(
-        &self,
-        call: &Call,
-        work: impl FnOnce(&mut Store) -> Result<T, Error>,
-    ) -> Result<Option<T>, Error> {
-        let folder = folder(call)?;
-        if !folder.is_dir() {
-            return Ok(None);
-        }
-        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        work(&mut Store::lock(&folder, seen.entry(folder.clone()).or_default())?).map(Some)
+fn readiness(call: &Call) -> Result<(), Error> {
+    let ranges = call.parse::<Config>()?.ranges();
+    // They may come with each ADD.
+    if ranges.is_empty() {
+        return Ok(());
     }
+    let leases = with_store(call, |store| store.all())?.unwrap_or_default();
+    let taken: HashSet<_> = leases.into_iter().map(|(address, _)| address).collect();
+    let is_full = |set: &&RangeSet| set.after(None).all(|address| taken.contains(&address));
+    (RangeSet::all(&ranges)?.iter().find(is_full))
+        .map_or(Ok(()), |set| Err(Error::Exhausted(set.to_string())))
+}
+
+/// None when the network has no folder.
+fn with_store<T>(
+    call: &Call,
+    work: impl FnOnce(&mut Store) -> Result<T, Error>,
+) -> Result<Option<T>, Error> {
+    let folder = folder(call)?;
+    if !folder.is_dir() {
+        return Ok(None);
+    }
+    work(&mut Store::lock(&folder)?).map(Some)
 }
 
 /// Reads nothing else, so that DEL works even when the ranges are wrong.

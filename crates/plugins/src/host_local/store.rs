@@ -1,14 +1,14 @@
 //! Leases on disk, in the reference plugin's format and under its lock.
 
-use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::net::IpAddr;
-use std::os::unix::fs::{DirEntryExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags, openat};
 
+use super::index::Index;
 use crate::Error;
 use crate::host::Lock;
 
@@ -16,78 +16,72 @@ const LOCK: &str = "lock";
 const USUAL_LENGTH: usize = 128;
 const LAST_RESERVED: &str = "last_reserved_ip.";
 
-/// What the lease files held when last read, by inode. It saves opening every file on every call,
-/// and is only a hint: a lease is read again before anything is done to it.
-pub(super) type Seen = HashMap<u64, (IpAddr, String)>;
-
 /// One network's folder, locked.
 pub(super) struct Store<'a> {
     folder: &'a Path,
     /// The folder, which spares the kernel its path for each lease.
     handle: File,
-    seen: &'a mut Seen,
+    /// `None` until every lease has been read.
+    index: Option<Index>,
+    is_changed: bool,
     _lock: Lock,
 }
 
-impl<'a> Store<'a> {
-    pub(super) fn lock(folder: &'a Path, seen: &'a mut Seen) -> Result<Self, Error> {
-        let handle = File::open(folder).map_err(Error::file("open", folder))?;
-        Ok(Self { folder, handle, seen, _lock: Lock::file(&folder.join(LOCK))? })
-    }
-
-    /// The leases whose text is `holder`. Lists the folder, and reads only the files that are new.
-    pub(super) fn held_by(&mut self, holder: &str) -> Result<Vec<IpAddr>, Error> {
-        self.refresh()?;
-        let held: BTreeSet<_> = self.confirm(holder)?.into_iter().flatten().collect();
-        Ok(held.into_iter().collect())
-    }
-
-    /// The same for a holder that should have some: free when the hints are right, and when they
-    /// are not, every file is read, since some file systems reuse inode numbers.
-    pub(super) fn find(&mut self, holder: &str) -> Result<Vec<IpAddr>, Error> {
-        match self.confirm(holder)?.into_iter().collect::<Option<Vec<_>>>() {
-            Some(held) if !held.is_empty() => Ok(held),
-            _ => {
-                self.seen.clear();
-                self.held_by(holder)
-            }
+impl Drop for Store<'_> {
+    fn drop(&mut self) {
+        if let Some(index) = self.index.as_ref().filter(|_| self.is_changed) {
+            // The next call then reads every lease.
+            let _ = index.save(&self.folder.join(LOCK), &self.handle);
         }
+    }
+}
+
+impl<'a> Store<'a> {
+    pub(super) fn lock(folder: &'a Path) -> Result<Self, Error> {
+        let handle = File::open(folder).map_err(Error::file("open", folder))?;
+        let _lock = Lock::file(&folder.join(LOCK))?;
+        let index = Index::load(&folder.join(LOCK), &handle);
+        Ok(Self { folder, handle, index, is_changed: false, _lock })
+    }
+
+    /// The leases whose text is `holder`.
+    pub(super) fn held_by(&mut self, holder: &str) -> Result<Vec<IpAddr>, Error> {
+        if self.index.is_none() {
+            self.all()?;
+        }
+        let mut held = Vec::new();
+        for address in self.index.iter().flat_map(|index| index.hints(holder)) {
+            held.extend(self.read(address)?.filter(|text| text == holder).map(|_| address));
+        }
+        held.sort();
+        Ok(held)
+    }
+
+    /// The same for a holder that should have some, and whose lease may have been edited in place.
+    pub(super) fn find(&mut self, holder: &str) -> Result<Vec<IpAddr>, Error> {
+        let held = self.held_by(holder)?;
+        if !held.is_empty() {
+            return Ok(held);
+        }
+        self.all()?;
+        self.held_by(holder)
     }
 
     /// Every lease and its text, read afresh.
     pub(super) fn all(&mut self) -> Result<Vec<(IpAddr, String)>, Error> {
-        self.seen.clear();
-        self.refresh()?;
-        Ok(self.seen.values().cloned().collect())
-    }
-
-    /// For each hint about `holder`, its address if the file agrees.
-    fn confirm(&self, holder: &str) -> Result<Vec<Option<IpAddr>>, Error> {
-        let hinted = self.seen.values().filter(|(_, text)| text == holder);
-        let check =
-            |address| Ok(self.read(address)?.filter(|text| text == holder).map(|_| address));
-        hinted.map(|(address, _)| check(*address)).collect()
-    }
-
-    fn refresh(&mut self) -> Result<(), Error> {
-        let mut present = Seen::with_capacity(self.seen.len());
+        let (mut leases, mut index) = (Vec::new(), Index::default());
         for entry in fs::read_dir(self.folder).map_err(Error::file("list", self.folder))? {
-            let entry = entry.map_err(Error::file("list", self.folder))?;
-            if let Some(known) = self.seen.remove(&entry.ino()) {
-                present.insert(entry.ino(), known);
-            } else if let Some(address) = entry.file_name().to_str().and_then(|it| it.parse().ok())
-                && let Some(text) = self.read(address)?
-            {
-                if text.is_empty() {
-                    // Writers hold the lock, so this one failed.
-                    self.release(address)?;
-                } else {
-                    present.insert(entry.ino(), (address, text));
-                }
+            let name = entry.map_err(Error::file("list", self.folder))?.file_name();
+            let Some(Ok(address)) = name.to_str().map(str::parse) else { continue };
+            match self.read(address)? {
+                // Writers hold the lock, so this one failed.
+                Some(text) if text.is_empty() => self.release(address)?,
+                text => leases.extend(text.map(|text| (address, text))),
             }
         }
-        *self.seen = present;
-        Ok(())
+        leases.iter().for_each(|(address, text)| index.add(*address, text));
+        self.index = Some(index);
+        Ok(leases)
     }
 
     fn read(&self, address: IpAddr) -> Result<Option<String>, Error> {
@@ -95,7 +89,7 @@ impl<'a> Store<'a> {
             let flags = OFlags::RDONLY | OFlags::CLOEXEC;
             let mut file =
                 File::from(openat(&self.handle, address.to_string(), flags, Mode::empty())?);
-            // An executable reads every lease, so each system call counts.
+            // `read_to_end` alone would make three system calls.
             let mut bytes = vec![0; USUAL_LENGTH];
             let length = file.read(&mut bytes)?;
             bytes.truncate(length);
@@ -122,19 +116,21 @@ impl<'a> Store<'a> {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
             opened => opened.map_err(Error::file("write lease", &path))?,
         };
-        let written = (file.write_all(holder.as_bytes()))
+        (file.write_all(holder.as_bytes()))
             .and_then(|()| self.note_last(set, address))
-            .and_then(|()| file.metadata())
             .inspect_err(|_| drop(fs::remove_file(&path)))
             .map_err(Error::file("write lease", &path))?;
-        self.seen.insert(written.ino(), (address, holder.to_owned()));
+        self.index.iter_mut().for_each(|index| index.add(address, holder));
+        self.is_changed = true;
         Ok(true)
     }
 
     pub(super) fn release(&mut self, address: IpAddr) -> Result<(), Error> {
         let path = self.path(address);
-        self.seen.retain(|_, (known, _)| *known != address);
-        fs::remove_file(&path).map_err(Error::file("remove lease", &path))
+        fs::remove_file(&path).map_err(Error::file("remove lease", &path))?;
+        self.index.iter_mut().for_each(|index| index.remove(address));
+        self.is_changed = true;
+        Ok(())
     }
 
     pub(super) fn last_reserved(&self, set: usize) -> Option<IpAddr> {
@@ -174,4 +170,26 @@ pub(crate) fn clear_if_unused(folder: &Path) -> Result<(), Error> {
         Ok(())
     };
     clear().map_err(Error::file("empty", folder))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lease_that_another_program_adds_straight_after_ours_is_found() {
+        let folder = tempfile::tempdir().unwrap();
+        let (store, address) = (|| Store::lock(folder.path()).unwrap(), |n| [10, 0, 0, n].into());
+        for n in (2..100).step_by(2) {
+            let mut ours = store();
+            assert!(ours.held_by(&format!("ours {n}")).unwrap().is_empty());
+            assert!(ours.reserve(address(n), &format!("ours {n}"), 0).unwrap());
+            drop(ours);
+            assert!(store().index.is_some());
+            assert_eq!(store().held_by(&format!("ours {n}")).unwrap(), [address(n)]);
+
+            fs::write(folder.path().join(address(n + 1).to_string()), n.to_string()).unwrap();
+            assert_eq!(store().held_by(&n.to_string()).unwrap(), [address(n + 1)]);
+        }
+    }
 }

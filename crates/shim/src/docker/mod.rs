@@ -18,7 +18,7 @@ use rustix::process::{Pid, getpid};
 
 use crate::RunDir;
 use crate::control::Control;
-use crate::launch::{Failure, cannot};
+use crate::handshake::{Failure, cannot};
 use crate::logs::RotatingLog;
 use crate::protocol::{self, Exited, Greeting, InDocker, Request, Started, Status, VERSION};
 use crate::spec::DockerSpec;

@@ -8,7 +8,7 @@ mod visitor;
 use std::convert::Infallible;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::{env, process};
@@ -19,7 +19,7 @@ use linux::mount::{self, Attributes, Mount};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
-use crate::launch::Failure;
+use crate::handshake::Failure;
 use crate::logs::Pipes;
 use crate::spec::{Network, Privileges, Program, Spec};
 pub(crate) use visitor::{Place, visit};
@@ -45,8 +45,14 @@ impl<T, E: Into<io::Error>> Step<T> for Result<T, E> {
     }
 }
 
-pub(crate) fn run(spec: &Spec, cgroups: &Group, pipes: Option<&Pipes>, shim: UnixStream) -> ! {
-    let Err(error) = become_task(spec, cgroups, pipes, &shim);
+pub(crate) fn run(
+    spec: &Spec,
+    cgroups: &Group,
+    pipes: Option<&Pipes>,
+    template: OwnedFd,
+    shim: UnixStream,
+) -> ! {
+    let Err(error) = become_task(spec, cgroups, pipes, template, &shim);
     give_up(&error, shim)
 }
 
@@ -61,12 +67,14 @@ fn become_task(
     spec: &Spec,
     cgroups: &Group,
     pipes: Option<&Pipes>,
+    template: OwnedFd,
     shim: &UnixStream,
 ) -> Result<Infallible, Error> {
     rustix::process::setsid().step("start a session")?;
     cgroups.join()?;
     set_oom_score(spec.oom_score_adj)?;
     join_network(&spec.network)?;
+    separate_mounts(spec, template).step("make a mount namespace")?;
     match &spec.container {
         Some(container) => root::enter(container, &spec.network)?,
         None => cover_name_files(&spec.network)?,
@@ -134,14 +142,19 @@ pub(crate) fn read_only(source: &Path) -> io::Result<Mount> {
     Ok(mount)
 }
 
-/// For a task with no root of its own, which otherwise sees the host's mounts as they change.
-fn cover_name_files(network: &Network) -> Result<(), Error> {
-    if name_files(network).next().is_none() {
+/// A task with no root of its own still sees the host's mounts as they change.
+fn separate_mounts(spec: &Spec, template: OwnedFd) -> io::Result<()> {
+    if !spec.has_mounts() {
         return Ok(());
     }
-    unshare(Namespace::Mount)
-        .and_then(|()| mount::stop_propagation(true))
-        .step("make a mount namespace")?;
+    match &spec.own_mounts {
+        Some(own) => linux::crowded::copy(template.as_fd(), own)?,
+        None => unshare(Namespace::Mount)?,
+    }
+    mount::stop_propagation(spec.container.is_none())
+}
+
+fn cover_name_files(network: &Network) -> Result<(), Error> {
     for (name, source) in name_files(network) {
         let cover = || mount_point::cover(File::open("/etc")?, name.as_ref(), &read_only(source)?);
         cover().step(format_args!("mount {} on /etc/{name}", source.display()))?;

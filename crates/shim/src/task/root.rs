@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use linux::isolation::{Namespace, unshare};
-use linux::mount::{self, Attributes, Mount};
+use linux::mount::{Attributes, Mount};
 use rustix::fs::{
     AtFlags, CWD, FileType, Mode, chmodat, makedev, mkdirat, mknodat, statat, symlinkat,
 };
@@ -61,9 +61,6 @@ pub(super) fn enter(container: &Container, network: &Network) -> Result<(), Erro
     if container.private_ipc {
         unshare(Namespace::Ipc).step("make an IPC namespace")?;
     }
-    unshare(Namespace::Mount)
-        .and_then(|()| mount::stop_propagation(false))
-        .step("make a mount namespace")?;
     let root = writable(&container.task_dir)
         .and_then(|root| root.attach(CWD, &container.task_dir).map(|()| root))
         .step("mount the task directory")?;

@@ -211,3 +211,13 @@ fn an_attachment_is_one_transaction_and_with_no_ports_none() {
         assert_eq!(commits("none", &[]), 0);
     });
 }
+
+#[test]
+fn a_container_with_only_ipv4_still_gets_its_link_local_address() {
+    isolated(|host| {
+        let _web = Chain::new(host).with_ipam(json!({"subnet": "10.88.0.0/29"})).start("web", &[]);
+        testkit::wait_until("the address", || {
+            host.sh("ip -n web -6 address show eth0 -tentative").contains("fe80::")
+        });
+    });
+}

@@ -148,8 +148,9 @@ impl<'a> Machine<'a> {
 
     /// Lets `in_namespace`, `Alloc::serve` and the like find an allocation that runs here.
     pub(crate) fn expose(&self, alloc: &Alloc) {
-        let pin = format!("/run/netns/{}", alloc.id);
-        link(&format!("/proc/{}/root{pin}", self.init_pid()), &pin);
+        let name = format!("/run/netns/{}", alloc.id);
+        let pin = self.sh(&format!("realpath {name}"));
+        link(&format!("/proc/{}/root{}", self.init_pid(), pin.trim()), &name);
     }
 
     #[track_caller]

@@ -49,8 +49,8 @@ fn no_route_serves_a_secret_or_anything_outside() {
         let outside = host.write("outside", "hidden");
         let script = format!(
             "echo hidden > secrets/key; cd local; ln -s ../secrets/key key; ln -s ../secrets dir; \
-             ln -s {0} absolute; ln -s ../../../../../outside relative; ln {0} hard; mkfifo pipe; \
-             echo made; exec sleep 600",
+             ln -s {0} absolute; ln -s ../../../../../outside relative; touch twin; ln twin hard; \
+             mkfifo pipe; echo made; exec sleep 600",
             outside.display()
         );
         let web = agent.run_until(&shell_job("web", "", &script), "running");
