@@ -104,7 +104,9 @@ impl Drivers {
             oom_score_adj,
             logs,
         };
-        let template = spec.has_mounts().then(|| self.templates.get()).flatten();
+        // A volume may be a mount that the template lacks.
+        let has_volumes = spec.container.as_ref().is_some_and(|it| !it.volumes.is_empty());
+        let template = (spec.has_mounts() && !has_volumes).then(|| self.templates.get()).flatten();
         spec.own_mounts = template.as_ref().map(|_| alloc_dir.path().to_owned());
         Ok((spec, template))
     }

@@ -28,7 +28,9 @@ impl Templates {
         if let Some(template) = fresh.and_then(|(template, _)| template.upgrade()) {
             return Some(template);
         }
-        let template = Arc::new(Template::without(&self.crowded).ok()?);
+        let made = Template::without(&self.crowded);
+        let template =
+            Arc::new(made.inspect_err(|it| tracing::debug!("no mount template: {it}")).ok()?);
         *newest = template.follows_host.then(|| (Arc::downgrade(&template), Instant::now()));
         Some(template)
     }

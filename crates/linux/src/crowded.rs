@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, Stat, StatxAttributes, StatxFlags, stat, statat, statx};
+use rustix::fs::{AtFlags, CWD, Stat, StatxAttributes, StatxFlags, stat, statx};
 use rustix::mount::{UnmountFlags, unmount};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
@@ -17,7 +17,7 @@ use crate::isolation::{Namespace, on_own_thread, unshare};
 use crate::mount::{Mount, stop_propagation};
 
 /// Mounts `folder` on itself, so that a namespace can let go of it and still follow the rest of
-/// the host. Tells whether it did: a folder with a mount on it or in it is left as it is.
+/// the host. Tells whether it did: one that is a mount already needs nothing.
 pub fn set_apart(folder: &Path) -> io::Result<bool> {
     let folder = folder.canonicalize()?;
     if is_mount(&folder)? {
@@ -25,22 +25,15 @@ pub fn set_apart(folder: &Path) -> io::Result<bool> {
     }
     let inside = escaped(&folder.join(""));
     if mount_table()?.iter().any(|mount| mount.point.starts_with(&inside)) {
-        return Ok(false);
+        return Err(io::Error::other("something is mounted in it"));
     }
     Mount::bare(&folder)?.attach(CWD, &folder)?;
     Ok(true)
 }
 
-/// Undoes [`set_apart`], unless the folder is in use. Another file system there is left alone.
-pub fn rejoin(folder: &Path) -> io::Result<()> {
-    let folder = folder.canonicalize()?;
-    let (Some(parent), Some(name)) = (folder.parent(), folder.file_name()) else { return Ok(()) };
-    if is_mount(&folder)?
-        && is_same(&stat(&folder)?, &statat(Mount::bare(parent)?, name, AtFlags::empty())?)
-    {
-        unmount(&folder, UnmountFlags::empty())?;
-    }
-    Ok(())
+/// The number of the mount that holds `path`. It is used again once that mount has gone.
+pub fn mount_id(path: &Path) -> io::Result<u64> {
+    Ok(statx(CWD, path, AtFlags::empty(), StatxFlags::MNT_ID)?.stx_mnt_id)
 }
 
 /// A mount namespace that tasks copy in place of the host's.
@@ -52,7 +45,7 @@ pub struct Template {
 }
 
 impl Template {
-    /// The caller's mounts, but none of those in `folders` that were set apart.
+    /// The caller's mounts, but for those inside each of `folders` that is itself a mount.
     pub fn without(folders: &[PathBuf]) -> io::Result<Self> {
         on_own_thread(|| {
             unshare(Namespace::Mount)?;

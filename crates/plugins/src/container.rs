@@ -110,6 +110,23 @@ pub(crate) fn add_routes(routing: &mut Routing, link: u32, result: &Success) -> 
     Ok(())
 }
 
+/// Spares a bridge the broadcast that would precede the first packet. Each greeting takes two
+/// entries of a table that all namespaces share, so the last half of that is left for real traffic.
+pub(crate) fn greet_gateways(
+    routing: &mut Routing,
+    link: u32,
+    result: &Success,
+    mac: Mac,
+) -> Result<(), Error> {
+    for gateway in result.ips.iter().filter_map(|ip| ip.gateway) {
+        let table = routing.neighbour_table(Family::of(gateway))?;
+        if table.is_some_and(|table| table.entries < table.limit / 2) {
+            routing.greet_neighbour(link, gateway, mac)?;
+        }
+    }
+    Ok(())
+}
+
 /// The kernel acts on a carrier in the background; until then nothing passes.
 pub(crate) fn await_carrier(routing: &mut Routing, name: &str) -> Result<(), Error> {
     let deadline = Instant::now() + PATIENCE;

@@ -9,16 +9,19 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
+use super::alloc_mount::AllocMount;
+
 /// A task's user must pass through to its own directory, and may list nothing on the way.
 pub(super) const PASSABLE: u32 = 0o711;
 pub(super) const PRIVATE: u32 = 0o700;
 
 pub(super) struct DataDir {
     pub path: PathBuf,
+    /// Dropped before the fields below.
+    apart: OnceLock<AllocMount>,
     /// The kernel lets go of it when the process ends, in whatever way.
     _lock: File,
     temporary: Option<TempDir>,
-    apart: OnceLock<PathBuf>,
 }
 
 impl DataDir {
@@ -41,17 +44,9 @@ impl DataDir {
         self.temporary.is_some()
     }
 
-    /// Keeps the allocations' mounts out of each other's tasks, until the last of them has gone.
+    /// Call it once, before any allocation starts.
     pub(super) fn set_apart(&self, alloc_dir: &Path) {
-        // An agent that may not mount puts no mounts there either.
-        let _ = linux::crowded::set_apart(self.apart.get_or_init(|| alloc_dir.to_owned()));
-    }
-}
-
-impl Drop for DataDir {
-    fn drop(&mut self) {
-        // While tasks run it stays, for the next agent.
-        let _ = self.apart.get().map(|alloc_dir| linux::crowded::rejoin(alloc_dir));
+        self.apart.get_or_init(|| AllocMount::make(alloc_dir, &self.path, self.is_temporary()));
     }
 }
 

@@ -1,6 +1,7 @@
 //! `bowline agent`.
 
 mod accord;
+mod alloc_mount;
 mod campaign;
 mod company;
 mod consul;

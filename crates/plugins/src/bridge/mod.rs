@@ -145,7 +145,7 @@ impl Attaching<'_> {
             for ip in &result.ips {
                 routing.forget_neighbour(shared.facing().index, ip.address.addr())?;
             }
-            let configure = || self.configure(routing, &veth, &result, shared.facing().mac);
+            let configure = || self.configure(routing, &veth, &result, shared.facing().index);
             let held = if config.leave_down { None } else { self.namespace.run(configure)?? };
             // Asking for the bridge again also makes the kernel act on its new carrier.
             let bridge = routing.link_at(veth.bridge)?;
@@ -173,7 +173,7 @@ impl Attaching<'_> {
         outside: &mut Routing,
         veth: &Veth,
         result: &Success,
-        gateway_mac: Option<Mac>,
+        facing: u32,
     ) -> Result<Option<HeldLinkLocal>, Error> {
         // Behind a gateway of the agent's, each address has always had the same MAC.
         let quiet = !self.host.is_drop_in && self.config.is_gateway() && self.mac.is_none();
@@ -192,10 +192,9 @@ impl Attaching<'_> {
         if !quiet && !result.ips.is_empty() {
             inside.announce(veth.peer_name, veth.peer_mac)?;
         }
-        if let Some(mac) = gateway_mac.filter(|_| quiet) {
-            for gateway in result.ips.iter().filter_map(|ip| ip.gateway) {
-                inside.greet_neighbour(link.index, gateway, mac)?;
-            }
+        // Read afresh: a bridge that another made may have taken the new port's MAC.
+        if quiet && let Some(mac) = outside.link_at(facing)?.and_then(|link| link.mac) {
+            container::greet_gateways(&mut inside, link.index, result, mac)?;
         }
         Ok(held)
     }

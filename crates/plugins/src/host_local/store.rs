@@ -112,6 +112,10 @@ impl<'a> Store<'a> {
         set: usize,
     ) -> Result<bool, Error> {
         let path = self.path(address);
+        // A power cut can empty a lease and leave the index as it was.
+        if path.metadata().is_ok_and(|lease| lease.len() == 0) {
+            self.release(address)?;
+        }
         let mut file = match File::options().write(true).create_new(true).mode(0o600).open(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
             opened => opened.map_err(Error::file("write lease", &path))?,
@@ -175,6 +179,19 @@ pub(crate) fn clear_if_unused(folder: &Path) -> Result<(), Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_lease_that_has_lost_its_text_is_free_whatever_the_index_says() {
+        let (folder, address) = (tempfile::tempdir().unwrap(), [10, 0, 0, 2].into());
+        let reserve = |holder| {
+            let mut store = Store::lock(folder.path()).unwrap();
+            store.held_by(holder).unwrap();
+            store.reserve(address, holder, 0).unwrap()
+        };
+        assert!(reserve("first") && !reserve("second"));
+        fs::write(folder.path().join("10.0.0.2"), "").unwrap();
+        assert!(reserve("second"));
+    }
 
     #[test]
     fn a_lease_that_another_program_adds_straight_after_ours_is_found() {

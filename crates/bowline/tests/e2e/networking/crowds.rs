@@ -52,14 +52,20 @@ fn the_allocations_folder_is_a_mount_only_while_an_agent_or_a_task_needs_that() 
 }
 
 #[test]
-fn a_disk_that_the_operator_mounted_for_allocations_stays() {
+fn a_mount_that_the_operator_made_for_allocations_stays_and_so_do_volumes_in_it() {
     isolated(|host| {
-        host.sh("mount -t tmpfs -o X-mount.mkdir disk data/alloc");
-        let mut agent = Agent::start(host, "");
-        let script = "cat /etc/hosts > $NOMAD_SECRETS_DIR/copy; cp $NOMAD_SECRETS_DIR/copy .";
-        let done = agent.run_until(&batch_job("once", BRIDGE, script), "complete");
+        host.sh("mkdir -p data/alloc/volume; mount --bind -o nodev data/alloc data/alloc
+                 mount -t tmpfs -o mode=777 volume data/alloc/volume");
+        let path = host.dir().join("data/alloc/volume");
+        let mut agent =
+            Agent::start(host, &client(&format!("host_volume \"v\" {{ path = {path:?} }}")));
+        let group = "volume \"v\" {\n type = \"host\"\n source = \"v\"\n}";
+        let mount = "volume_mount {\n volume = \"v\"\n destination = \"/v\"\n}";
+        let job = with_task(&batch_job("once", group, "echo kept > /v/file"), mount);
+        agent.run_until(&under_exec(&job), "complete");
+        assert_eq!(host.sh("cat data/alloc/volume/file; umount data/alloc/volume"), "kept\n");
         agent.end(Signal::TERM);
-        assert!(host.sh(&format!("cat data/alloc/{}/t/copy", done.id)).contains("172.26.64."));
+        host.sh("mountpoint data/alloc");
     });
 }
 
