@@ -27,14 +27,14 @@ mod var;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    // Every installed plugin and every task's shim is this program too, and must start quickly.
+    if let Some(code) = plugins::dispatch() {
+        return code;
+    }
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
     linux::nss::use_built_in_services();
-    // Every task's shim and every installed plugin is this program too, and must start quickly.
-    if let Some(code) = shim::dispatch()
-        .or_else(plugins::dispatch)
-        .or_else(artifacts::dispatch)
-        .or_else(mesh::dispatch)
-        .or_else(dns::dispatch)
+    if let Some(code) =
+        shim::dispatch().or_else(artifacts::dispatch).or_else(mesh::dispatch).or_else(dns::dispatch)
     {
         return code;
     }
