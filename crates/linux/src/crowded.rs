@@ -23,12 +23,16 @@ pub fn set_apart(folder: &Path) -> io::Result<bool> {
     if is_mount(&folder)? {
         return Ok(false);
     }
-    let inside = escaped(&folder.join(""));
-    if mount_table()?.iter().any(|mount| mount.point.starts_with(&inside)) {
+    if holds_mounts(&folder)? {
         return Err(io::Error::other("something is mounted in it"));
     }
     Mount::bare(&folder)?.attach(CWD, &folder)?;
     Ok(true)
+}
+
+pub fn holds_mounts(folder: &Path) -> io::Result<bool> {
+    let inside = escaped(&folder.canonicalize()?.join(""));
+    Ok(mount_table()?.iter().any(|mount| mount.point.starts_with(&inside)))
 }
 
 /// The number of the mount that holds `path`. It is used again once that mount has gone.

@@ -57,9 +57,11 @@ impl Tally {
             let reason = format!("${{node.pool}} = {}", needs.rules.node_pool);
             failure.filtered.insert(reason, in_other_pools);
         }
-        if failure.nodes_in_pool == 0 {
-            let in_pool = cluster.members().iter().filter(|it| needs.pool_holds(&it.node));
-            for member in in_pool {
+        // Such a node may be the only one with the group's volume.
+        let would_do = |node| needs.allows(node).and_then(|()| needs.runs_on(node)).is_ok();
+        for member in cluster.members().iter().filter(|it| !it.ready && needs.pool_holds(&it.node))
+        {
+            if failure.nodes_in_pool == 0 || would_do(&member.node) {
                 let reason = match member.contact {
                     Contact::Connected => "node is ineligible or draining",
                     Contact::InGrace | Contact::Gone => "node is not connected",

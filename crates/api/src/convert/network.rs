@@ -134,7 +134,7 @@ fn read_port(port: &wire::Port, mode: &NetworkMode, is_forwarded: bool, at: &Fie
     match mode {
         NetworkMode::Host if to.is_some() && to != fixed && !is_forwarded => at.key("To").warn(
             format!("in host mode nothing is forwarded to `to` of port {label:?}; it only sets NOMAD_PORT_{label}"),
-            use_bridge,
+            "Set `mode = \"bridge\"`, or name the port in a Docker task's `ports`.".to_owned(),
         ),
         NetworkMode::None => at.warn(format!("port {label:?} cannot be reached in mode \"none\""), use_bridge),
         _ => {}

@@ -1,10 +1,14 @@
 //! Keeps the folder of all allocations [set apart](linux::crowded) while an agent or a task runs.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
 
 use linux::crowded;
 use rustix::mount::{UnmountFlags, unmount};
+
+/// For a shim that is ending, and has yet to close its logs.
+const PATIENCE: Duration = Duration::from_millis(500);
 
 pub(super) struct AllocMount {
     folder: PathBuf,
@@ -47,7 +51,13 @@ impl AllocMount {
     fn undo(&self) -> io::Result<()> {
         if fs::read_to_string(&self.note)? == self.identity()? {
             let how = if self.is_temporary { UnmountFlags::DETACH } else { UnmountFlags::empty() };
-            unmount(&self.folder, how)?;
+            let began = Instant::now();
+            while let Err(errno) = unmount(&self.folder, how) {
+                if crowded::holds_mounts(&self.folder)? || began.elapsed() > PATIENCE {
+                    return Err(errno.into());
+                }
+                thread::sleep(PATIENCE / 100);
+            }
         }
         fs::remove_file(&self.note)
     }

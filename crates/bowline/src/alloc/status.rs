@@ -122,7 +122,7 @@ fn addresses(alloc: &AllocationStub) -> String {
 }
 
 pub(crate) fn port_advice(client: &Client, alloc: &AllocationStub) -> Vec<String> {
-    if alloc.client_status != "running" || matches!(alloc.network_mode(), "host" | "none") {
+    if alloc.client_status != "running" || alloc.network_mode() == "none" {
         return Vec::new();
     }
     // The rest is worth showing even if the node cannot be asked, and Nomad has no such route.

@@ -215,6 +215,7 @@ impl Follower<'_> {
             startup::explain(self.progress, alloc, &fault);
         }
         let verdict = match ended.is_over() {
+            true if ended.status == "failed" => format!("has ended: {}", ended.status_description),
             true => format!("is {}: {}", ended.status, ended.status_description),
             false => "has an unhealthy allocation. It goes on until its progress deadline".into(),
         };

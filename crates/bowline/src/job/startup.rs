@@ -195,6 +195,14 @@ pub(super) fn say_what_is_missing(
             progress.step(&format!("{name} template: {}", event.display_message))?;
         }
     }
+    let unstarted = alloc.task_states.values().filter(|task| !task.has_started());
+    for event in unstarted.flat_map(|task| &task.events) {
+        let (kind, message) = (&event.r#type, &event.display_message);
+        let is_download = [kind, message].iter().any(|it| it.starts_with("Downloading "));
+        if is_download && told.insert((kind.clone(), message.clone())) {
+            progress.step(&format!("{}: {message}", progress.allocation(&alloc.id)))?;
+        }
+    }
     Ok(())
 }
 

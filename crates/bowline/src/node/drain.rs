@@ -128,7 +128,7 @@ pub(crate) fn drain(args: &DrainArgs) -> Result<()> {
         return monitor(&client, &id, drain.ignore_system_jobs, allocations(&client, &id)?);
     }
     let verb = if args.enable { "enable" } else { "disable" };
-    let is_guessed = args.target.node.as_ref().is_some_and(|prefix| *prefix != id);
+    let is_guessed = args.target.node.as_ref().is_some_and(|it| *it != id && id.starts_with(it));
     let question = format!("Are you sure you want to {verb} drain mode for node {id:?}?");
     if is_guessed && !args.yes && !terminal::confirm(&question)? {
         return Ok(say("Canceling drain toggle")?);

@@ -93,9 +93,13 @@ fn warn_of_idle_keys(reader: &mut Reader) {
         }
     }
     if is_server {
-        SERVER_LISTS
-            .iter()
-            .for_each(|key| warn(key, "this agent is a server, and knows its leader"));
+        SERVER_LISTS.iter().for_each(|key| {
+            warn(
+                key,
+                "this agent is a server, and joins no other; to make it their client, remove its \
+             `server` block",
+            )
+        });
     } else {
         warn("server.etcd.endpoints", "the server is not enabled");
     }

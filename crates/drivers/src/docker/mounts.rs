@@ -27,7 +27,8 @@ pub(super) fn describe(
     }
     for VolumeBind { name, host: path, destination, read_only } in &launch.volumes {
         // Docker would make a folder that is missing, and hide that the disk is.
-        fs::metadata(path).map_err(Error::system(format!("mount host_volume {name:?}")))?;
+        fs::metadata(path)
+            .map_err(Error::system(format!("mount host_volume {name:?} ({})", path.display())))?;
         binds.push(host.bind(path, &destination.to_string_lossy(), read_only.then_some("ro"))?);
     }
     let task_dir = launch.alloc_dir.task_dir(&launch.task);

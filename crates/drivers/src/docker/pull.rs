@@ -50,7 +50,7 @@ impl fmt::Display for Pull {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let layers = self.layers.values();
         let mib = |of: fn(&Layer) -> i64| {
-            layers.clone().map(|layer| of(layer) as f64).sum::<f64>() / f64::from(1 << 20)
+            layers.clone().fold(0.0, |sum, layer| sum + of(layer) as f64) / f64::from(1 << 20)
         };
         let (done, all) = (layers.clone().filter(|layer| layer.is_done).count(), layers.len());
         let (received, size) = (mib(|layer| layer.received), mib(|layer| layer.size));

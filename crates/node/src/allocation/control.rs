@@ -1,6 +1,7 @@
 //! What an operator, or another part of the node, may ask of a task.
 
 use std::io;
+use std::path::PathBuf;
 
 use drivers::{Run, Session};
 use model::{EventKind, Signal, TaskName, TaskPhase};
@@ -111,6 +112,16 @@ impl Allocation {
         let mut tasks = self.living_tasks();
         tasks.retain(|name| self.phase(name) == Some(TaskPhase::Running));
         tasks
+    }
+
+    /// `None` unless every running task is a container on one of Docker's own networks.
+    pub(crate) fn container_namespaces(&self) -> Option<Vec<PathBuf>> {
+        let (tasks, runs) = (self.running_tasks(), self.present_runs.borrow().clone());
+        let namespace = |task| {
+            let run = runs.get(task).filter(|run| run.container_address().is_some())?;
+            Some(format!("/proc/{}/ns/net", run.pid()).into())
+        };
+        tasks.iter().map(namespace).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
     }
 
     /// Just after the agent has started, this waits for the task to be found again.

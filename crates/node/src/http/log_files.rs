@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
 use api::view::LastLines;
 use drivers::AllocDir;
@@ -105,12 +105,19 @@ impl LogReader {
         let describe = |entry: io::Result<fs::DirEntry>| {
             let entry = entry.ok()?;
             let number = entry.file_name().to_str()?.strip_prefix(&self.prefix)?.parse().ok()?;
-            entry.metadata().ok().filter(fs::Metadata::is_file).map(|found| (number, found.len()))
+            let found = entry.metadata().ok().filter(fs::Metadata::is_file)?;
+            Some(if found.nlink() > 1 { Err(linked(&entry)) } else { Ok((number, found.len())) })
         };
-        let mut files: Vec<_> = entries.filter_map(describe).collect();
+        let mut files = entries.filter_map(describe).collect::<io::Result<Vec<_>>>()?;
         files.sort_unstable();
         Ok(files)
     }
+}
+
+/// Its other name may be a secret's.
+fn linked(log: &fs::DirEntry) -> io::Error {
+    let name = log.file_name();
+    io::Error::other(format!("{name:?} has a hard link, so it is not served; remove that link"))
 }
 
 /// The position that lies `offset` bytes into `files`, or their end.

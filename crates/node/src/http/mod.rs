@@ -79,8 +79,12 @@ async fn listeners(
     Path(id): Path<String>,
 ) -> Result<Json<Vec<Listener>>, Failure> {
     let none = || (StatusCode::NOT_FOUND, "the allocation has no network namespace".to_owned());
-    let namespace = find(&node, &id).await?.namespace().ok_or_else(none)?;
-    let found = blocking(move || network::listeners(&namespace)).await.map_err(internal)?;
+    let allocation = find(&node, &id).await?;
+    let of_group = allocation.namespace().map(|it| vec![it]);
+    let namespaces = of_group.or_else(|| allocation.container_namespaces()).ok_or_else(none)?;
+    let read =
+        move || namespaces.iter().map(|it| network::listeners(it)).collect::<Result<Vec<_>, _>>();
+    let found = blocking(read).await.map_err(internal)?.concat();
     let view = |found: network::Listener| Listener {
         protocol: found.protocol.to_string(),
         address: found.address.to_string(),

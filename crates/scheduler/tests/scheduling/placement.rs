@@ -246,3 +246,15 @@ fn with_no_node_open_the_failure_says_what_keeps_each_closed() {
     let plan = world.run(web(1));
     assert_eq!(reasons(&plan), ["node is ineligible or draining", "node is not connected"]);
 }
+
+#[test]
+fn a_closed_node_is_named_if_only_it_has_the_volume() {
+    let (mut world, mut job) = (World::of([node(1)]), web(1));
+    let offer = model::HostVolume { path: "/srv".into(), read_only: false };
+    let holder = node_with(2, |node| node.host_volumes = [("data".into(), offer)].into());
+    world.cluster.set_node(holder, Availability { is_eligible: false, ..Availability::OPEN });
+    world.cluster.set_node(node(3), Availability { contact: Contact::Gone, ..Availability::OPEN });
+    let volume = model::Volume { source: "data".into(), read_only: false };
+    job.groups[0].volumes = [("v".into(), volume)].into();
+    assert_eq!(reasons(&world.run(job))[1..], ["node is ineligible or draining"]);
+}

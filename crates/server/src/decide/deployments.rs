@@ -149,7 +149,7 @@ fn promote(
         let ready = rollout::ready_canaries(deployment, &name, &allocations);
         if ready < canaries {
             return Err(Refusal::Invalid(format!(
-                "Task group \"{name}\" has {ready}/{canaries} healthy allocations"
+                "Task group \"{name}\" has {ready}/{canaries} healthy allocations; promote it once its canaries are healthy"
             )));
         }
         deployment.groups.entry(name).and_modify(|group| group.promoted = true);

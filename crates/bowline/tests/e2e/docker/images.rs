@@ -66,7 +66,9 @@ fn tasks_share_one_pull_which_shows_its_progress_and_is_removed_after_use() {
         let hasty = auth(PASSWORD) + "\n image_pull_timeout = \"100ms\"";
         agent.run_container("hasty", &hasty, "", "failed").assert_event("t", "image_pull_timeout");
         let web = job("web", &format!("count = 3\n{}", task("t", &auth(PASSWORD), "sleep 600")));
-        agent.submit(&web);
+        host.write("web.nomad.hcl", &web);
+        let mut run = crate::harness::command(host, &["job", "run", "web.nomad.hcl"]);
+        Background::start(host, &mut run).wait_for_line("Downloading image");
         wait_until("each task to report progress", || {
             let told =
                 |alloc: &&crate::harness::Alloc| format!("{alloc:?}").contains("pull progress");

@@ -45,6 +45,22 @@ fn in_host_mode_docker_publishes_the_listed_ports() {
 }
 
 #[test]
+fn in_host_mode_a_port_that_leads_nowhere_in_the_container_is_explained() {
+    isolated(|host| {
+        let _docker = Dockerd::start(host);
+        let agent = Agent::start(host, "");
+        let mapped = network("host", "port \"http\" { to = 8080 }");
+        let wrong = task("t", "ports = [\"http\"]", "httpd -p 80 -h /www; echo up; sleep 600");
+        let web = agent.run_until(&job("web", &(mapped + &wrong)), "running");
+        agent.wait_for_log(&web, "t", "up");
+        agent
+            .cli(&["alloc", "status", &web.id])
+            .prints("nothing listens on port 8080")
+            .prints(":80");
+    });
+}
+
+#[test]
 fn a_bridge_group_shares_one_network_between_containers_and_exec_tasks() {
     isolated(|host| {
         let docker = Dockerd::start(host);

@@ -159,3 +159,14 @@ fn blocks_that_cannot_work_are_named() {
         }
     });
 }
+
+#[test]
+fn a_drain_asks_first_only_when_given_the_start_of_an_id() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let nodes = agent.get("/v1/nodes");
+        let [id, name] = ["ID", "Name"].map(|key| nodes[0][key].as_str().unwrap());
+        agent.cli(&["node", "drain", "-disable", &id[..8]]).exits(1).complains("-yes");
+        agent.cli(&["node", "drain", "-disable", name]).succeeds().prints("drain strategy unset");
+    });
+}

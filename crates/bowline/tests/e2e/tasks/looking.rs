@@ -148,3 +148,14 @@ fn cpu_and_memory_are_those_of_the_whole_task() {
         }
     });
 }
+
+#[test]
+fn a_log_with_a_hard_link_is_refused_and_not_shown_as_empty() {
+    isolated(|host| {
+        let agent = Agent::start(host, "");
+        let web = agent.run_until(&shell_job("web", "", WAITS), "running");
+        agent.pid(&web);
+        host.sh(&format!("cd data/alloc/{}/alloc; ln logs/t.stdout.0 data/twin", web.id));
+        agent.cli(&["alloc", "logs", &web.id]).exits(1).complains("has a hard link");
+    });
+}
