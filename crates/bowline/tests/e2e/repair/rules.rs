@@ -164,3 +164,25 @@ fn a_repair_is_a_node_event_that_outlasts_the_agent() {
         status(&scene.agent).prints(event);
     });
 }
+
+#[test]
+fn the_repair_of_one_allocation_costs_another_no_answer_that_is_on_its_way() {
+    isolated(|host| {
+        let scene = Scene::new(host);
+        let slow = scene.agent.run_until(&shell_job("slow", BRIDGE, WAITS), "running");
+        let server = in_namespace(&slow.id, || UdpSocket::bind("0.0.0.0:8080").unwrap());
+        let caller = in_namespace("peer", || UdpSocket::bind("0.0.0.0:0").unwrap());
+        for socket in [&server, &caller] {
+            socket.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
+        }
+        caller.connect(slow.port("http")).unwrap();
+        caller.send(b"?").unwrap();
+        let (_, from) = server.recv_from(&mut [0]).unwrap();
+
+        let port = scene.web.port("http").port();
+        let damage = format!("nft delete element inet bowline wildcard_ports4 {{ tcp . {port} }}");
+        scene.survives(&damage, "a port mapping was missing");
+        server.send_to(b"!", from).unwrap();
+        assert_eq!(caller.recv(&mut [0]).unwrap(), 1);
+    });
+}

@@ -53,6 +53,8 @@ struct Pass<'a> {
     false_targets: Vec<IpAddr>,
     /// The published ports whose flows may have gone astray.
     false_ports: BTreeSet<u16>,
+    /// Rules that they share were wrong.
+    are_all_harmed: bool,
     findings: Findings,
 }
 
@@ -106,8 +108,18 @@ impl<'a> Pass<'a> {
             }
             live.insert(id.as_str(), claim);
         }
-        let (false_targets, false_ports) = Default::default();
-        Ok(Self { host, claims, live, routing, links, false_targets, false_ports, findings })
+        let (false_targets, false_ports, are_all_harmed) = Default::default();
+        Ok(Self {
+            host,
+            claims,
+            live,
+            routing,
+            links,
+            false_targets,
+            false_ports,
+            are_all_harmed,
+            findings,
+        })
     }
 
     /// The ids of the live claims, under each of the keys that they give.
@@ -140,12 +152,15 @@ impl<'a> Pass<'a> {
     }
 
     /// NAT is decided by a flow's first packet, so one that began during the damage stays wrong.
-    /// Flows that have had a reply are kept, but for UDP to a port that led elsewhere.
+    /// Flows that have had a reply are kept, but for UDP to a port that led elsewhere. So are all
+    /// those of an unharmed workload, whose answer may be on its way.
     fn flows(&mut self) -> Result<(), Error> {
         if self.false_ports.is_empty() && self.findings.mended.is_empty() {
             return Ok(());
         }
-        let addresses = self.live.values().flat_map(|claim| &claim.addresses);
+        let is_named = |id: &str| self.findings.mended.values().any(|ids| ids.contains(id));
+        let harmed = self.live.iter().filter(|(id, _)| self.are_all_harmed || is_named(id));
+        let addresses = harmed.flat_map(|(_, claim)| &claim.addresses);
         let mut flows: Vec<_> =
             addresses.chain(&self.false_targets).copied().map(Flows::Unanswered).collect();
         for family in Family::BOTH {

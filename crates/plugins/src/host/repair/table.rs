@@ -33,7 +33,9 @@ impl Pass<'_> {
             self.add_missing_elements(edit, &mut found);
             close_other_routes(edit, &mut changes.record, &mut found);
             self.correct_host_ports(edit, &mut found);
+            self.are_all_harmed |= likeness != Likeness::Same;
             if self.claims.correct_resolvers(edit) {
+                self.are_all_harmed = true;
                 note(&mut found.mended, "the bridge's port 53 did not lead to DNS".into(), []);
             }
             Ok((found, edit.blockers().clone(), likeness))
